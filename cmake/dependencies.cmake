@@ -1,0 +1,13 @@
+find_package(Boost 1.81 CONFIG REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(OpenSSL REQUIRED COMPONENTS Crypto)
+find_package(SQLite3 REQUIRED)
+find_package(Threads REQUIRED)
+find_package(yaml-cpp REQUIRED)
+find_path(FMT_HEADERS fmt/core.h REQUIRED)
+
+# berthd takes libarchive whole, for its decompressors. The programs that must start quickly, or
+# run inside any image, link only its tar code, statically.
+find_library(ARCHIVE_SHARED archive REQUIRED)
+find_library(ARCHIVE_STATIC libarchive.a REQUIRED)
+find_library(SECCOMP_STATIC libseccomp.a REQUIRED)

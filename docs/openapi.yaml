@@ -1,0 +1,833 @@
+openapi: 3.1.0
+info:
+  title: berth
+  version: 0.1.0
+  description: |
+    Sandboxes for AI agents. docs/api.md is the guided tour, and docs/limits.md lists the limits.
+
+    Every route but `/healthz` needs `Authorization: Bearer TOKEN`. Errors are RFC 9457 problem
+    documents. A request with an unknown field or query parameter is refused; replies may gain
+    fields.
+
+    Paths in a query are percent-encoded bytes, with `+` as a space. A relative path starts at the
+    sandbox's working directory. File calls run as the sandbox's user, or as `user`.
+servers:
+  - url: http://127.0.0.1:7411
+security:
+  - token: []
+
+paths:
+  /healthz:
+    get:
+      operationId: health
+      summary: Whether the broker is serving
+      security: []
+      responses:
+        "200":
+          description: It is.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [status]
+                properties:
+                  status: {const: ok}
+
+  /v1/status:
+    get:
+      operationId: status
+      summary: The broker's version and defaults
+      responses:
+        "200":
+          description: The broker.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [version, pid, defaultProvider, defaultImage, sandboxes, running]
+                properties:
+                  version: {type: string}
+                  pid: {type: integer}
+                  defaultProvider: {type: string}
+                  defaultImage: {type: string}
+                  sandboxes: {type: integer}
+                  running: {type: integer}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/providers:
+    get:
+      operationId: listProviders
+      summary: The allowed providers, and what each can do on this host
+      responses:
+        "200":
+          description: The providers.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items]
+                properties:
+                  items: {type: array, items: {$ref: "#/components/schemas/Provider"}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/doctor:
+    post:
+      operationId: doctor
+      summary: Try each step of making a sandbox on the broker's host
+      parameters:
+        - $ref: "#/components/parameters/provider"
+      responses:
+        "200":
+          description: One finding for each step, in order.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [provider, ok, findings]
+                properties:
+                  provider: {type: string}
+                  ok: {type: boolean, description: No step failed. Warnings do not count.}
+                  findings:
+                    type: array
+                    items:
+                      type: object
+                      required: [step, verdict, detail]
+                      properties:
+                        step: {type: string}
+                        verdict: {enum: [ok, warning, failed]}
+                        detail: {type: string}
+                        fix: {type: string}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/run:
+    get:
+      operationId: run
+      summary: Run one command in a sandbox that lasts as long as the WebSocket
+      description: |
+        The first message is the text `{"sandbox": SandboxRequest, "command": CommandRequest}`.
+        The rest is the command stream (see `execStream`), which begins with
+        `{"type": "sandbox", "sandbox": Sandbox}`. The sandbox is removed before the WebSocket
+        is closed, or when the client goes away.
+      responses:
+        "101": {description: A WebSocket.}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/sandboxes:
+    post:
+      operationId: createSandbox
+      summary: Get or create a sandbox. Its machine starts on first use
+      description: |
+        If the name is taken, the reply is that sandbox, or `conflict` if it differs in a field
+        that the request gives.
+      parameters:
+        - $ref: "#/components/parameters/idempotencyKey"
+      requestBody:
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/SandboxRequest"}
+      responses:
+        "200": {$ref: "#/components/responses/Sandbox"}
+        "201": {$ref: "#/components/responses/Sandbox"}
+        default: {$ref: "#/components/responses/Problem"}
+    get:
+      operationId: listSandboxes
+      summary: List sandboxes by name
+      parameters:
+        - $ref: "#/components/parameters/cursor"
+        - $ref: "#/components/parameters/limit"
+        - {name: label, in: query, description: Only those with this KEY=VALUE. May repeat., schema: {type: string}}
+      responses:
+        "200":
+          description: One page.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items]
+                properties:
+                  items: {type: array, items: {$ref: "#/components/schemas/Sandbox"}}
+                  nextCursor: {$ref: "#/components/schemas/Cursor"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/sandboxes/{name}:
+    parameters:
+      - $ref: "#/components/parameters/name"
+    get:
+      operationId: getSandbox
+      summary: Inspect a sandbox
+      responses:
+        "200": {$ref: "#/components/responses/Sandbox"}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: removeSandbox
+      summary: End a sandbox's processes and delete its files
+      responses:
+        "204": {description: Nothing of it is left.}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/sandboxes/{name}/exec:
+    parameters:
+      - $ref: "#/components/parameters/name"
+    post:
+      operationId: exec
+      summary: Run a command and wait for it
+      description: |
+        Returns when the command's main process ends; what it left running goes on. If the client
+        goes away first, the command and all it started are killed.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              allOf:
+                - $ref: "#/components/schemas/CommandRequest"
+                - properties:
+                    maxOutputBytes:
+                      type: integer
+                      default: 1048576
+                      description: How much of each stream to keep, half from each end.
+      responses:
+        "200":
+          description: The command ended, well or badly.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/ExecResult"}
+        default: {$ref: "#/components/responses/Problem"}
+    get:
+      operationId: execStream
+      summary: Run a command over a WebSocket, losing no output
+      description: |
+        The first message is a CommandRequest, as text. A client that stops reading slows the
+        command down; one that goes away kills it. Then comes the command stream.
+
+        From the client: binary messages, which are input; and the text messages
+        `{"type": "eof"}`, `{"type": "resize", "rows": 24, "cols": 80}` and
+        `{"type": "signal", "signal": "SIGINT"}`.
+
+        From the broker: binary messages, whose first byte is 1 for standard output or 2 for
+        standard error; and the text messages `{"type": "started", "id": "…"}`,
+        `{"type": "ack", "bytes": N}`, and last `{"type": "exit", …Outcome}` or
+        `{"type": "error", …Problem}`.
+
+        `ack` counts all the input that has been dealt with so far. The broker stops reading while
+        4 MiB are unacknowledged, so a client that stays under that is sure to get a signal through.
+      responses:
+        "101": {description: A WebSocket.}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/sandboxes/{name}/processes:
+    parameters:
+      - $ref: "#/components/parameters/name"
+    post:
+      operationId: startProcess
+      summary: Start a command in the background
+      parameters:
+        - $ref: "#/components/parameters/idempotencyKey"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/CommandRequest"}
+      responses:
+        "201": {$ref: "#/components/responses/Process"}
+        default: {$ref: "#/components/responses/Problem"}
+    get:
+      operationId: listProcesses
+      summary: List commands, oldest first. Starts no machine
+      description: |
+        Lists background commands, and awaited ones for as long as they or their children run.
+      parameters:
+        - $ref: "#/components/parameters/cursor"
+        - $ref: "#/components/parameters/limit"
+      responses:
+        "200":
+          description: One page.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items]
+                properties:
+                  items: {type: array, items: {$ref: "#/components/schemas/Process"}}
+                  nextCursor: {$ref: "#/components/schemas/Cursor"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/sandboxes/{name}/processes/{id}:
+    parameters:
+      - $ref: "#/components/parameters/name"
+      - $ref: "#/components/parameters/id"
+    get:
+      operationId: getProcess
+      summary: Inspect a command
+      responses:
+        "200": {$ref: "#/components/responses/Process"}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: killProcess
+      summary: End a command and all that it started
+      description: SIGTERM, then SIGKILL a second later. Returns when they are gone. The log stays.
+      responses:
+        "200": {$ref: "#/components/responses/Process"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/sandboxes/{name}/processes/{id}/output:
+    parameters:
+      - $ref: "#/components/parameters/name"
+      - $ref: "#/components/parameters/id"
+    get:
+      operationId: readOutput
+      summary: Read a command's log from a byte offset
+      description: |
+        Both streams share one log, and one offset. A character that is still being written is
+        left for the next read.
+      parameters:
+        - $ref: "#/components/parameters/offset"
+        - name: waitMs
+          in: query
+          description: How long to wait if there is nothing new and the command is running.
+          schema: {type: integer, default: 0, maximum: 60000}
+      responses:
+        "200":
+          description: Up to 512 KiB of output.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [offset, nextOffset, missedBytes, chunks]
+                properties:
+                  offset: {type: integer, description: Where the first chunk begins.}
+                  nextOffset: {type: integer}
+                  missedBytes: {type: integer, description: Asked for but no longer in the log.}
+                  chunks:
+                    type: array
+                    items:
+                      type: object
+                      required: [stream, text]
+                      properties:
+                        stream: {enum: [stdout, stderr]}
+                        text: {type: string}
+                        textBase64: {$ref: "#/components/schemas/ExactBytes"}
+                  outcome:
+                    $ref: "#/components/schemas/Outcome"
+                    description: Present once the command has ended and all it wrote has been read.
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/sandboxes/{name}/processes/{id}/attach:
+    parameters:
+      - $ref: "#/components/parameters/name"
+      - $ref: "#/components/parameters/id"
+    get:
+      operationId: attach
+      summary: Follow a command over a WebSocket, from a byte offset
+      description: |
+        The command stream (see `execStream`), with no first message. The command does not wait for
+        this client, and outlives it. A client that falls behind the log gets
+        `{"type": "gap", "missedBytes": N}`; its offset is the sum of the output and gaps so far.
+      parameters:
+        - $ref: "#/components/parameters/offset"
+      responses:
+        "101": {description: A WebSocket.}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/sandboxes/{name}/processes/{id}/input:
+    parameters:
+      - $ref: "#/components/parameters/name"
+      - $ref: "#/components/parameters/id"
+    post:
+      operationId: writeInput
+      summary: Send input to a command that has `openStdin` or a terminal
+      parameters:
+        - {name: close, in: query, description: End the input after this., schema: {type: boolean}}
+      requestBody:
+        content:
+          application/octet-stream: {}
+      responses:
+        "204": {description: The command can read it.}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/sandboxes/{name}/processes/{id}/signal:
+    parameters:
+      - $ref: "#/components/parameters/name"
+      - $ref: "#/components/parameters/id"
+    post:
+      operationId: signal
+      summary: Send a signal to a command's process group
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [signal]
+              properties:
+                signal: {type: string, examples: [SIGINT, hup, "9"]}
+      responses:
+        "204": {description: Sent.}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/sandboxes/{name}/processes/{id}/resize:
+    parameters:
+      - $ref: "#/components/parameters/name"
+      - $ref: "#/components/parameters/id"
+    post:
+      operationId: resize
+      summary: Resize a command's terminal
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/TerminalSize"}
+      responses:
+        "204": {description: Resized.}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/sandboxes/{name}/files:
+    parameters:
+      - $ref: "#/components/parameters/name"
+      - $ref: "#/components/parameters/path"
+      - $ref: "#/components/parameters/user"
+    get:
+      operationId: readFile
+      summary: Download a file
+      parameters:
+        - {name: Range, in: header, description: One range of bytes., schema: {type: string}}
+      responses:
+        "200":
+          description: The file.
+          headers:
+            Berth-Mode: {schema: {$ref: "#/components/schemas/Mode"}}
+          content:
+            application/octet-stream: {}
+        "206":
+          description: The range.
+          content:
+            application/octet-stream: {}
+        default: {$ref: "#/components/responses/Problem"}
+    put:
+      operationId: writeFile
+      summary: Upload a file, making its parent folders
+      description: |
+        The file is replaced at once when the whole body has arrived, or not at all. Without
+        `mode` it keeps its mode, and a new file gets 0644.
+      parameters:
+        - $ref: "#/components/parameters/mode"
+      requestBody:
+        content:
+          application/octet-stream: {}
+      responses:
+        "200": {$ref: "#/components/responses/File"}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: removeFile
+      summary: Remove a file, a link or a folder
+      parameters:
+        - {name: recursive, in: query, description: Also a folder that is not empty., schema: {type: boolean}}
+      responses:
+        "204": {description: Removed.}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/sandboxes/{name}/files/stat:
+    parameters:
+      - $ref: "#/components/parameters/name"
+      - $ref: "#/components/parameters/path"
+      - $ref: "#/components/parameters/user"
+    get:
+      operationId: statFile
+      summary: Describe a file
+      parameters:
+        - {name: follow, in: query, description: Describe what a link leads to., schema: {type: boolean}}
+      responses:
+        "200": {$ref: "#/components/responses/File"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/sandboxes/{name}/files/list:
+    parameters:
+      - $ref: "#/components/parameters/name"
+      - $ref: "#/components/parameters/path"
+      - $ref: "#/components/parameters/user"
+    get:
+      operationId: listFiles
+      summary: List a folder, in the byte order of its names
+      parameters:
+        - $ref: "#/components/parameters/cursor"
+        - $ref: "#/components/parameters/limit"
+      responses:
+        "200":
+          description: One page.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items]
+                properties:
+                  items: {type: array, items: {$ref: "#/components/schemas/File"}}
+                  nextCursor: {$ref: "#/components/schemas/Cursor"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/sandboxes/{name}/files/mkdir:
+    parameters:
+      - $ref: "#/components/parameters/name"
+      - $ref: "#/components/parameters/path"
+      - $ref: "#/components/parameters/user"
+    post:
+      operationId: makeFolder
+      summary: Make a folder and its parents, unless it is there
+      parameters:
+        - $ref: "#/components/parameters/mode"
+      responses:
+        "200": {$ref: "#/components/responses/File"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/sandboxes/{name}/files/move:
+    parameters:
+      - $ref: "#/components/parameters/name"
+      - $ref: "#/components/parameters/path"
+      - $ref: "#/components/parameters/user"
+    post:
+      operationId: moveFile
+      summary: Move a file or folder, making the new parent folders
+      description: Replaces a file or an empty folder. Works across /workspace, /work and /tmp.
+      parameters:
+        - {name: to, in: query, required: true, description: The new path., schema: {type: string}}
+      responses:
+        "200": {$ref: "#/components/responses/File"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/sandboxes/{name}/files/chmod:
+    parameters:
+      - $ref: "#/components/parameters/name"
+      - $ref: "#/components/parameters/path"
+      - $ref: "#/components/parameters/user"
+    post:
+      operationId: changeMode
+      summary: Set a file's mode
+      parameters:
+        - {name: mode, in: query, required: true, schema: {$ref: "#/components/schemas/Mode"}}
+      responses:
+        "200": {$ref: "#/components/responses/File"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/sandboxes/{name}/files/archive:
+    parameters:
+      - $ref: "#/components/parameters/name"
+      - $ref: "#/components/parameters/path"
+      - $ref: "#/components/parameters/user"
+    get:
+      operationId: readFolder
+      summary: Download a folder's contents as a tar
+      description: If packing fails partway, the connection closes with the reply unfinished.
+      responses:
+        "200":
+          description: The tar.
+          content:
+            application/x-tar: {}
+        default: {$ref: "#/components/responses/Problem"}
+    put:
+      operationId: writeFolder
+      summary: Unpack an uncompressed tar into a folder, making it if need be
+      requestBody:
+        content:
+          application/x-tar: {}
+      responses:
+        "200": {$ref: "#/components/responses/File"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/images:
+    get:
+      operationId: listImages
+      summary: List images by name, `host` among them
+      parameters:
+        - $ref: "#/components/parameters/cursor"
+        - $ref: "#/components/parameters/limit"
+      responses:
+        "200":
+          description: One page.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items]
+                properties:
+                  items: {type: array, items: {$ref: "#/components/schemas/Image"}}
+                  nextCursor: {$ref: "#/components/schemas/Cursor"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/images/{image}:
+    parameters:
+      - name: image
+        in: path
+        required: true
+        description: Letters, digits and `._-:/@`, percent-encoded.
+        schema: {type: string, maxLength: 200}
+    get:
+      operationId: getImage
+      summary: Inspect an image
+      responses:
+        "200": {$ref: "#/components/responses/Image"}
+        default: {$ref: "#/components/responses/Problem"}
+    put:
+      operationId: importImage
+      summary: Import an image, replacing one of that name unless a sandbox uses it
+      parameters:
+        - $ref: "#/components/parameters/provider"
+      requestBody:
+        description: |
+          A tar, compressed or not, of a root file system or an OCI layout, or from `docker save`.
+        content:
+          application/x-tar: {}
+      responses:
+        "201": {$ref: "#/components/responses/Image"}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: removeImage
+      summary: Remove an image that no sandbox uses
+      responses:
+        "204": {description: Removed.}
+        default: {$ref: "#/components/responses/Problem"}
+
+components:
+  securitySchemes:
+    token: {type: http, scheme: bearer}
+
+  parameters:
+    name: {name: name, in: path, required: true, schema: {$ref: "#/components/schemas/Name"}}
+    id: {name: id, in: path, required: true, schema: {type: string}}
+    path: {name: path, in: query, required: true, schema: {type: string}}
+    user: {name: user, in: query, schema: {$ref: "#/components/schemas/User"}}
+    mode: {name: mode, in: query, schema: {$ref: "#/components/schemas/Mode"}}
+    offset: {name: offset, in: query, schema: {type: integer, default: 0}}
+    provider: {name: provider, in: query, description: Default is the deployment's., schema: {type: string}}
+    cursor: {name: cursor, in: query, schema: {$ref: "#/components/schemas/Cursor"}}
+    limit: {name: limit, in: query, schema: {type: integer, default: 1000, minimum: 1, maximum: 1000}}
+    idempotencyKey:
+      name: Idempotency-Key
+      in: header
+      description: |
+        Repeating the request with the same key returns what the first made, for as long as that
+        exists. The same key with another body is a `conflict`.
+      schema: {type: string, maxLength: 255}
+
+  responses:
+    Problem:
+      description: The request failed.
+      content:
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem"}
+    Sandbox:
+      description: The sandbox.
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Sandbox"}
+    Process:
+      description: The command.
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Process"}
+    File:
+      description: The file.
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/File"}
+    Image:
+      description: The image.
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Image"}
+
+  schemas:
+    Name: {type: string, pattern: "^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$"}
+    Cursor: {type: string, description: Opaque. A reply has none on the last page.}
+    Mode: {type: string, pattern: "^[0-7]{3,4}$", examples: ["0755"]}
+    User:
+      type: string
+      description: A name or number, then `:group` if wanted. Root needs a writable root.
+    Bytes:
+      description: Text, or any bytes in base64.
+      oneOf:
+        - type: string
+        - type: object
+          required: [base64]
+          properties:
+            base64: {type: string}
+    ExactBytes:
+      type: string
+      contentEncoding: base64
+      description: Present only if the bytes are not UTF-8, so that the text beside it is inexact.
+
+    Problem:
+      type: object
+      required: [type, title, status, code, detail]
+      properties:
+        type: {type: string}
+        title: {type: string}
+        status: {type: integer}
+        detail: {type: string, description: What went wrong and what to do.}
+        code:
+          enum: [internal, invalid_request, unauthorized, forbidden, not_found, method_not_allowed,
+                 conflict, too_large, unsupported, busy, timeout, unavailable, disconnected,
+                 protocol_error, machine_lost, sandbox_not_found, process_not_found,
+                 image_not_found, file_not_found, permission_denied, already_exists,
+                 is_a_directory, not_a_directory, directory_not_empty, no_space,
+                 range_not_satisfiable, input_closed]
+        started:
+          type: [boolean, "null"]
+          description: When a command gave no result, whether it had started; null if unknown.
+        reason: {const: lost, description: The command had started when its machine was lost.}
+
+    Settings:
+      type: object
+      description: One that the provider cannot enforce is left out of the reply, with a note.
+      properties:
+        cpuCores: {type: number, default: 1.5, minimum: 0.01, maximum: 1024}
+        memoryMib: {type: integer, default: 2048, minimum: 16, maximum: 16777216}
+        maxProcesses: {type: integer, default: 512, minimum: 1, maximum: 1000000}
+        sandboxTimeoutMs: {type: integer, minimum: 1, description: Neither native nor local honours it.}
+    Egress:
+      type: object
+      required: [mode]
+      properties:
+        mode: {enum: ["off", allow, open], description: One that the provider cannot enforce is refused.}
+    SandboxRequest:
+      type: object
+      properties:
+        name: {$ref: "#/components/schemas/Name", description: Made up if left out.}
+        image: {type: string}
+        provider: {type: string}
+        rootfs: {enum: [readonly, writable], default: readonly}
+        user: {$ref: "#/components/schemas/User"}
+        workingDirectory: {type: string}
+        env: {type: object, additionalProperties: {$ref: "#/components/schemas/Bytes"}}
+        labels: {type: object, additionalProperties: {type: string}}
+        settings: {$ref: "#/components/schemas/Settings"}
+        egress: {$ref: "#/components/schemas/Egress"}
+    Sandbox:
+      type: object
+      required: [name, id, owner, state, provider, image, rootfs, user, workingDirectory, envNames,
+                 labels, settings, egress, notes, createdAt]
+      properties:
+        name: {$ref: "#/components/schemas/Name"}
+        id: {type: string}
+        owner: {type: string}
+        state: {enum: [created, starting, running, paused, stopping, stopped, failed]}
+        provider: {type: string}
+        image: {type: string}
+        rootfs: {enum: [readonly, writable]}
+        user: {type: string, description: Empty where commands run as the broker's own user.}
+        workingDirectory: {type: string}
+        envNames: {type: array, items: {type: string}, description: Values are never read back.}
+        labels: {type: object, additionalProperties: {type: string}}
+        settings: {$ref: "#/components/schemas/Settings"}
+        egress: {$ref: "#/components/schemas/Egress"}
+        notes: {type: array, items: {type: string}, description: What this sandbox does not get.}
+        createdAt: {type: string, format: date-time}
+
+    TerminalSize:
+      type: object
+      properties:
+        rows: {type: integer, default: 24, minimum: 1, maximum: 65535}
+        cols: {type: integer, default: 80, minimum: 1, maximum: 65535}
+    CommandRequest:
+      type: object
+      description: Give one of `argv` and `command`. With a terminal, giving neither starts a shell.
+      properties:
+        argv: {type: array, minItems: 1, items: {$ref: "#/components/schemas/Bytes"}}
+        command:
+          $ref: "#/components/schemas/Bytes"
+          description: A script for bash, or for /bin/sh in an image that has no bash.
+        env: {type: object, additionalProperties: {$ref: "#/components/schemas/Bytes"}}
+        cwd: {$ref: "#/components/schemas/Bytes"}
+        user: {$ref: "#/components/schemas/User"}
+        stdin: {$ref: "#/components/schemas/Bytes"}
+        openStdin: {type: boolean, default: false, description: Leave the input open after `stdin`.}
+        terminal: {$ref: "#/components/schemas/TerminalSize"}
+        timeoutMs: {type: integer, minimum: 1, description: None by default.}
+    Outcome:
+      type: object
+      required: [exitCode, reason, durationMs]
+      properties:
+        exitCode: {type: integer, description: "As in a shell: 128+N for a signal. 124 for a timeout."}
+        reason: {enum: [exited, signalled, timed_out, out_of_memory, cancelled, lost]}
+        signal: {type: string, description: The signal that ended the main process.}
+        memoryLimitMib: {type: integer, description: With `out_of_memory`.}
+        durationMs: {type: integer}
+    ExecResult:
+      allOf:
+        - $ref: "#/components/schemas/Outcome"
+        - type: object
+          required: [id, stdout, stderr, stdoutBytes, stderrBytes, stdoutTruncated, stderrTruncated]
+          properties:
+            id: {type: string}
+            stdout: {type: string, description: If truncated, the head and then the tail.}
+            stderr: {type: string}
+            stdoutBase64: {$ref: "#/components/schemas/ExactBytes"}
+            stderrBase64: {$ref: "#/components/schemas/ExactBytes"}
+            stdoutBytes: {type: integer, description: How much the command wrote.}
+            stderrBytes: {type: integer}
+            stdoutTruncated: {type: boolean}
+            stderrTruncated: {type: boolean}
+    Process:
+      type: object
+      required: [id, pid, command, state, terminal, startedAt, outputBytes]
+      properties:
+        id: {type: string}
+        pid: {type: integer, description: As seen inside the sandbox.}
+        command: {type: string, description: The start of the command line.}
+        state:
+          enum: [running, lingering, ended]
+          description: "`lingering`: the main process has ended, and some that it started have not."
+        terminal: {type: boolean}
+        startedAt: {type: string, format: date-time}
+        outputBytes: {type: integer, description: The offset of the end of the log.}
+        outcome: {$ref: "#/components/schemas/Outcome"}
+
+    File:
+      type: object
+      required: [name, type, size, mode, uid, gid, modifiedAt]
+      properties:
+        name: {type: string}
+        nameBase64: {$ref: "#/components/schemas/ExactBytes"}
+        type: {enum: [file, directory, symlink, other]}
+        size: {type: integer}
+        mode: {$ref: "#/components/schemas/Mode"}
+        uid: {type: integer}
+        gid: {type: integer}
+        modifiedAt: {type: string, format: date-time}
+        target: {type: string, description: Of a symbolic link.}
+        targetBase64: {$ref: "#/components/schemas/ExactBytes"}
+
+    Image:
+      type: object
+      required: [name, builtIn]
+      properties:
+        name: {type: string}
+        builtIn: {type: boolean, description: True for `host`, which has no other fields.}
+        provider: {type: string}
+        env: {type: array, items: {type: string}}
+        workingDirectory: {type: string}
+        user: {type: string}
+        layers: {type: integer}
+        sizeBytes: {type: integer, description: Of the layers, uncompressed.}
+        createdAt: {type: string, format: date-time}
+
+    Provider:
+      type: object
+      required: [name, default, available, capabilities, notes]
+      properties:
+        name: {type: string}
+        default: {type: boolean}
+        available: {type: boolean}
+        problem: {type: string, description: Why it is not available, and the fix.}
+        notes: {type: array, items: {type: string}}
+        capabilities:
+          type: object
+          required: [isolation, egressModes, settings, images, writableRootfs, switchUser,
+                     survivesOutOfMemory, reportsLimits]
+          properties:
+            isolation: {enum: [none, namespaces]}
+            egressModes: {type: array, items: {type: string}}
+            settings: {type: array, items: {type: string}, description: Those that it enforces.}
+            images: {type: boolean, description: Whether it runs imported images.}
+            writableRootfs: {type: boolean}
+            switchUser: {type: boolean}
+            survivesOutOfMemory: {type: boolean}
+            reportsLimits: {type: boolean, description: Whether nproc and free show the limits.}

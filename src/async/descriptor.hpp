@@ -1,0 +1,35 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string_view>
+
+#include "async/async.hpp"
+#include "base/fd.hpp"
+
+namespace berth::async {
+
+// A socket or pipe on the event loop. One read and one write may be under way at a time.
+class Descriptor {
+ public:
+  explicit Descriptor(UniqueFd fd);
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+  ~Descriptor();
+
+  [[nodiscard]] int get() const;
+
+  // The end of the stream is the error `disconnected`.
+  Async<Result<std::size_t>> read_some(std::span<char> buffer);
+  Async<Result<>> write(std::string_view first, std::string_view second = {});
+  Async<Result<>> wait_readable();
+
+  // Fails whatever is under way.
+  void close();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace berth::async

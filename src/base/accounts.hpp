@@ -1,0 +1,31 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/error.hpp"
+
+namespace berth {
+
+// The unprivileged account that commands run as unless told otherwise.
+inline constexpr uid_t sandbox_uid = 10001;
+
+struct Account {
+  std::string name;  // Empty for a number that the files do not list.
+  uid_t uid = 0;
+  gid_t gid = 0;
+  std::vector<gid_t> groups;
+};
+
+// Resolves "user", "user:group", "uid" or "uid:gid", as in a Dockerfile's USER, from the text of
+// passwd(5) and group(5). A static program cannot ask NSS, and must not load an image's libraries.
+Result<Account> find_account(std::string_view user, std::string_view passwd,
+                             std::string_view group);
+
+// The same from /etc, where the files may be missing.
+Result<Account> find_account(std::string_view user);
+
+}  // namespace berth

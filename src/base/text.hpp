@@ -1,0 +1,50 @@
+#pragma once
+
+#include <charconv>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace berth {
+
+std::vector<std::string_view> split(std::string_view text, char separator);
+std::string join(std::span<const std::string> parts, std::string_view separator);
+std::string_view trim(std::string_view text);
+bool equal_ignoring_case(std::string_view left, std::string_view right);
+
+// The whole text as a number, or nothing.
+template <typename Number>
+std::optional<Number> parse_number(std::string_view text, int base = 10) {
+  Number number{};
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number, base);
+  if (error != std::errc{} || end != text.end()) return std::nullopt;
+  return number;
+}
+
+bool is_utf8(std::string_view bytes);
+
+// The bytes as text: U+FFFD stands for each byte that is not UTF-8.
+std::string to_utf8(std::string_view bytes);
+
+// How many bytes at the end begin a character without finishing it.
+std::size_t unfinished_utf8_length(std::string_view bytes);
+
+// Text that is safe to show on a terminal: control characters and stray bytes are escaped.
+std::string printable(std::string_view bytes);
+
+// The same in single quotes, and shortened if very long, for messages. Leaves errno alone.
+std::string quote(std::string_view bytes);
+
+// "2026-01-31T09:30:00.250Z"
+std::string format_time(std::int64_t unix_ms);
+
+// Takes the same time wherever the two differ.
+bool equal_in_constant_time(std::string_view secret, std::string_view attempt);
+
+// " (did you mean 'x'?)" if one of `known` is close to `typed`, else "".
+std::string suggestion(std::string_view typed, std::span<const std::string_view> known);
+
+}  // namespace berth

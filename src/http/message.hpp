@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace berth::http {
+
+using Headers = std::vector<std::pair<std::string, std::string>>;
+
+std::optional<std::string_view> find_header(const Headers& headers, std::string_view name);
+
+struct Request {
+  std::string method;
+  std::string target;  // The path and query, percent-encoded.
+  Headers headers;
+};
+
+struct Response {
+  int status = 200;
+  Headers headers;
+};
+
+// How long a streamed body is. One of unknown length is sent in chunks.
+using BodyLength = std::optional<std::uint64_t>;
+
+std::string_view reason_phrase(int status);
+
+}  // namespace berth::http

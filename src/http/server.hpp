@@ -1,0 +1,82 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "async/async.hpp"
+#include "base/fd.hpp"
+#include "http/message.hpp"
+#include "http/websocket.hpp"
+
+namespace berth::http {
+
+// One request and its response.
+class Exchange {
+ public:
+  Exchange(Connection& connection, Request request);
+  Exchange(const Exchange&) = delete;
+  Exchange& operator=(const Exchange&) = delete;
+  ~Exchange();
+
+  [[nodiscard]] const Request& request() const { return request_; }
+
+  // The next piece of the body; empty at its end.
+  Async<Result<std::string>> read_some();
+  Async<Result<std::string>> read_body(std::size_t limit);
+
+  // Calls `handler` if the client goes away before the response begins. For use once the body has
+  // been read.
+  void on_hangup(std::function<void()> handler);
+
+  Async<Result<>> respond(const Response& response, std::string_view body = {});
+
+  // A streamed response. One that is begun and not finished ends with the connection, so that the
+  // client cannot take it for whole.
+  Async<Result<>> begin(const Response& response, BodyLength length);
+  Async<Result<>> write(std::string_view bytes);
+  Async<Result<>> finish();
+
+  Async<Result<std::unique_ptr<WebSocket>>> upgrade();
+
+  // 0 until the response has begun.
+  [[nodiscard]] int status() const { return status_; }
+
+  // Whether the connection can carry another request.
+  [[nodiscard]] bool reusable() const { return reusable_ && finished_; }
+
+ private:
+  Async<Result<>> invite_body();
+  std::string start_response(const Response& response);
+
+  Connection& connection_;
+  Request request_;
+  int status_ = 0;
+  bool invited_ = false;
+  bool reusable_ = false;
+  bool finished_ = false;
+};
+
+struct Service {
+  std::function<Async<>(Exchange&)> handle;
+
+  // Answers a request that could not be read, or that there is no room for.
+  std::function<Async<>(Exchange&, Error)> refuse;
+
+  // How long a client may take over a request's header, or stall in the middle of a body.
+  Milliseconds header_timeout{};
+  Milliseconds stall_timeout{};
+  std::size_t max_connections = 0;
+};
+
+struct TcpListener {
+  UniqueFd socket;
+  std::string address;  // HOST:PORT, with the port that was chosen if 0 was asked for.
+};
+Result<TcpListener> listen_tcp(const std::string& address);
+
+// Serves for ever.
+Async<> serve(UniqueFd listener, Service service);
+
+}  // namespace berth::http
