@@ -16,7 +16,7 @@ include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
 
 # A folder may use only those listed before it.
-foreach(folder base async wire archive guest launcher http store image provider broker api daemon cli)
+foreach(folder base json async wire archive guest launcher http store image provider broker api daemon cli)
   if(EXISTS "${PROJECT_SOURCE_DIR}/src/${folder}/CMakeLists.txt")
     add_subdirectory(src/${folder})
   endif()

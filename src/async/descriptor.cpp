@@ -39,7 +39,8 @@ Async<Result<std::size_t>> Descriptor::read_some(std::span<char> buffer) {
   co_return count;
 }
 
-Async<Result<>> Descriptor::write(std::string_view first, std::string_view second) {
+Async<Result<>> Descriptor::write(std::string_view first, std::string_view second,
+ std::function<void()> on_progress) {
   // Not asio::async_write, which sends at most 64 KiB with each system call.
   std::array<asio::const_buffer, 2> buffers{asio::buffer(first), asio::buffer(second)};
   while (buffers[0].size() + buffers[1].size() > 0) {
@@ -49,6 +50,7 @@ Async<Result<>> Descriptor::write(std::string_view first, std::string_view secon
     if (error) co_return lost(error);
     buffers[1] += count - std::min(count, buffers[0].size());
     buffers[0] += count;
+    if (on_progress) on_progress();
   }
   co_return Result<>{};
 }
@@ -61,9 +63,24 @@ Async<Result<>> Descriptor::wait_readable() {
   co_return Result<>{};
 }
 
+void Descriptor::when_readable(std::function<void(bool)> handler) {
+  state_->stream.async_wait(
+      asio::posix::descriptor_base::wait_read,
+      [handler = std::move(handler)](const error_code& error) { handler(!error); });
+}
+
+void Descriptor::cancel() {
+  error_code ignored;
+  state_->stream.cancel(ignored);
+}
+
+UniqueFd Descriptor::release() {
+  return UniqueFd(state_->stream.release());
+}
+
 void Descriptor::close() {
   error_code ignored;
-  ignore(state_->stream.close(ignored));
+  state_->stream.close(ignored);
 }
 
 }  // namespace berth::async

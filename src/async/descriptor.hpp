@@ -21,11 +21,20 @@ class Descriptor {
 
   // The end of the stream is the error `disconnected`.
   Async<Result<std::size_t>> read_some(std::span<char> buffer);
-  Async<Result<>> write(std::string_view first, std::string_view second = {});
+
+  // Writes all of both parts, calling `on_progress` whenever the peer has taken some.
+  Async<Result<>> write(std::string_view first, std::string_view second = {},
+                        std::function<void()> on_progress = {});
+
   Async<Result<>> wait_readable();
 
-  // Fails whatever is under way.
+  // Calls `handler` once: with true when there may be something to read, or false if cancelled.
+  void when_readable(std::function<void(bool)> handler);
+
+  // Each of these fails whatever is under way.
+  void cancel();
   void close();
+  UniqueFd release();
 
  private:
   struct State;

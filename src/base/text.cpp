@@ -1,8 +1,9 @@
 #include "base/text.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
-#include <chrono>
+#include <cmath>
 #include <numeric>
 
 #include "base/format.hpp"
@@ -93,6 +94,23 @@ std::string_view trim(std::string_view text) {
 
 bool equal_ignoring_case(std::string_view left, std::string_view right) {
   return std::ranges::equal(left, right, {}, lowercase, lowercase);
+}
+
+std::optional<std::chrono::milliseconds> parse_duration(std::string_view text) {
+  constexpr std::array<std::pair<std::string_view, double>, 6> units{
+      {{"ms", 1}, {"", 1e3}, {"s", 1e3}, {"m", 60e3}, {"h", 3600e3}, {"d", 86400e3}}};
+  constexpr double longest_ms = 1e12;
+  double count = 0;
+  const auto [end, error] =
+      std::from_chars(text.begin(), text.end(), count, std::chars_format::fixed);
+  if (error != std::errc{}) return std::nullopt;
+  for (const auto& [unit, unit_ms] : units) {
+    const double total = count * unit_ms;
+    if (trim({end, text.end()}) == unit && total >= 0 && total <= longest_ms) {
+      return std::chrono::milliseconds(std::llround(total));
+    }
+  }
+  return std::nullopt;
 }
 
 bool is_utf8(std::string_view bytes) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <charconv>
+#include <chrono>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -15,6 +16,11 @@ std::string join(std::span<const std::string> parts, std::string_view separator)
 std::string_view trim(std::string_view text);
 bool equal_ignoring_case(std::string_view left, std::string_view right);
 
+// Like resize, but new bytes are left as they are, for a read to fill.
+inline void resize_unfilled(std::string& buffer, std::size_t size) {
+  buffer.resize_and_overwrite(size, [size](char* /*data*/, std::size_t /*room*/) { return size; });
+}
+
 // The whole text as a number, or nothing.
 template <typename Number>
 std::optional<Number> parse_number(std::string_view text, int base = 10) {
@@ -23,6 +29,9 @@ std::optional<Number> parse_number(std::string_view text, int base = 10) {
   if (error != std::errc{} || end != text.end()) return std::nullopt;
   return number;
 }
+
+// "500ms", "10s", "1.5m", "2h" or "1d"; a bare number is seconds.
+std::optional<std::chrono::milliseconds> parse_duration(std::string_view text);
 
 bool is_utf8(std::string_view bytes);
 

@@ -65,6 +65,11 @@ Result<UniqueFd> connect_unix(const std::string& path) {
   return socket;
 }
 
+void widen_send_buffer(int socket) {
+  const int size = mib;
+  ::setsockopt(socket, SOL_SOCKET, SO_SNDBUF, &size, sizeof size);
+}
+
 Result<std::pair<UniqueFd, UniqueFd>> make_packet_pair() {
   std::array<int, 2> ends{};
   TRY(check(::socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()),
@@ -91,8 +96,12 @@ Result<> send_packet(int socket, std::string_view bytes, std::span<const int> fd
 }
 
 Result<Packet> receive_packet(int socket) {
-  const auto size = TRY(check(TEMP_FAILURE_RETRY(::recv(socket, nullptr, 0, MSG_PEEK | MSG_TRUNC)),
-                              "receive a message"));
+  // A peer that closes with input unread causes one ECONNRESET, ahead of its last messages.
+  ssize_t size = -1;
+  do {
+    size = ::recv(socket, nullptr, 0, MSG_PEEK | MSG_TRUNC);
+  } while (size < 0 && (errno == EINTR || errno == ECONNRESET));
+  if (size < 0) return fail_errno("receive a message");
   if (size == 0) return fail(Errc::disconnected, "the other process has gone");
 
   Packet packet{.bytes = std::string(size, '\0')};

@@ -15,6 +15,9 @@ namespace berth {
 Result<UniqueFd> listen_unix(const std::string& path);
 Result<UniqueFd> connect_unix(const std::string& path);
 
+// Asks for a larger buffer than the default, which would cut bulk data into many small writes.
+void widen_send_buffer(int socket);
+
 // Connected sockets that keep each message whole, and can carry descriptors.
 Result<std::pair<UniqueFd, UniqueFd>> make_packet_pair();
 

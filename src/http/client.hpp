@@ -7,13 +7,12 @@
 #include "async/async.hpp"
 #include "base/fd.hpp"
 #include "http/message.hpp"
+#include "http/tcp.hpp"
 #include "http/websocket.hpp"
 
 namespace berth::http {
 
-// Connects to the first address of `host` that answers. Blocks, for `patience` at most on each.
-Result<UniqueFd> connect_tcp(const std::string& host, const std::string& port,
-                             Milliseconds patience);
+class Connection;
 
 // HTTP/1.1 on one connected socket, a request at a time. The caller supplies the Host header.
 // Nothing here times out.
@@ -36,13 +35,7 @@ class Client {
   Async<Result<std::string>> read_some();
   Async<Result<std::string>> read_body(std::size_t limit);
 
-  // Either `socket` is set, or the server answered with `refusal` and `body` instead. The client
-  // is used up both ways.
-  struct Upgrade {
-    std::unique_ptr<WebSocket> socket;
-    Response refusal;
-    std::string body;
-  };
+  // Uses the client up, whatever the answer.
   Async<Result<Upgrade>> upgrade(const Request& request);
 
  private:

@@ -12,6 +12,8 @@
 
 namespace berth::http {
 
+class Connection;
+
 // One request and its response.
 class Exchange {
  public:
@@ -69,12 +71,6 @@ struct Service {
   Milliseconds stall_timeout{};
   std::size_t max_connections = 0;
 };
-
-struct TcpListener {
-  UniqueFd socket;
-  std::string address;  // HOST:PORT, with the port that was chosen if 0 was asked for.
-};
-Result<TcpListener> listen_tcp(const std::string& address);
 
 // Serves for ever.
 Async<> serve(UniqueFd listener, Service service);

@@ -5,10 +5,19 @@
 #include <string_view>
 
 #include "async/async.hpp"
+#include "base/fd.hpp"
+#include "http/message.hpp"
 
 namespace berth::http {
 
-class Connection;
+class WebSocket;
+
+// Either `socket` is set, or the server answered with `refusal` and `body` instead.
+struct Upgrade {
+  std::unique_ptr<WebSocket> socket;
+  Response refusal;
+  std::string body;
+};
 
 inline constexpr std::size_t max_websocket_message = 16 * mib;
 
@@ -21,8 +30,11 @@ class WebSocket {
     std::string bytes;
   };
 
-  struct State;
-  explicit WebSocket(std::unique_ptr<State> state);
+  // The two sides of the opening handshake.
+  static Async<Result<std::unique_ptr<WebSocket>>> accept(UniqueFd socket, const Request& request);
+  static Async<Result<Upgrade>> connect(UniqueFd socket, const Request& request);
+
+  explicit WebSocket(UniqueFd socket);
   ~WebSocket();
 
   // Fails with `disconnected` once the peer has closed or gone.
@@ -33,13 +45,14 @@ class WebSocket {
   // Sends both parts as one message.
   Async<Result<>> write_binary(std::string_view first, std::string_view second = {});
 
-  // Says goodbye, and waits a few seconds at most for the answer.
+  // Says goodbye, and waits a limited time for the answer.
   Async<> close();
 
   // Drops the connection, failing whatever is under way.
   void abort();
 
  private:
+  struct State;
   std::unique_ptr<State> state_;
 };
 

@@ -1,0 +1,3 @@
+berth_library(http
+  SOURCES client.cpp connection.cpp exchange.cpp head.cpp server.cpp tcp.cpp websocket.cpp
+  USES berth_async)

@@ -1,0 +1,44 @@
+#include "http/head.hpp"
+
+#include <boost/beast/http/status.hpp>
+
+#include "base/format.hpp"
+#include "base/text.hpp"
+
+namespace berth::http {
+
+std::optional<std::string_view> find_header(const Headers& headers, std::string_view name) {
+  for (const auto& [key, value] : headers) {
+    if (equal_ignoring_case(key, name)) return value;
+  }
+  return std::nullopt;
+}
+
+std::string_view reason_phrase(int status) {
+  return boost::beast::http::obsolete_reason(boost::beast::http::int_to_status(status));
+}
+
+std::string start_line(const Request& request) {
+  return format("{} {} HTTP/1.1\r\n", request.method, request.target);
+}
+
+std::string start_line(const Response& response) {
+  return format("HTTP/1.1 {} {}\r\n", response.status, reason_phrase(response.status));
+}
+
+std::string header_lines(const Headers& headers) {
+  std::string lines;
+  for (const auto& [name, value] : headers) {
+    lines += name + ": ";
+    for (const char letter : value) lines += letter == '\r' || letter == '\n' ? ' ' : letter;
+    lines += "\r\n";
+  }
+  return lines;
+}
+
+std::string end_of_head(BodyLength length) {
+  if (!length) return "Transfer-Encoding: chunked\r\n\r\n";
+  return format("Content-Length: {}\r\n\r\n", *length);
+}
+
+}  // namespace berth::http

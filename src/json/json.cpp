@@ -1,0 +1,63 @@
+#include "json/json.hpp"
+
+#include <boost/json/parser.hpp>
+#include <boost/json/serialize.hpp>
+
+#include "base/encoding.hpp"
+#include "base/text.hpp"
+
+namespace berth::json {
+namespace {
+
+const boost::json::string* find_string(const Object& object, std::string_view key) {
+  const Value* value = object.if_contains(key);
+  return value != nullptr ? value->if_string() : nullptr;
+}
+
+}  // namespace
+
+Result<Value> parse(std::string_view text) {
+  boost::json::parser parser;
+  boost::json::error_code error;
+  const std::size_t position = parser.write(text.data(), text.size(), error);
+  if (error) {
+    return fail(Errc::invalid_request, "not valid JSON: {} at byte {}", error.message(), position);
+  }
+  return parser.release();
+}
+
+std::string serialize(const Value& value) {
+  return boost::json::serialize(value);
+}
+
+Value from_bytes(std::string_view bytes) {
+  if (is_utf8(bytes)) return boost::json::string(bytes);
+  return Object{{"base64", to_base64(bytes)}};
+}
+
+std::optional<std::string> to_bytes(const Value& value) {
+  if (const auto* text = value.if_string()) return std::string(*text);
+  const Object* object = value.if_object();
+  const auto* encoded = object != nullptr ? find_string(*object, "base64") : nullptr;
+  if (encoded == nullptr || object->size() != 1) return std::nullopt;
+  return from_base64(*encoded);
+}
+
+void set_text(Object& object, std::string_view key, std::string_view bytes) {
+  if (is_utf8(bytes)) {
+    object[key] = bytes;
+    return;
+  }
+  object[key] = to_utf8(bytes);
+  object[std::string(key) + "Base64"] = to_base64(bytes);
+}
+
+std::string exact_text(const Object& object, std::string_view key) {
+  if (const auto* encoded = find_string(object, std::string(key) + "Base64")) {
+    return from_base64(*encoded).value_or("");
+  }
+  const auto* text = find_string(object, key);
+  return text != nullptr ? std::string(*text) : "";
+}
+
+}  // namespace berth::json

@@ -1,0 +1,1 @@
+berth_library(wire SOURCES frame.cpp USES berth_base)

@@ -1,0 +1,233 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/error.hpp"
+#include "wire/frame.hpp"
+
+// What the broker asks of a guest; docs/guest-protocol.md explains the whole.
+//
+// The broker sends requests and the guest answers each once, in any order. A request that is sent
+// again on a new connection takes effect only once. Structs and enums may grow only at their ends.
+namespace berth::wire {
+
+inline constexpr std::uint32_t protocol_version = 1;
+
+// A command or a file job. The broker chooses it.
+using TaskId = std::string;
+
+struct Done {};
+
+struct Welcome {
+  std::uint32_t version = 0;
+};
+
+// The first frame of every connection.
+struct Hello {
+  static constexpr Type type = Type::hello;
+  using Reply = Welcome;
+
+  std::uint32_t version = protocol_version;
+  std::string secret;
+  std::string session;  // Stays the same while request ids keep rising.
+};
+
+enum class FileType : std::uint8_t { file, directory, symlink, other };
+
+struct FileInfo {
+  std::string name;
+  FileType type = FileType::other;
+  std::uint64_t size = 0;
+  std::uint32_t mode = 0;
+  std::uint32_t uid = 0;
+  std::uint32_t gid = 0;
+  std::int64_t modified_ms = 0;
+  std::string target;
+};
+
+struct ByteRange {
+  std::uint64_t offset = 0;
+  std::uint64_t length = 0;
+};
+
+struct Started {
+  std::int32_t pid = 0;
+  FileInfo file;                   // The file that a job is about to read.
+  std::optional<ByteRange> range;  // The part it will send; unknown for files such as /proc's.
+};
+
+struct TerminalSize {
+  std::uint16_t rows = 24;
+  std::uint16_t cols = 80;
+};
+
+struct StartCommand {
+  static constexpr Type type = Type::start_command;
+  using Reply = Started;
+
+  TaskId id;
+  std::vector<std::string> argv;
+  std::optional<std::string> script;  // With neither this nor `argv`, a shell starts.
+  std::vector<std::string> env;       // "NAME=value"; of two with one name, the later counts.
+  std::string cwd;
+  bool make_cwd = false;
+  std::string user;  // Empty for the guest's own.
+  bool open_input = false;
+  std::optional<TerminalSize> terminal;
+  std::uint64_t timeout_ms = 0;  // 0 for none.
+
+  // An awaited command waits for its reader rather than lose output, and is forgotten once
+  // released. Any other overwrites its oldest output, and is remembered after it ends.
+  bool awaited = false;
+
+  std::string fingerprint;  // A second start with this id must have the same.
+};
+
+enum class FileAction : std::uint8_t {
+  read,    // Output: the bytes.
+  pack,    // Output: a tar.
+  write,   // Input: the bytes. The output of this and of all below is an encoded Listing.
+  unpack,  // Input: a tar.
+  stat,
+  list,
+  make_directory,
+  move,
+  change_mode,
+  remove,
+};
+
+struct Listing {
+  std::vector<FileInfo> entries;
+  bool more = false;
+};
+
+// File jobs are always awaited.
+struct StartFileJob {
+  static constexpr Type type = Type::start_file_job;
+  using Reply = Started;
+
+  TaskId id;
+  FileAction action = FileAction::stat;
+  std::string path;
+  std::string user;
+  std::string destination;  // move
+  std::optional<std::uint32_t> mode;
+  bool recursive = false;  // remove
+  bool follow = false;     // stat
+
+  // read: as in an HTTP range. `last` alone means that many bytes at the end.
+  std::optional<std::uint64_t> first;
+  std::optional<std::uint64_t> last;
+
+  std::string after;  // list: the last name of the page before.
+  std::uint32_t limit = 0;
+};
+
+enum class Reason : std::uint8_t { exited, signalled, timed_out, out_of_memory, cancelled, lost };
+
+struct Outcome {
+  Reason reason = Reason::exited;
+  std::uint8_t exit_code = 0;
+  std::uint8_t signal = 0;  // 0 if it exited by itself.
+  std::uint64_t duration_ms = 0;
+  std::optional<Error> error;  // Why a file job failed.
+};
+
+enum class Stream : std::uint8_t { out = 1, err = 2 };
+
+// Consecutive bytes of one stream.
+struct Run {
+  Stream stream = Stream::out;
+  std::uint32_t size = 0;
+};
+
+// The frame's data holds the bytes of `runs`.
+struct Output {
+  std::uint64_t offset = 0;  // Beyond the one asked for, if the log has moved on.
+  std::vector<Run> runs;
+  std::optional<Outcome> outcome;  // Once the task has ended and this reaches all that it wrote.
+};
+
+struct Read {
+  static constexpr Type type = Type::read;
+  using Reply = Output;
+
+  TaskId id;
+  std::uint64_t offset = 0;
+  std::uint32_t wait_ms = 0;  // How long to hold the reply while there is nothing to tell.
+  bool consume = false;       // The reader that the task waits for has all before `offset`.
+};
+
+// Sends the frame's data as input. Answered once the task has been handed all of it.
+struct Write {
+  static constexpr Type type = Type::write;
+  using Reply = Done;
+
+  TaskId id;
+  bool close = false;
+};
+
+// To the command's process group.
+struct Signal {
+  static constexpr Type type = Type::signal;
+  using Reply = Done;
+
+  TaskId id;
+  std::uint8_t number = 0;
+};
+
+struct Resize {
+  static constexpr Type type = Type::resize;
+  using Reply = Done;
+
+  TaskId id;
+  TerminalSize size;
+};
+
+struct CommandInfo {
+  TaskId id;
+  std::int32_t pid = 0;
+  std::string command;
+  bool terminal = false;
+  std::int64_t started_ms = 0;
+  std::uint64_t output_bytes = 0;
+  std::optional<Outcome> outcome;
+  bool has_processes = false;
+};
+
+// Ends the task and all that it started. Answered when they are gone.
+struct Kill {
+  static constexpr Type type = Type::kill;
+  using Reply = CommandInfo;
+
+  TaskId id;
+};
+
+// The broker no longer awaits the task. If it has not ended, it is killed.
+struct Release {
+  static constexpr Type type = Type::release;
+  using Reply = Done;
+
+  TaskId id;
+};
+
+struct Inspect {
+  static constexpr Type type = Type::inspect;
+  using Reply = CommandInfo;
+
+  TaskId id;
+};
+
+struct CommandList {
+  std::vector<CommandInfo> commands;  // Oldest first.
+};
+
+struct List {
+  static constexpr Type type = Type::list;
+  using Reply = CommandList;
+};
+
+}  // namespace berth::wire
