@@ -1,0 +1,1 @@
+"""berth's benchmarks. scripts/bench runs them."""

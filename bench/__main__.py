@@ -1,0 +1,106 @@
+"""Measures berth against its peers, interleaved in the same run, with the default hardening.
+
+  create     HTTP create and a first `true`, against a whole `bwrap --unshare-all`
+  run        `berth run -- true`, against `runc run` with the same limits (needs root)
+  exec       `true` in a running sandbox over HTTP, against spawning it on the host
+  idle       the memory of an idle sandbox (needs root)
+  transfer   1 GiB in and out with `berth cp` and `berth exec -i`, against a plain pipe
+
+BERTH_BUILD names a folder with bin/ and libexec/ to measure in place of a new build. Files go
+under TMPDIR, or /var/tmp. A missed reach is reported, and does not change the exit code.
+"""
+
+import argparse
+import dataclasses
+import json
+import os
+import platform
+from typing import Any
+
+from . import idle, latency, process, transfer
+from .broker import running_broker
+from .measure import Result, Unavailable
+
+BENCHMARKS = {
+    "create": latency.create,
+    "run": latency.run,
+    "exec": latency.execute,
+    "idle": idle.idle,
+    "transfer": transfer.transfer,
+}
+
+
+def describe_host() -> dict[str, Any]:
+    with running_broker() as broker:
+        sandbox = broker.create()
+    return {
+        "processor": process.proc_field("cpuinfo", "model name") or platform.machine(),
+        "cores": len(os.sched_getaffinity(0)),
+        "memoryGib": round(process.proc_mib("meminfo", "MemTotal") / 1024, 1),
+        "kernel": platform.release(),
+        "system": platform.freedesktop_os_release()["PRETTY_NAME"],
+        "cgroups": "v2" if os.path.exists("/sys/fs/cgroup/cgroup.controllers") else "v1",
+        "uid": os.geteuid(),
+        "load": round(os.getloadavg()[0], 2),
+        # These show whether the sandboxes measured really had their limits.
+        "sandbox": {key: sandbox[key] for key in ("provider", "settings", "notes")},
+    }
+
+
+def print_host(host: dict[str, Any]) -> None:
+    print("{processor}, {cores} cores, {memoryGib} GiB, load {load}\n"
+          "{system}, Linux {kernel}, cgroup {cgroups}, uid {uid}".format(**host))
+    print(f"Sandboxes: {json.dumps(host['sandbox'])}", flush=True)
+
+
+def print_result(result: Result) -> None:
+    line = f"{result.measure:<50} {result.value:7.2f} {result.unit:<3}"
+    if result.reach is not None:
+        reach = f"{result.reach:g} {result.unit}"
+        line += f"   at most {reach:<8} {'met' if result.met else 'MISSED'}"
+    print(line.rstrip(), flush=True)
+    for timing in result.timings:
+        print(f"  {timing.name:<22} median {timing.median_ms:8.2f} ms   "
+              f"p99 {timing.p99_ms:8.2f} ms   n={timing.samples}", flush=True)
+
+
+def as_json(result: Result) -> dict[str, Any]:
+    timings = [{"name": timing.name, "samples": timing.samples,
+                "medianMs": timing.median_ms, "p99Ms": timing.p99_ms} for timing in result.timings]
+    return {**dataclasses.asdict(result),
+            "measure": result.measure.strip(), "met": result.met, "timings": timings}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__,
+                                     formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("names", nargs="*", metavar="NAME", help="the default is all of them")
+    parser.add_argument("--json", action="store_true", help="print one JSON document")
+    parser.add_argument("--quick", action="store_true", help="few samples and small sizes")
+    options = parser.parse_intermixed_args()
+    for name in options.names:
+        if name not in BENCHMARKS:
+            parser.error(f"unknown benchmark '{name}'; choose from {', '.join(BENCHMARKS)}")
+
+    report: dict[str, Any] = {"host": describe_host(), "results": {}, "skipped": {}}
+    if not options.json:
+        print_host(report["host"])
+    for name in options.names or BENCHMARKS:
+        try:
+            results = BENCHMARKS[name](options.quick)
+        except Unavailable as reason:
+            report["skipped"][name] = str(reason)
+            if not options.json:
+                print(f"\n{name} was skipped: {reason}")
+            continue
+        report["results"][name] = [as_json(result) for result in results]
+        if not options.json:
+            print()
+            for result in results:
+                print_result(result)
+    if options.json:
+        print(json.dumps(report, indent=2))
+
+
+if __name__ == "__main__":
+    main()

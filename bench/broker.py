@@ -1,0 +1,115 @@
+"""A berthd with its default configuration, and a client that adds little to what it measures."""
+
+import json
+import os
+import secrets
+import socket
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from . import process
+
+BUILD = Path(os.environ.get("BERTH_BUILD") or Path(__file__).parents[1] / "build/release")
+BERTH = str(BUILD / "bin/berth")
+
+
+class Broker:
+    """Speaks HTTP on one kept-alive loopback connection."""
+
+    def __init__(self, pid: int, url: str, token: str) -> None:
+        self.pid = pid
+        self._env = {**process.ENVIRONMENT,
+                     "SANDBOX_BROKER_URL": url, "SANDBOX_BROKER_TOKEN": token}
+        self._port = int(url.rpartition(":")[2])
+        self._headers = (f"Host: 127.0.0.1:{self._port}\r\nAuthorization: Bearer {token}\r\n"
+                         "Content-Type: application/json\r\n")
+        self._socket = self._connect()
+
+    def _connect(self) -> socket.socket:
+        connection = socket.create_connection(("127.0.0.1", self._port))
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        return connection
+
+    def reconnect(self) -> None:
+        """For after a long pause, since the broker closes idle connections."""
+        self._socket.close()
+        self._socket = self._connect()
+
+    def _receive(self) -> bytes:
+        chunk = self._socket.recv(65536)
+        if not chunk:
+            raise RuntimeError("berthd closed the connection")
+        return chunk
+
+    def request(self, method: str, path: str, document: object = None) -> Any:
+        body = "" if document is None else json.dumps(document)
+        self._socket.sendall(f"{method} {path} HTTP/1.1\r\n{self._headers}"
+                             f"Content-Length: {len(body)}\r\n\r\n{body}".encode())
+        received = self._receive()
+        while b"\r\n\r\n" not in received:
+            received += self._receive()
+        head, _, reply = received.partition(b"\r\n\r\n")
+        length = int(head.lower().partition(b"content-length:")[2].partition(b"\r")[0] or 0)
+        while len(reply) < length:
+            reply += self._receive()
+        if not head.startswith(b"HTTP/1.1 2"):
+            raise RuntimeError(f"{method} {path}: {reply.decode()}")
+        return json.loads(reply) if reply else None
+
+    def create(self) -> Any:
+        return self.request("POST", "/v1/sandboxes", {})
+
+    def execute(self, name: str, *argv: str) -> str:
+        result = self.request("POST", f"/v1/sandboxes/{name}/exec", {"argv": argv})
+        if result["exitCode"] != 0:
+            raise RuntimeError(f"{argv} failed in the sandbox: {result}")
+        return str(result["stdout"])
+
+    def start_sandbox(self) -> Any:
+        """A machine starts on first use, so this runs `true`."""
+        sandbox = self.create()
+        self.execute(sandbox["name"], "true")
+        return sandbox
+
+    def remove_all(self) -> None:
+        for sandbox in self.request("GET", "/v1/sandboxes")["items"]:
+            self.request("DELETE", f"/v1/sandboxes/{sandbox['name']}")
+
+    def cli(self, *arguments: str, **streams: int) -> None:
+        process.run([BERTH, *arguments], self._env, **streams)
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    # /tmp is often in memory, which would spare the broker's database its syncs.
+    parent = os.environ.get("TMPDIR") or "/var/tmp"
+    with tempfile.TemporaryDirectory(prefix="berth-bench-", dir=parent) as name:
+        yield Path(name)
+
+
+@contextmanager
+def running_broker() -> Iterator[Broker]:
+    token = secrets.token_hex(16)
+    with scratch_folder() as scratch, open(scratch / "log", "w") as log:
+        env = {**process.ENVIRONMENT,
+               "BERTH_HOME": str(scratch / "home"), "SANDBOX_BROKER_TOKEN": token}
+        # In its own session, so that after Ctrl-C it is still there to remove the sandboxes.
+        with subprocess.Popen([BUILD / "bin/berthd", "--listen", "127.0.0.1:0"], env=env, text=True,
+                              stdout=subprocess.PIPE, stderr=log, start_new_session=True) as berthd:
+            try:
+                assert berthd.stdout
+                greeting = berthd.stdout.readline()
+                if not greeting:
+                    raise RuntimeError(f"berthd did not start: {(scratch / 'log').read_text()}")
+                broker = Broker(berthd.pid, greeting.split()[-1], token)
+                try:
+                    yield broker
+                finally:
+                    broker.reconnect()
+                    broker.remove_all()
+            finally:
+                berthd.terminate()

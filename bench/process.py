@@ -1,0 +1,50 @@
+"""Starting processes with little overhead, and reading their memory use."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+ENVIRONMENT = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin"}
+
+
+def spawn(argv: Sequence[str], env: Mapping[str, str] = ENVIRONMENT, **streams: int) -> int:
+    """Starts a program, with the descriptors given as `stdin` and `stdout`."""
+    numbers = {"stdin": 0, "stdout": 1}
+    actions = [(os.POSIX_SPAWN_DUP2, fd, numbers[name]) for name, fd in streams.items()]
+    return os.posix_spawn(argv[0], list(argv), env, file_actions=actions or ())
+
+
+def wait(pid: int, name: str) -> None:
+    code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+    if code != 0:
+        raise RuntimeError(f"{name} exited with {code}")
+
+
+def run(argv: Sequence[str], env: Mapping[str, str] = ENVIRONMENT, **streams: int) -> None:
+    wait(spawn(argv, env, **streams), argv[0])
+
+
+def proc_field(path: str, name: str) -> str:
+    """The value of a `name: value` line in a file under /proc, or nothing."""
+    for line in Path("/proc", path).read_text().splitlines():
+        key, _, value = line.partition(":")
+        if key.strip() == name:
+            return value.strip()
+    return ""
+
+
+def proc_mib(path: str, name: str) -> float:
+    return int(proc_field(path, name).removesuffix(" kB")) / 1024
+
+
+def children(pid: int) -> list[int]:
+    return [int(child) for task in Path(f"/proc/{pid}/task").iterdir()
+            for child in (task / "children").read_text().split()]
+
+
+def command_lines() -> Iterator[tuple[int, list[str]]]:
+    for path in Path("/proc").glob("[0-9]*/cmdline"):
+        try:
+            yield int(path.parent.name), os.fsdecode(path.read_bytes()).split("\0")
+        except OSError:
+            pass  # It has just ended.

@@ -1,0 +1,16 @@
+# The documentation's place in an install, and the .deb that scripts/package makes.
+install(FILES README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_STRIP_FILES ON)
+set(CPACK_PACKAGE_CONTACT "The berth maintainers")
+set(CPACK_PACKAGE_DESCRIPTION
+  "berth runs an agent's commands in an isolated sandbox that starts in
+milliseconds, through a command line or an HTTP API.")
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION admin)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+# Only a broker that is not root uses it, to map subordinate ids.
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS uidmap)
+include(CPack)

@@ -1,0 +1,21 @@
+# shellcheck shell=bash disable=SC2034
+# Every Debian package that the scripts install, by what needs it.
+
+# Debian 12's default Boost is too old; later releases have only their default.
+boost=libboost-dev
+if grep -qs '^12\.' /etc/debian_version; then boost=libboost1.81-dev; fi
+
+build_packages=(
+  clang-19 cmake ninja-build ccache mold "$boost" libssl-dev libsqlite3-dev libarchive-dev
+  libseccomp-dev libyaml-cpp-dev libcli11-dev libfmt-dev
+)
+run_packages=(uidmap)
+unit_test_packages=(libclang-rt-19-dev libgtest-dev libgmock-dev librapidcheck-dev python3)
+system_test_packages=(
+  python3-pytest python3-yaml python3-jsonschema python3-websocket
+  busybox-static skopeo git gcc curl procps
+)
+vm_test_packages=(qemu-system-x86 e2fsprogs)
+lint_packages=(clang-format-19 clang-tidy-19 shellcheck python3-flake8 python3-mypy git)
+deb_packages=(dpkg-dev file)
+bench_packages=(python3 bubblewrap runc)

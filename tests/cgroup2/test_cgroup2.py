@@ -1,0 +1,149 @@
+"""The native provider's limits on a host with only cgroup v2, whatever this host has."""
+
+import json
+import os
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+import cloud_kernel
+from virtual_machine import VirtualMachine
+
+pytestmark = [
+    pytest.mark.native,
+    pytest.mark.skipif(not cloud_kernel.available(), reason="needs Debian's amd64 cloud kernel"),
+]
+
+BUILD = Path(os.environ.get("BERTH_BUILD") or Path(__file__).parents[2] / "build/release")
+TIGHT = "--memory-mib", 32, "--cpu-cores", 0.25, "--max-processes", 16
+ROOMY = "--memory-mib", 256, "--cpu-cores", 1, "--max-processes", 64
+
+
+class Account:
+    """One of the VM's users, with a private broker."""
+
+    def __init__(self, vm, name):
+        self.vm = vm
+        self.name = name
+
+    def berth(self, *arguments):
+        return self.vm.run(self.name, "berth", *arguments)
+
+    def shell(self, sandbox, script):
+        return self.berth("exec", sandbox, "--", "sh", "-c", script)
+
+    def inspect(self, sandbox):
+        return json.loads(output(self.berth("inspect", "--json", sandbox)))
+
+    def cgroups(self, pattern):
+        return output(self.vm.run("root", "find", "/sys/fs/cgroup", "-name", pattern)).split()
+
+
+def output(result):
+    assert result.returncode == 0, result
+    return result.stdout
+
+
+@pytest.fixture(scope="module")
+def vm(tmp_path_factory):
+    scratch = tmp_path_factory.mktemp("vm")
+    machine = VirtualMachine(scratch, BUILD, cloud_kernel.fetch())
+    try:
+        machine.wait_until_ready()
+        yield machine
+    finally:
+        machine.stop()
+        shutil.rmtree(scratch)
+
+
+@pytest.fixture(scope="module", params=["root", "subids", "plain"])
+def account(vm, request):
+    """Root, or a user in a delegated cgroup who has subordinate ids or has none.
+
+    Each has the sandbox `tight`, and as a control the sandbox `roomy`.
+    """
+    account = Account(vm, request.param)
+    output(account.berth("create", "tight", *TIGHT))
+    output(account.berth("create", "roomy", *ROOMY))
+    yield account
+    output(account.berth("rm", "tight", "roomy"))
+    output(account.berth("daemon", "stop"))
+    assert account.cgroups("berth-*") == []
+
+
+def test_the_vm_has_only_cgroup_v2(vm):
+    assert output(vm.run("plain", "cat", "/proc/self/cgroup")) == "0::/plain/session\n"
+
+
+def test_a_sandbox_sees_its_limits(account):
+    limits = account.shell("tight", "cd /sys/fs/cgroup && cat memory.max pids.max cpu.max")
+    memory, processes, quota, period = map(int, output(limits).split())
+    assert (memory, processes, quota / period) == (32 << 20, 16, 0.25)
+
+
+def test_a_sandbox_cannot_raise_its_limits(account):
+    assert account.shell("tight", "echo max > /sys/fs/cgroup/memory.max").returncode != 0
+    assert int(output(account.shell("tight", "cat /sys/fs/cgroup/memory.max"))) == 32 << 20
+
+
+def test_memory_limit(account):
+    touch_64_mib = "dd if=/dev/zero of=/dev/null bs=64M count=1"
+    output(account.shell("roomy", touch_64_mib))
+
+    killed = account.shell("tight", touch_64_mib)
+    assert killed.returncode == 137, killed
+    assert re.search("out.of.memory", killed.stderr, re.IGNORECASE), killed
+    assert output(account.shell("tight", "echo alive")) == "alive\n"
+
+
+def test_process_limit(account):
+    # Each shell waits for the next, so all 30 exist at once and none outlives the command.
+    start_30 = "nest() { if [ $1 = 1 ]; then echo through; else (nest $(($1 - 1))) || exit; fi; }"
+    start_30 += "; nest 30"
+    assert output(account.shell("roomy", start_30)) == "through\n"
+
+    refused = account.shell("tight", start_30)
+    assert refused.returncode != 0 and "can't fork" in refused.stderr, refused
+    assert output(account.shell("tight", "echo alive")) == "alive\n"
+
+
+def test_cpu_limit(account):
+    def share_of_a_core(sandbox):
+        spin = "while :; do :; done & sleep 2; kill $!; wait"
+        timed = account.berth("exec", sandbox, "--", "time", "-p", "sh", "-c", spin)
+        real, user, system = map(float, re.findall(r"(?:real|user|sys) (\S+)", timed.stderr))
+        return (user + system) / real
+
+    assert share_of_a_core("roomy") > 0.6
+    assert 0.1 < share_of_a_core("tight") < 0.35
+
+
+def test_removal_leaves_no_cgroup(account):
+    output(account.berth("create", "brief"))
+    output(account.shell("brief", "sleep 600 &"))
+    name = "berth-" + account.inspect("brief")["id"]
+    parent = "/sys/fs/cgroup" if account.name == "root" else f"/sys/fs/cgroup/{account.name}"
+    assert account.cgroups(name) == [f"{parent}/{name}"]
+
+    output(account.berth("rm", "brief"))
+    assert account.cgroups(name) == []
+
+
+def test_writable_root(vm):
+    root = Account(vm, "root")
+    write = "sh", "-c", "echo written > /usr/new && cat /usr/new && id -u"
+    assert output(root.berth("run", "--rootfs", "writable", "--", *write)) == "written\n0\n"
+    assert vm.run("root", "test", "-e", "/usr/new").returncode == 1
+    assert "Read-only" in root.berth("run", "--", *write).stderr
+
+
+def test_without_a_delegated_cgroup_no_limit_is_claimed(vm):
+    user = Account(vm, "undelegated")
+    output(user.berth("create", "unlimited", *TIGHT))
+    assert output(user.shell("unlimited", "echo alive")) == "alive\n"
+    sandbox = user.inspect("unlimited")
+    assert not sandbox["settings"].keys() & {"memoryMib", "cpuCores", "maxProcesses"}
+    assert "cgroup" in " ".join(sandbox["notes"])
+    output(user.berth("rm", "unlimited"))
