@@ -1,0 +1,76 @@
+#include "base/install.hpp"
+#include "base/text.hpp"
+#include "cli/broker.hpp"
+#include "cli/command.hpp"
+#include "cli/options.hpp"
+#include "cli/output.hpp"
+
+namespace berth::cli {
+namespace {
+
+json::Object report_of_failure(const std::string& provider, const Error& error) {
+  const bool configured =
+      environment_variable("SANDBOX_BROKER_URL") || environment_variable("SANDBOX_BROKER_TOKEN");
+  const json::Object finding{
+      {"step", "broker"},
+      {"verdict", "failed"},
+      {"detail", to_utf8(error.message)},
+      {"fix", configured ? "check SANDBOX_BROKER_URL and SANDBOX_BROKER_TOKEN, and that berthd is "
+                           "running; or unset both to use a private broker"
+                         : "check that BERTH_HOME is a folder of your own, and read berthd.log "
+                           "there"}};
+  json::Object report{{"provider", to_utf8(provider)}, {"ok", false}};
+  report["findings"].emplace_array().emplace_back(finding);
+  return report;
+}
+
+std::string text_of(const json::Object& report) {
+  std::vector<Row> rows;
+  for (const auto& element : array_at(report, "findings")) {
+    const json::Object& finding = object_of(element);
+    rows.push_back(
+        {text_at(finding, "verdict"), text_at(finding, "step"), text_at(finding, "detail")});
+    if (finding.contains("fix")) rows.push_back({"", "", "Fix: " + text_at(finding, "fix")});
+  }
+  const std::string provider = printable(text_at(report, "provider"));
+  return format("{}\nSandboxes {}{}.\n", table(std::move(rows)),
+                flag_at(report, "ok") ? "work" : "do not work",
+                provider.empty() ? "" : format(" with the {} provider", provider));
+}
+
+class Doctor final : public Command {
+  void describe(Syntax& syntax) override {
+    syntax.option("--provider", "NAME", into(provider_), "Check this one instead of the default");
+    add_json_flag(syntax, as_json_);
+    syntax.details = R"(
+The broker tries each step of making a sandbox on its host. berth exits with 1 if a
+step failed; warnings do not count.
+
+Example:
+  berth doctor
+)";
+  }
+
+  Async<Result<json::Object>> examine() const {
+    auto broker = CO_TRY(Broker::find());
+    co_return co_await broker.call("POST", with_query("/v1/doctor", "provider", provider_));
+  }
+
+  Async<Result<Exit>> run() override {
+    const auto reply = co_await examine();
+    const json::Object report = reply ? *reply : report_of_failure(provider_, reply.error());
+    CO_TRY(print(as_json_ ? indented_json(report) : text_of(report)));
+    co_return flag_at(report, "ok") ? success : answer_is_no;
+  }
+
+  std::string provider_;
+  bool as_json_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_doctor() {
+  return std::make_unique<Doctor>();
+}
+
+}  // namespace berth::cli

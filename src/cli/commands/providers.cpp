@@ -1,0 +1,64 @@
+#include "base/text.hpp"
+#include "cli/broker.hpp"
+#include "cli/command.hpp"
+#include "cli/options.hpp"
+#include "cli/output.hpp"
+
+namespace berth::cli {
+namespace {
+
+std::string yes_or_no(bool value) {
+  return value ? "yes" : "no";
+}
+
+Row row_of(const json::Object& provider) {
+  const json::Object& capabilities = object_at(provider, "capabilities");
+  const auto settings = texts_at(capabilities, "settings");
+  return {text_at(provider, "name"),
+          yes_or_no(flag_at(provider, "default")),
+          yes_or_no(flag_at(provider, "available")),
+          text_at(capabilities, "isolation"),
+          yes_or_no(flag_at(capabilities, "images")),
+          settings.empty() ? "none" : join(settings, ",")};
+}
+
+std::string remarks_on(const json::Object& provider) {
+  auto remarks = texts_at(provider, "notes");
+  if (provider.contains("problem")) remarks.insert(remarks.begin(), text_at(provider, "problem"));
+  std::string text;
+  for (const auto& remark : remarks) {
+    text += printable(format("{}: {}", text_at(provider, "name"), remark)) + "\n";
+  }
+  return text;
+}
+
+class Providers final : public Command {
+  void describe(Syntax& syntax) override {
+    add_json_flag(syntax, as_json_);
+    syntax.details = R"(
+Example:
+  berth providers --json
+)";
+  }
+
+  Async<Result<Exit>> run() override {
+    auto broker = CO_TRY(Broker::find());
+    const auto items = CO_TRY(co_await broker.list("/v1/providers"));
+    const Row headings{"NAME", "DEFAULT", "AVAILABLE", "ISOLATION", "IMAGES", "LIMITS"};
+    CO_TRY(print_listing(items, as_json_, {headings, row_of}));
+    std::string remarks;
+    for (const auto& provider : items) remarks += remarks_on(object_of(provider));
+    if (!as_json_ && !remarks.empty()) CO_TRY(print("\n" + remarks));
+    co_return success;
+  }
+
+  bool as_json_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_providers() {
+  return std::make_unique<Providers>();
+}
+
+}  // namespace berth::cli

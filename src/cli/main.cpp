@@ -1,0 +1,147 @@
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+
+#include "base/fd.hpp"
+#include "base/install.hpp"
+#include "base/text.hpp"
+#include "cli/command.hpp"
+#include "cli/output.hpp"
+
+namespace berth::cli {
+namespace {
+
+using Words = std::span<const std::string>;
+
+struct Entry {
+  std::string_view name;  // One word, or a group and a word.
+  std::string_view summary;
+  std::unique_ptr<Command> (*make)();
+};
+
+constexpr auto entries = std::to_array<Entry>({
+    {"run", "Run a command in a sandbox of its own", make_run},
+    {"create", "Get or create a sandbox that lasts", make_create},
+    {"exec", "Run a command in a sandbox", make_exec},
+    {"shell", "Open a shell in a sandbox", make_shell},
+    {"ps", "List a sandbox's commands", make_ps},
+    {"logs", "Print a background command's output", make_logs},
+    {"kill", "End or signal commands", make_kill},
+    {"cp", "Copy files and folders in and out", make_cp},
+    {"ls", "List sandboxes", make_ls},
+    {"inspect", "Describe a sandbox", make_inspect},
+    {"rm", "Remove sandboxes, with their processes and files", make_rm},
+    {"image import", "Import an image from a folder or a tar", make_image_import},
+    {"image ls", "List images", make_image_ls},
+    {"image rm", "Remove images", make_image_rm},
+    {"providers", "List the providers, and what each can do here", make_providers},
+    {"doctor", "Find out why sandboxes do not work", make_doctor},
+    {"daemon start", "Start the private broker", make_daemon_start},
+    {"daemon status", "Say whether the broker is running", make_daemon_status},
+    {"daemon stop", "Stop the private broker", make_daemon_stop},
+});
+
+constexpr std::string_view introduction = R"(
+Examples:
+  berth run -- python3 -c 'print(6 * 7)'
+  berth create dev && berth cp . dev:src && berth exec dev -- make -C src
+
+berth uses the broker at SANDBOX_BROKER_URL, with SANDBOX_BROKER_TOKEN. With neither
+set, it starts a private broker, which keeps its data in BERTH_HOME.
+)";
+
+// `group` is "image " or the like, or empty for all commands.
+std::string overview(std::string_view group) {
+  std::string text = format("Usage: berth {}COMMAND [ARGUMENTS]\n\nCommands:\n", group);
+  for (const auto& [name, summary, make] : entries) {
+    if (name.starts_with(group))
+      text += format("  {:<15} {}\n", name.substr(group.size()), summary);
+  }
+  if (group.empty()) text += introduction;
+  return text + format("\nSee `berth {}COMMAND --help` for more.\n", group);
+}
+
+Exit misused(std::string_view problem, std::string_view topic) {
+  warn(problem);
+  print_to_stderr(format("See `berth {}--help`.\n", topic));
+  return usage_error;
+}
+
+Exit settle(const Result<Exit>& ending) {
+  if (!ending) warn(ending.error().message);
+  return ending.value_or(own_failure);
+}
+
+Exit show(std::string_view text) {
+  const auto printed = print(text);
+  return printed ? success : settle(Failure(printed.error()));
+}
+
+Async<> run_to_end(Command& command, Exit& ending) {
+  ending = settle(co_await command.run());
+}
+
+Exit invoke(const Entry& entry, Words words) {
+  const auto command = entry.make();
+  Syntax syntax;
+  command->describe(syntax);
+  const auto parsed = parse(syntax, words);
+  if (parsed == Parsed::help_wanted) return show(help_text(entry.name, entry.summary, syntax));
+  const auto valid = parsed ? command->validate() : Failure(parsed.error());
+  if (!valid) return misused(valid.error().message, format("{} ", entry.name));
+
+  Exit ending = own_failure;
+  async::run(run_to_end(*command, ending));
+  return ending;
+}
+
+Exit dispatch(const std::string& group, Words words) {
+  if (words.empty()) {
+    print_to_stderr(overview(group));
+    return usage_error;
+  }
+  const std::string& word = words.front();
+  if (word == "--help" || word == "-h") return show(overview(group));
+
+  std::vector<std::string_view> known;
+  for (const Entry& entry : entries) {
+    if (!entry.name.starts_with(group)) continue;
+    known.push_back(split(entry.name.substr(group.size()), ' ').front());
+    if (known.back() != word) continue;
+    if (entry.name == group + word) return invoke(entry, words.subspan(1));
+    return dispatch(group + word + " ", words.subspan(1));
+  }
+  return misused(format("unknown command {}{}", quote(group + word), suggestion(word, known)),
+                 group);
+}
+
+Exit start(std::vector<std::string> words) {
+  if (!words.empty() && words.front() == "--version") return show(format("berth {}\n", version()));
+  if (!words.empty() && words.front() == "help") {
+    words.erase(words.begin());
+    words.emplace_back("--help");
+  }
+  return dispatch("", words);
+}
+
+// Otherwise the broker's socket could get one of these numbers, and with it a command's output.
+void fill_closed_standard_fds() {
+  for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (::fcntl(fd, F_GETFD) < 0) ignore(::open("/dev/null", O_RDWR));
+  }
+}
+
+}  // namespace
+}  // namespace berth::cli
+
+int main(int argc, char** argv) {
+  using namespace berth::cli;
+  fill_closed_standard_fds();
+  std::signal(SIGPIPE, SIG_IGN);  // A lost broker gets a message. Only lost output ends quietly.
+  const Exit ending = start({argv + std::min(argc, 1), argv + argc});
+  if (ending.signal != 0) die_of(ending.signal);
+  return ending.code;
+}

@@ -1,0 +1,157 @@
+#include "cli/options.hpp"
+
+#include <cstdlib>
+#include <limits>
+
+#include "base/install.hpp"
+#include "base/text.hpp"
+#include "cli/terminal.hpp"
+
+namespace berth::cli {
+namespace {
+
+// The object under `key`, made if need be.
+json::Object& section(json::Object& request, std::string_view key) {
+  json::Value& value = request[key];
+  return value.is_object() ? value.get_object() : value.emplace_object();
+}
+
+Result<> require_text(std::string_view word) {
+  if (!word.empty() && is_utf8(word)) return {};
+  return fail(Errc::invalid_request, "it must be UTF-8, and not empty");
+}
+
+// A bare name passes berth's own variable on, if there is one.
+Take into_environment(json::Object& request) {
+  return [&request](const std::string& word) -> Result<> {
+    const auto equals = word.find('=');
+    const std::string name = word.substr(0, equals);
+    if (!require_text(name)) return fail(Errc::invalid_request, "write NAME=VALUE or NAME");
+    const char* value = equals != std::string::npos ? &word[equals + 1] : std::getenv(name.c_str());
+    if (value != nullptr) section(request, "env")[name] = json::from_bytes(value);
+    return {};
+  };
+}
+
+Take into_labels(json::Object& request) {
+  return [&request](const std::string& word) -> Result<> {
+    TRY(require_text(word));
+    const auto equals = word.find('=');
+    if (equals == 0 || equals == std::string::npos) {
+      return fail(Errc::invalid_request, "write KEY=VALUE");
+    }
+    section(request, "labels")[word.substr(0, equals)] = word.substr(equals + 1);
+    return {};
+  };
+}
+
+// Whether the number is in range is for the broker to say.
+template <typename Number>
+Take into_setting(json::Object& request, std::string_view key) {
+  return [&request, key](const std::string& word) -> Result<> {
+    Number number{};
+    const char* const last = word.data() + word.size();
+    const auto [end, error] = std::from_chars(word.data(), last, number);
+    const bool in_range = number > 0 && number <= std::numeric_limits<Number>::max();
+    if (error != std::errc{} || end != last || !in_range) {
+      return fail(Errc::invalid_request, "write a {}number above zero",
+                  std::is_integral_v<Number> ? "whole " : "");
+    }
+    section(request, "settings")[key] = number;
+    return {};
+  };
+}
+
+Take into_rootfs(json::Object& request) {
+  return [&request](const std::string& word) -> Result<> {
+    if (word == "readonly" || word == "writable") return into_field(request, "rootfs")(word);
+    return fail(Errc::invalid_request, "write readonly or writable");
+  };
+}
+
+Take into_timeout(Invocation& invocation) {
+  return [&invocation](const std::string& word) -> Result<> {
+    const auto duration = parse_duration(word);
+    if (!duration || duration->count() == 0) {
+      return fail(Errc::invalid_request, "write a duration such as 500ms, 10s, 5m or 2h");
+    }
+    invocation.timeout = word;
+    invocation.fields["timeoutMs"] = duration->count();
+    return {};
+  };
+}
+
+void add_env_and_user(Syntax& syntax, json::Object& request) {
+  syntax.option("-e,--env", "K[=V]", into_environment(request),
+                "Set a variable, or pass on your own. May repeat");
+  syntax.option("-u,--user", "USER", into_field(request, "user"),
+                "A name or number, then :GROUP if wanted");
+}
+
+}  // namespace
+
+Take into_field(json::Object& request, std::string_view key) {
+  return [&request, key](const std::string& word) -> Result<> {
+    TRY(require_text(word));
+    request[key] = word;
+    return {};
+  };
+}
+
+void add_sandbox_options(Syntax& syntax, json::Object& sandbox) {
+  add_env_and_user(syntax, sandbox);
+  syntax.option("-w,--workdir", "PATH", into_field(sandbox, "workingDirectory"),
+                "Where commands start");
+  syntax.option("--image", "IMAGE", into_field(sandbox, "image"), "One from `berth image ls`");
+  syntax.option("--provider", "NAME", into_field(sandbox, "provider"),
+                "One from `berth providers`");
+  syntax.option("--rootfs", "MODE", into_rootfs(sandbox),
+                "readonly (the default), or writable with a root user");
+  syntax.option("--label", "K=V", into_labels(sandbox), "Add a label. May repeat");
+  syntax.option("--cpu-cores", "N", into_setting<double>(sandbox, "cpuCores"),
+                "Limit CPU time (default 1.5)");
+  syntax.option("--memory-mib", "N", into_setting<std::int64_t>(sandbox, "memoryMib"),
+                "Limit memory (default 2048)");
+  syntax.option("--max-processes", "N", into_setting<std::int64_t>(sandbox, "maxProcesses"),
+                "Limit processes and threads (default 512)");
+}
+
+void add_context_options(Syntax& syntax, json::Object& command) {
+  add_env_and_user(syntax, command);
+  const auto into_cwd = [&command](const std::string& word) -> Result<> {
+    command["cwd"] = json::from_bytes(word);
+    return {};
+  };
+  syntax.option("-w,--workdir", "PATH", into_cwd, "Where the command starts");
+}
+
+void add_json_flag(Syntax& syntax, bool& as_json) {
+  syntax.flag("--json", as_json, "Print JSON");
+}
+
+void Invocation::add_options(Syntax& syntax) {
+  syntax.flag("-i,--interactive", interactive, "Forward standard input");
+  syntax.flag("-t,--tty", terminal, "Give the command a terminal");
+  syntax.option("--timeout", "TIME", into_timeout(*this),
+                "End the command after 500ms, 10s, 5m, 2h or the like");
+  syntax.command_line = &argv;
+}
+
+json::Object Invocation::request() const {
+  json::Object request = fields;
+  if (!argv.empty()) {
+    auto& words = request["argv"].emplace_array();
+    for (const auto& word : argv) words.push_back(json::from_bytes(word));
+  }
+  if (interactive) request["openStdin"] = true;
+  if (terminal) {
+    const auto [rows, cols] = terminal_size();
+    request["terminal"] = json::Object{{"rows", rows}, {"cols", cols}};
+    if (const auto term = environment_variable("TERM")) {
+      section(request, "env").emplace("TERM", json::from_bytes(*term));  // Unless it was given.
+    }
+  }
+  return request;
+}
+
+}  // namespace berth::cli

@@ -1,0 +1,28 @@
+#include "cli/outcome.hpp"
+
+#include <algorithm>
+
+#include "cli/fields.hpp"
+
+namespace berth::cli {
+
+std::string summary_of(const json::Object& outcome) {
+  std::string reason = text_at(outcome, "reason");
+  if (reason == "exited") return format("exited {}", number_at(outcome, "exitCode"));
+  if (reason == "signalled") return "killed by " + text_at(outcome, "signal");
+  std::ranges::replace(reason, '_', ' ');
+  return reason;
+}
+
+std::string explanation_of(const json::Object& outcome, std::string_view timeout) {
+  const std::string reason = text_at(outcome, "reason");
+  if (reason == "timed_out") return format("the command timed out (--timeout {})", timeout);
+  if (reason == "cancelled") return "the command was cancelled from elsewhere";
+  if (reason == "lost") return "the sandbox's machine was lost while the command ran";
+  if (reason != "out_of_memory") return "";
+  const auto limit = number_at(outcome, "memoryLimitMib");
+  if (limit == 0) return "the command ran out of memory";
+  return format("the command ran out of memory: the limit is {} MiB (--memory-mib)", limit);
+}
+
+}  // namespace berth::cli
