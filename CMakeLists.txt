@@ -26,3 +26,5 @@ if(BERTH_UNIT_TESTS)
   enable_testing()
   add_subdirectory(tests/unit)
 endif()
+
+include(cmake/package.cmake)
