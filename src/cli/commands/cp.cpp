@@ -13,7 +13,7 @@ namespace {
 // What is at a location, after following links.
 struct Node {
   bool is_folder = false;
-  std::optional<mode_t> mode;  // Only of a regular file, and never setuid.
+  std::optional<mode_t> mode;  // Not of a device or a pipe, and never setuid.
   http::BodyLength size;
 };
 
@@ -28,11 +28,15 @@ std::string file_route(const Location& location, std::string_view action = "") {
                     location.path);
 }
 
+std::string with_mode(std::string_view route, std::optional<mode_t> mode) {
+  return with_query(route, "mode", mode ? format("{:04o}", *mode) : "");
+}
+
 Result<Node> inspect_local(const std::string& path) {
   struct stat status{};
   TRY(check(::stat(path.c_str(), &status), "open {}", quote(path)));
-  if (!S_ISREG(status.st_mode)) return Node{.is_folder = S_ISDIR(status.st_mode)};
-  return Node{.mode = status.st_mode & ACCESSPERMS};
+  if (!S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode)) return Node{};
+  return Node{.is_folder = S_ISDIR(status.st_mode), .mode = status.st_mode & ACCESSPERMS};
 }
 
 Async<Result<Node>> inspect(Broker& broker, const Location& location) {
@@ -41,10 +45,10 @@ Async<Result<Node>> inspect(Broker& broker, const Location& location) {
   const std::string route = with_query(file_route(location, "/stat"), "follow", "true");
   const auto file = CO_TRY(co_await broker.call("GET", route));
   const std::string type = text_at(file, "type");
-  if (type != "file") co_return Node{.is_folder = type == "directory"};
-  co_return Node{
-      .mode = parse_number<mode_t>(text_at(file, "mode"), 8).value_or(0644) & ACCESSPERMS,
-      .size = number_at(file, "size")};
+  const mode_t mode = parse_number<mode_t>(text_at(file, "mode"), 8).value_or(0700) & ACCESSPERMS;
+  if (type == "directory") co_return Node{.is_folder = true, .mode = mode};
+  if (type == "file") co_return Node{.mode = mode, .size = number_at(file, "size")};
+  co_return Node{};
 }
 
 // As with cp -r: into a folder that exists, and otherwise to the path itself.
@@ -81,8 +85,9 @@ Async<Result<std::unique_ptr<Source>>> open_source(Broker& broker, const Locatio
 Result<std::unique_ptr<Sink>> open_local_sink(const Target& target, const Node& original) {
   if (target.location.is_standard_stream()) return write_standard_output();
   const std::string& path = target.location.path;
-  TRY(make_directories(AT_FDCWD, original.is_folder ? path : split_path(path).parent));
+  TRY(make_directories(AT_FDCWD, split_path(path).parent));
   if (!original.is_folder) return write_local_file(path, original.mode, target.links);
+  TRY(make_directory(AT_FDCWD, path, original.mode.value_or(0) | S_IRWXU));
   const int flags = O_RDONLY | O_DIRECTORY | (target.links == Links::follow ? 0 : O_NOFOLLOW);
   return unpack_into(TRY(open_at(AT_FDCWD, path, flags)));
 }
@@ -93,9 +98,32 @@ Async<Result<std::unique_ptr<Sink>>> open_sink(Broker& broker, const Target& tar
   if (original.is_folder) {
     co_return co_await upload(broker, file_route(target.location, "/archive"), tar_type, length);
   }
-  const std::string mode = original.mode ? format("{:04o}", *original.mode) : "";
-  const std::string route = with_query(file_route(target.location), "mode", mode);
+  const std::string route = with_mode(file_route(target.location), original.mode);
   co_return co_await upload(broker, route, file_type, length);
+}
+
+Async<Result<>> change_mode(Broker& broker, const Location& location, mode_t mode) {
+  if (location.is_local()) {
+    ::chmod(location.path.c_str(), mode);  // Some file systems have no modes.
+  } else {
+    CO_TRY(co_await broker.call("POST", with_mode(file_route(location, "/chmod"), mode)));
+  }
+  co_return Result<>{};
+}
+
+Async<Result<>> copy(Broker& broker, const Location& from, const Location& to) {
+  const Node original = CO_TRY(co_await inspect(broker, from));
+  const Target target = CO_TRY(co_await choose_target(broker, from, original, to));
+  // Unpacking leaves the outermost folder's mode alone, which is right only for one that exists.
+  const bool makes_folder = original.is_folder && !co_await inspect(broker, target.location);
+
+  const auto source = CO_TRY(co_await open_source(broker, from, original));
+  const auto sink = CO_TRY(co_await open_sink(broker, target, original, source->length()));
+  CO_TRY(co_await transfer(*source, *sink, original.size));
+  if (makes_folder && original.mode) {
+    CO_TRY(co_await change_mode(broker, target.location, *original.mode));
+  }
+  co_return Result<>{};
 }
 
 class Cp final : public Command {
@@ -124,13 +152,8 @@ Examples:
   }
 
   Async<Result<Exit>> run() override {
-    const Location from = parse_location(from_);
     auto broker = CO_TRY(Broker::find());
-    const Node original = CO_TRY(co_await inspect(broker, from));
-    const auto target = CO_TRY(co_await choose_target(broker, from, original, parse_location(to_)));
-    const auto source = CO_TRY(co_await open_source(broker, from, original));
-    const auto sink = CO_TRY(co_await open_sink(broker, target, original, source->length()));
-    CO_TRY(co_await transfer(*source, *sink, original.size));
+    CO_TRY(co_await copy(broker, parse_location(from_), parse_location(to_)));
     co_return success;
   }
 
