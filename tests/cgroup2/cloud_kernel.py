@@ -41,12 +41,12 @@ def download(scratch):
     # refresh them, so this uses lists of its own.
     (scratch / "lists/partial").mkdir(parents=True)
 
-    def apt(program, *arguments):
+    def apt(program, *arguments, check=True):
         options = ["-o", f"Dir::State::Lists={scratch}/lists", "-o", f"Dir::Cache={scratch}"]
-        return subprocess.run([program, *options, *arguments], cwd=scratch, check=True, text=True,
+        return subprocess.run([program, *options, *arguments], cwd=scratch, check=check, text=True,
                               stdout=subprocess.PIPE, env={**os.environ, "LC_ALL": "C"}).stdout
 
-    apt("apt-get", "update")
+    apt("apt-get", "update", check=False)  # A broken third-party source does not matter.
     package = re.search(r"Depends: (linux-image-\S+)",
                         apt("apt-cache", "depends", "linux-image-cloud-amd64"))[1]
     apt("apt-get", "download", package)
