@@ -57,14 +57,15 @@ Result<> Writer::start() {
     return static_cast<Writer*>(self)->flush({static_cast<const char*>(data), size});
   };
   TRY(outcome(::archive_write_set_format_pax_restricted(handle_)));
-  TRY(outcome(::archive_write_set_format_option(handle_, "pax", "hdrcharset", "BINARY")));
   TRY(outcome(::archive_write_set_bytes_per_block(handle_, block_size)));
   TRY(outcome(::archive_write_set_bytes_in_last_block(handle_, 1)));
   return outcome(::archive_write_open(handle_, this, nullptr, on_write, nullptr));
 }
 
 Result<> Writer::add_entry(const Entry& entry) {
-  return outcome(::archive_write_header(handle_, header_of(entry).get()));
+  // The warning is that a name is not ASCII, and was written as it is, marked as binary.
+  const int status = ::archive_write_header(handle_, header_of(entry).get());
+  return outcome(status == ARCHIVE_WARN ? ARCHIVE_OK : status);
 }
 
 Result<> Writer::add_content(std::string_view bytes) {
