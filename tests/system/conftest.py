@@ -1,0 +1,142 @@
+"""End-to-end tests: the built programs, on this kernel.
+
+    /usr/bin/python3 -m pytest tests/system [-m native | -m local] [--full]
+
+BERTH_BUILD names the folder that holds bin/ and libexec/. A missing prerequisite skips a test, or
+fails it when CI=true.
+"""
+
+import contextlib
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+from support import host, needs, programs  # noqa: E402
+from support.broker import Broker  # noqa: E402
+from support.cli import Cli  # noqa: E402
+from support.wait import until_empty  # noqa: E402
+
+PROVIDERS = ("native", "local")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--full", action="store_true", help="run the long form of each test")
+
+
+def pytest_generate_tests(metafunc):
+    if metafunc.definition.path.parent.name == "contract":
+        cases = [pytest.param(name, marks=getattr(pytest.mark, name)) for name in PROVIDERS]
+        metafunc.parametrize("provider", cases)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if not any(item.get_closest_marker(name) for name in PROVIDERS):
+            raise pytest.UsageError(f"{item.nodeid} is in no suite: mark it with a provider")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def built_programs():
+    for path in programs.ALL:
+        needs.that(path.exists(), f"{path} is missing; run scripts/build")
+    host.adopt_orphans()
+
+
+@pytest.fixture(scope="session")
+def full(request):
+    return request.config.getoption("--full")
+
+
+@pytest.fixture(scope="session")
+def large_size(full):
+    """More bytes than any buffer on their way may hold."""
+    return 2 << 30 if full else 64 << 20
+
+
+@pytest.fixture(scope="session")
+def probe(tmp_path_factory):
+    """The bytes of support/probe.c, linked statically."""
+    needs.programs("gcc")
+    output = tmp_path_factory.mktemp("probe") / "probe"
+    source = Path(__file__).parent / "support/probe.c"
+    subprocess.run(["gcc", "-static", "-s", "-o", output, source], check=True)
+    return output.read_bytes()
+
+
+@pytest.fixture(autouse=True)
+def scratch():
+    """A folder with a short path, for a test that no process may outlive."""
+    folder = Path(tempfile.mkdtemp(prefix="berth-test-"))
+    yield folder
+    try:
+        until_empty(lambda: [process.argv for process in host.descendants()], "processes left")
+    finally:
+        for process in host.descendants():
+            process.kill()
+        host.reap_orphans()
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+@pytest.fixture
+def provider(request):
+    """The name of the provider whose marker the test carries."""
+    return next(name for name in PROVIDERS if request.node.get_closest_marker(name))
+
+
+@pytest.fixture
+def start_broker(scratch, provider):
+    """Starts brokers, and checks afterwards that their sandboxes leave nothing behind."""
+    with contextlib.ExitStack() as stack:
+        def start(config=None, home=None, **options):
+            home = home or Path(tempfile.mkdtemp(prefix="home-", dir=scratch))
+            broker = Broker(home, {"sandbox_provider": provider, **(config or {})}, **options)
+            stack.callback(broker.close)
+            broker.start()
+            broker.take_baseline()
+            return broker
+
+        yield start
+
+
+@pytest.fixture
+def broker(start_broker):
+    broker = start_broker()
+    description = broker.api.provider()
+    needs.that(description["available"], description.get("problem"))
+    return broker
+
+
+@pytest.fixture
+def api(broker):
+    return broker.api
+
+
+@pytest.fixture
+def capabilities(api):
+    return api.provider()["capabilities"]
+
+
+@pytest.fixture
+def sandbox(api):
+    return api.create()
+
+
+@pytest.fixture
+def berth(broker, scratch):
+    """The CLI, pointed at `broker`."""
+    variables = {"SANDBOX_BROKER_URL": broker.url, "SANDBOX_BROKER_TOKEN": broker.token}
+    with Cli(scratch, variables) as cli:
+        yield cli
+
+
+@pytest.fixture
+def private_berth(scratch):
+    """The CLI, left to start a broker of its own."""
+    with Cli(scratch) as cli:
+        yield cli

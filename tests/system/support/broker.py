@@ -1,0 +1,115 @@
+"""A berthd of the test's own."""
+
+import collections
+import contextlib
+import os
+import re
+import secrets
+import select
+import signal
+import subprocess
+
+import yaml
+
+from support import host, programs
+from support.client import Client, Problem, read_to_end
+from support.wait import DEADLINE, until_empty
+
+ALLOWED_GROWTH = 32 << 20
+
+
+class Broker:
+    def __init__(self, home, config, berthd=programs.BERTHD, wrapper=(), env=None, pass_fds=()):
+        """`wrapper` is a command that ends by executing its arguments."""
+        self.home = home
+        self.token = secrets.token_hex(16)
+        self.api = Client(None, self.token)
+        self.process = None
+        self._baseline = None
+        self._log = home.with_suffix(".log")
+        self._pass_fds = pass_fds
+        self._env = {"PATH": programs.SYSTEM_PATH, "BERTH_HOME": str(home),
+                     "SANDBOX_BROKER_TOKEN": self.token, **(env or {})}
+        config_file = home.with_suffix(".yaml")
+        config_file.write_text(yaml.safe_dump(config))
+        self._argv = [*wrapper, berthd, "--config", config_file, "--listen", "127.0.0.1:0"]
+
+    def start(self):
+        with self._log.open("ab") as log:
+            self.process = subprocess.Popen(
+                self._argv, env=self._env, cwd="/", pass_fds=self._pass_fds, start_new_session=True,
+                stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=log)
+        self.url, self.api.address = listening_address(self.process)
+
+    def stop(self, how=signal.SIGTERM):
+        self.process.send_signal(how)
+        self.process.wait(DEADLINE)
+        self.process.stdout.close()
+        process, self.process = self.process, None
+        return process.returncode
+
+    def restart(self, how=signal.SIGTERM):
+        self.stop(how)
+        self.start()
+
+    def log(self):
+        return self._log.read_text(errors="replace")
+
+    @contextlib.contextmanager
+    def flat_memory(self):
+        def size(field):
+            return int(host.status(self.process.pid)[field][0]) << 10
+
+        before = size("VmRSS")
+        yield
+        assert size("VmHWM") - before < ALLOWED_GROWTH
+
+    def take_baseline(self):
+        # One sandbox first, so that what the broker sets up on first use is not taken for a leak.
+        with contextlib.suppress(Problem):
+            self.api.create().exec(["true"])
+        self.api.remove_everything()
+        # Once it has closed this connection, it has seen the end of the earlier ones.
+        with self.api.sent("GET", "/healthz", headers={"Connection": "close"}) as connection:
+            read_to_end(connection.sock)
+        self._baseline = self._census()
+
+    def leftovers(self):
+        return sorted((self._census() - self._baseline).elements())
+
+    def _census(self):
+        launchers = [each.pid for each in host.descendants(self.process.pid)
+                     if each.program == programs.LAUNCHER.name]
+        found = [("process", each.program) for each in host.descendants()]
+        found += [("file", path) for path in host.files_beneath(self.home)]
+        found += [("cgroup", str(path)) for path in host.cgroups(self.api.sandbox_ids)]
+        found += [("broker's descriptor", each) for each in host.descriptors(self.process.pid)]
+        for pid in launchers:
+            found += [("launcher's descriptor", each) for each in host.descriptors(pid)]
+        for pid in (os.getpid(), self.process.pid, *launchers):
+            found += [("mount", path) for path in host.mounts_beneath(self.home, pid)]
+        return collections.Counter(found)
+
+    def close(self):
+        """Removes every sandbox and image, and checks that nothing of them is left."""
+        crash = self.process and self.process.poll()
+        try:
+            if self._baseline is not None:
+                if self.process is None or crash is not None:
+                    self.start()
+                self.api.remove_everything()
+                assert crash is None, f"berthd ended by itself, with status {crash}"
+                until_empty(self.leftovers, "left behind")
+        finally:
+            if self.process:
+                self.stop()
+            print(*self.log().splitlines()[-15:], sep="\n")
+
+
+def listening_address(process):
+    """The URL that a starting berthd announces, and its host and port."""
+    assert select.select([process.stdout], [], [], DEADLINE)[0], "berthd announced nothing"
+    line = process.stdout.readline().decode()
+    match = re.fullmatch(r"listening on (http://(127\.0\.0\.1):(\d+))\n", line)
+    assert match, f"berthd did not start: {line!r}"
+    return match[1], (match[2], int(match[3]))

@@ -1,0 +1,149 @@
+"""Sandboxes and their background commands, as the API shows them."""
+
+import base64
+
+from support.wait import until
+
+
+def as_bytes(data):
+    """The API's form for bytes that need not be text."""
+    return {"base64": base64.b64encode(data).decode()}
+
+
+def exact(document, field):
+    """The bytes behind a text field."""
+    if field + "Base64" in document:
+        return base64.b64decode(document[field + "Base64"])
+    return document[field].encode()
+
+
+def ending(outcome):
+    return outcome["reason"], outcome["exitCode"]
+
+
+def command_request(command, fields):
+    """A list is an argv, a string is a script."""
+    if command is None:
+        return fields
+    return {"argv" if isinstance(command, list) else "command": command, **fields}
+
+
+class Sandbox:
+    def __init__(self, api, description):
+        self.api = api
+        self.description = description
+        self.name = description["name"]
+        self.id = description["id"]
+        self.url = f"/v1/sandboxes/{self.name}"
+
+    def state(self):
+        return self.api.get(self.url)["state"]
+
+    def remove(self):
+        self.api.request("DELETE", self.url)
+
+    def exec(self, command, **fields):
+        return self.api.post(f"{self.url}/exec", command_request(command, fields))
+
+    def run(self, command, **fields):
+        """The output, without its last newline, of a command that must succeed."""
+        result = self.exec(command, **fields)
+        assert ending(result) == ("exited", 0), result
+        return result["stdout"].removesuffix("\n")
+
+    def succeeds(self, command, **fields):
+        result = self.exec(command, **fields)
+        assert result["reason"] == "exited" and result["exitCode"] != 127, result
+        return result["exitCode"] == 0
+
+    def has_process(self, pid):
+        """Also true of a zombie."""
+        return self.succeeds(f"kill -0 {int(pid)}")
+
+    def start(self, command, **fields):
+        started = self.api.post(f"{self.url}/processes", command_request(command, fields))
+        return self.process(started["id"])
+
+    def process(self, process_id):
+        return Process(self.api, f"{self.url}/processes/{process_id}")
+
+    def processes(self):
+        return self.api.items(f"{self.url}/processes")
+
+    def stream(self, command, **fields):
+        stream = self.api.websocket(f"{self.url}/exec")
+        stream.send(command_request(command, fields))
+        return stream
+
+    def read(self, path, **query):
+        return self.api.request("GET", f"{self.url}/files", {"path": path, **query}).body
+
+    def write(self, path, content=b"", **query):
+        return self.api.request("PUT", f"{self.url}/files", {"path": path, **query}, content).json
+
+    def delete(self, path, **query):
+        self.api.request("DELETE", f"{self.url}/files", {"path": path, **query})
+
+    def stat(self, path, **query):
+        return self.api.get(f"{self.url}/files/stat", path=path, **query)
+
+    def list(self, path=".", **query):
+        return self.api.items(f"{self.url}/files/list", path=path, **query)
+
+    def names(self, path="."):
+        return [entry["name"] for entry in self.list(path)]
+
+    def mkdir(self, path, **query):
+        return self.api.post(f"{self.url}/files/mkdir", path=path, **query)
+
+    def move(self, path, to):
+        return self.api.post(f"{self.url}/files/move", path=path, to=to)
+
+    def chmod(self, path, mode):
+        return self.api.post(f"{self.url}/files/chmod", path=path, mode=mode)
+
+    def read_folder(self, path):
+        return self.api.request("GET", f"{self.url}/files/archive", {"path": path}).body
+
+    def write_folder(self, path, archive):
+        return self.api.request("PUT", f"{self.url}/files/archive", {"path": path}, archive).json
+
+    def wait_for_file(self, name):
+        until(lambda: name in self.names(), f"{name} exists")
+
+
+class Process:
+    def __init__(self, api, url):
+        self.api = api
+        self.url = url
+        self.id = url.rsplit("/", 1)[1]
+
+    def describe(self):
+        return self.api.get(self.url)
+
+    def output(self, offset=0, **query):
+        return self.api.get(f"{self.url}/output", offset=offset, **query)
+
+    def text(self):
+        return "".join(chunk["text"] for chunk in self.output()["chunks"])
+
+    def wait_for(self, text):
+        until(lambda: text in self.text(), f"the command prints {text!r}")
+
+    def wait(self):
+        return until(lambda: self.describe().get("outcome"), "the command ends")
+
+    def send(self, data, **query):
+        self.api.post(f"{self.url}/input", data, **query)
+
+    def signal(self, name):
+        self.api.post(f"{self.url}/signal", {"signal": name})
+
+    def resize(self, rows, cols):
+        self.api.post(f"{self.url}/resize", {"rows": rows, "cols": cols})
+
+    def kill(self):
+        return self.api.request("DELETE", self.url).json
+
+    def attach(self, offset=0):
+        return self.api.websocket(f"{self.url}/attach", offset=offset)
