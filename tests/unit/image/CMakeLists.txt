@@ -1,0 +1,1 @@
+berth_unit_test(image SOURCES source_test.cpp USES berth_image)
