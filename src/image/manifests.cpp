@@ -207,19 +207,31 @@ Result<Image> image_of(const Bundle& bundle, const Candidate& chosen) {
   return image;
 }
 
-// A root file system may well have a manifest.json of its own.
-bool is_docker_archive(const Bundle& bundle) {
-  return bundle.read_text({"manifest.json", ""}).value_or("").contains("\"Layers\"");
+// A root file system may well have files with the same names as an image's, so content decides.
+bool file_mentions(const Bundle& bundle, const std::string& name, std::string_view words) {
+  return bundle.read_text({name, ""}).value_or("").contains(words);
+}
+
+// Forms of image that would otherwise pass for a root file system.
+Result<> refuse_other_formats(const Bundle& bundle) {
+  if (file_mentions(bundle, "repositories", "{\"")) {
+    return fail(Errc::unsupported,
+                "the archive has no manifest; save it with Docker 1.10 or later");
+  }
+  if (file_mentions(bundle, "version", "Directory Transport")) {
+    return fail(Errc::unsupported,
+                "this is skopeo's `dir:` format; copy the image to `oci:` instead");
+  }
+  return {};
 }
 
 }  // namespace
 
 Result<std::optional<Image>> find_image(const Bundle& bundle) {
-  const bool is_docker = is_docker_archive(bundle);
+  const bool is_docker = file_mentions(bundle, "manifest.json", "\"Layers\"");
   if (!is_docker && !bundle.contains("oci-layout")) {
-    if (!bundle.read_text({"repositories", ""}).value_or("").starts_with('{')) return std::nullopt;
-    return fail(Errc::unsupported,
-                "the archive has no manifest; save it with Docker 1.10 or later");
+    TRY(refuse_other_formats(bundle));
+    return std::nullopt;
   }
   TRY(bundle.require_all_known());
 

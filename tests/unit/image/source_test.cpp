@@ -208,7 +208,14 @@ TEST_F(ImageSource, ReadsANewerDockerArchiveByItsOwnList) {
   EXPECT_EQ(layers_of(saved(one)), Strings{lower});
   EXPECT_TRUE(is_refused(saved(one + ',' + two), "several images ('one', 'two')"));
   EXPECT_TRUE(is_refused(saved(one + ','), "cannot read 'manifest.json'"));
-  EXPECT_TRUE(is_refused(tar_of({tar_file("repositories", "{}")}), "1.10", Errc::unsupported));
+}
+
+TEST_F(ImageSource, DoesNotTakeOtherImageFormatsForARootFileSystem) {
+  const auto ancient = tar_of({tar_file("repositories", R"({"app":{}})")});
+  const auto skopeo = tar_of({tar_file("version", "Directory Transport Version: 1.1\n")});
+  EXPECT_TRUE(is_refused(ancient, "Docker 1.10", Errc::unsupported));
+  EXPECT_TRUE(is_refused(skopeo, "`oci:`", Errc::unsupported));
+  EXPECT_TRUE(succeeds(read(tar_of({tar_file("repositories", "main"), tar_file("version", "1")}))));
 }
 
 }  // namespace
