@@ -16,10 +16,8 @@ include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
 
 # A folder may use only those listed before it.
-foreach(folder base json async wire archive guest launcher http store image provider broker api daemon cli)
-  if(EXISTS "${PROJECT_SOURCE_DIR}/src/${folder}/CMakeLists.txt")
-    add_subdirectory(src/${folder})
-  endif()
+foreach(folder base json async wire archive guest launcher http profile store image provider broker api daemon cli)
+  add_subdirectory(src/${folder})
 endforeach()
 
 if(BERTH_UNIT_TESTS)

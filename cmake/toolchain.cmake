@@ -14,7 +14,7 @@ set(CMAKE_CXX_FLAGS_DEBUG "-gline-tables-only")
 
 add_compile_options(
   -Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Werror
-  -Wno-missing-designated-field-initializers
+  -Wno-missing-field-initializers
   -fstack-protector-strong -ffunction-sections -fdata-sections)
 add_compile_definitions(_GLIBCXX_ASSERTIONS)
 add_link_options(LINKER:--gc-sections,-z,relro,-z,now)

@@ -40,7 +40,7 @@ Async<Result<std::size_t>> Descriptor::read_some(std::span<char> buffer) {
 }
 
 Async<Result<>> Descriptor::write(std::string_view first, std::string_view second,
- std::function<void()> on_progress) {
+                                  std::function<void()> on_progress) {
   // Not asio::async_write, which sends at most 64 KiB with each system call.
   std::array<asio::const_buffer, 2> buffers{asio::buffer(first), asio::buffer(second)};
   while (buffers[0].size() + buffers[1].size() > 0) {

@@ -21,7 +21,8 @@ std::vector<Row> rows_of(std::string_view file) {
   for (const auto line : split(file, '\n')) {
     const auto columns = split(line, ':');
     if (columns.size() < 4) continue;
-    if (const auto id = parse_number<id_t>(columns[2])) rows.push_back({columns[0], *id, columns[3]});
+    if (const auto id = parse_number<id_t>(columns[2]))
+      rows.push_back({columns[0], *id, columns[3]});
   }
   return rows;
 }

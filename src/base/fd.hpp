@@ -46,7 +46,8 @@ Result<Pipe> make_pipe();
 
 Result<> set_nonblocking(int fd);
 
-// These block, also on a descriptor that someone else made non-blocking. Reading 0 bytes is the end.
+// These block, also on a descriptor that someone else made non-blocking. Reading 0 bytes is the
+// end.
 Result<std::size_t> read_some(int fd, std::span<char> buffer);
 Result<std::string> read_all(int fd, std::size_t limit);
 Result<> write_all(int fd, std::string_view bytes);

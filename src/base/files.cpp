@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <array>
+
 #include <climits>
 
 #include "base/text.hpp"

@@ -20,8 +20,8 @@ std::string escape(std::string_view text) {
 }
 
 void write(std::string_view level, std::string_view event, std::initializer_list<Field> fields) {
-  auto line =
-      format(R"({{"time":"{}","level":"{}","event":"{}")", format_time(unix_time_ms()), level, event);
+  auto line = format(R"({{"time":"{}","level":"{}","event":"{}")", format_time(unix_time_ms()),
+                     level, event);
   for (const Field& field : fields) line += field.json;
   ignore(write_all(STDERR_FILENO, line + "}\n"));
 }

@@ -14,15 +14,12 @@
 #include "base/text.hpp"
 
 namespace berth {
-namespace {
 
 const std::string& boot_id() {
   static const std::string id(
       trim(read_file(AT_FDCWD, "/proc/sys/kernel/random/boot_id").value_or("")));
   return id;
 }
-
-}  // namespace
 
 std::optional<ProcessStatus> process_status(pid_t pid) {
   const auto line = read_file(AT_FDCWD, format("/proc/{}/stat", pid));

@@ -13,6 +13,9 @@
 
 namespace berth {
 
+// Differs each time the host starts.
+const std::string& boot_id();
+
 // Names one process for good; a pid alone is used again.
 struct ProcessIdentity {
   std::int32_t pid = 0;

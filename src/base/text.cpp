@@ -159,8 +159,8 @@ std::string printable(std::string_view bytes) {
 std::string quote(std::string_view bytes) {
   constexpr std::size_t longest = 400;
   const int error_number = errno;
-  auto text = format("'{}{}'", printable(bytes.substr(0, longest)),
-                     bytes.size() > longest ? "..." : "");
+  auto text =
+      format("'{}{}'", printable(bytes.substr(0, longest)), bytes.size() > longest ? "..." : "");
   errno = error_number;
   return text;
 }

@@ -131,7 +131,8 @@ struct Connection::State : std::enable_shared_from_this<State> {
     }
     input.erase(0, input.size() - rest.size());
     const bool incomplete = error == beast::http::error::need_more;
-    if (error == beast::http::error::header_limit || (incomplete && input.size() > max_head_bytes)) {
+    if (error == beast::http::error::header_limit ||
+        (incomplete && input.size() > max_head_bytes)) {
       return fail(Errc::too_large, "the header is longer than {} bytes", max_head_bytes);
     }
     if (error && !incomplete) {
@@ -262,6 +263,10 @@ bool Connection::body_finished() const {
 
 bool Connection::keep_alive() const {
   return state_->keep_alive;
+}
+
+std::optional<Milliseconds> Connection::stall_timeout() const {
+  return state_->stall_timeout;
 }
 
 Async<Result<>> Connection::write(std::string_view first, std::string_view second) {

@@ -34,6 +34,8 @@ class Connection {
   [[nodiscard]] bool body_finished() const;
   [[nodiscard]] bool keep_alive() const;
 
+  [[nodiscard]] std::optional<Milliseconds> stall_timeout() const;
+
   Async<Result<>> write(std::string_view first, std::string_view second = {});
 
   // Sends `head`, completed with the framing that the next two calls then apply.

@@ -8,8 +8,8 @@ namespace berth::http {
 Exchange::Exchange(Connection& connection, Request request)
     : connection_(connection), request_(std::move(request)) {}
 
-Exchange::~Exchange() {
-  connection_.watch_for_hangup({});
+Milliseconds Exchange::stall_timeout() const {
+  return connection_.stall_timeout().value_or(Milliseconds(0));
 }
 
 // A client that sent "Expect: 100-continue" holds its body back until it is wanted.
@@ -30,12 +30,12 @@ Async<Result<std::string>> Exchange::read_body(std::size_t limit) {
   co_return co_await connection_.read_body(limit);
 }
 
-void Exchange::on_hangup(std::function<void()> handler) {
+Defer<std::function<void()>> Exchange::on_hangup(std::function<void()> handler) {
   connection_.watch_for_hangup(std::move(handler));
+  return Defer<std::function<void()>>([this] { connection_.watch_for_hangup({}); });
 }
 
 std::string Exchange::start_response(const Response& response) {
-  connection_.watch_for_hangup({});
   status_ = response.status;
   reusable_ = connection_.keep_alive() && connection_.body_finished();
   return start_line(response) + header_lines(response.headers) +

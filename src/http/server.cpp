@@ -29,9 +29,11 @@ Async<bool> serve_request(const Server& server, Connection& connection) {
   }
   Exchange exchange(connection, std::move(*request));
   if (server.connections > service.max_connections) {
-    co_await service.refuse(exchange, fail(Errc::busy, "the broker has its limit of {} "
-                                                       "connections open; try again shortly",
-                                           service.max_connections).error());
+    co_await service.refuse(exchange, fail(Errc::busy,
+                                           "the broker has its limit of {} "
+                                           "connections open; try again shortly",
+                                           service.max_connections)
+                                          .error());
     co_return false;
   }
   co_await service.handle(exchange);

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "async/async.hpp"
+#include "base/defer.hpp"
 #include "base/fd.hpp"
 #include "http/message.hpp"
 #include "http/websocket.hpp"
@@ -20,7 +21,6 @@ class Exchange {
   Exchange(Connection& connection, Request request);
   Exchange(const Exchange&) = delete;
   Exchange& operator=(const Exchange&) = delete;
-  ~Exchange();
 
   [[nodiscard]] const Request& request() const { return request_; }
 
@@ -28,9 +28,10 @@ class Exchange {
   Async<Result<std::string>> read_some();
   Async<Result<std::string>> read_body(std::size_t limit);
 
-  // Calls `handler` if the client goes away before the response begins. For use once the body has
-  // been read.
-  void on_hangup(std::function<void()> handler);
+  // Calls `handler` if the client goes away while the result is held, unless it sends more first.
+  [[nodiscard]] Defer<std::function<void()>> on_hangup(std::function<void()> handler);
+
+  [[nodiscard]] Milliseconds stall_timeout() const;
 
   Async<Result<>> respond(const Response& response, std::string_view body = {});
 

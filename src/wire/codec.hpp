@@ -37,7 +37,9 @@ concept Record = std::is_class_v<T> && std::is_aggregate_v<T>;
 
 class Encoder {
  public:
-  void put(Scalar auto value) { bytes_.append(reinterpret_cast<const char*>(&value), sizeof value); }
+  void put(Scalar auto value) {
+    bytes_.append(reinterpret_cast<const char*>(&value), sizeof value);
+  }
 
   void put(const std::string& text) {
     put(static_cast<std::uint32_t>(text.size()));

@@ -68,7 +68,8 @@ class FrameReader {
 
   std::size_t max_message_;
 
-  // Small frames arrive here, several to a read. The rest of a large one goes straight to its place.
+  // Small frames arrive here, several to a read. The rest of a large one goes straight to its
+  // place.
   std::array<char, 2 * kib> staging_{};
   std::size_t staged_begin_ = 0;
   std::size_t staged_end_ = 0;

@@ -168,6 +168,7 @@ struct Write {
 
   TaskId id;
   bool close = false;
+  std::optional<std::uint64_t> offset;  // If given, and the input is already past it, do nothing.
 };
 
 // To the command's process group.
@@ -196,6 +197,7 @@ struct CommandInfo {
   std::uint64_t output_bytes = 0;
   std::optional<Outcome> outcome;
   bool has_processes = false;
+  std::uint64_t sequence = 0;  // Rises with each task that the guest starts.
 };
 
 // Ends the task and all that it started. Answered when they are gone.

@@ -1,0 +1,71 @@
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+
+#include "api/rest/call.hpp"
+#include "api/rest/views.hpp"
+#include "base/install.hpp"
+#include "base/text.hpp"
+
+namespace berth::api {
+namespace {
+
+Async<Result<>> health(Call& call) {
+  co_return co_await call.reply(200, json::Object{{"status", "ok"}});
+}
+
+Async<Result<>> status(Call& call) {
+  const auto sandboxes = call.broker.sandboxes.list(call.owner);
+  const auto running =
+      std::ranges::count(sandboxes, broker::State::running, &broker::Sandbox::state);
+  const broker::Policy& policy = call.broker.context.policy;
+  co_return co_await call.reply(200, json::Object{{"version", version()},
+                                                  {"pid", ::getpid()},
+                                                  {"defaultProvider", policy.default_provider},
+                                                  {"defaultImage", policy.default_image},
+                                                  {"sandboxes", sandboxes.size()},
+                                                  {"running", running}});
+}
+
+Async<Result<>> list_providers(Call& call) {
+  const broker::Context& context = call.broker.context;
+  json::Array items;
+  for (const std::string& name : context.policy.allowed_providers) {
+    const auto description = co_await CO_TRY(context.provider(name))->describe();
+    const auto available = description.available();
+    json::Object view{{"name", name},
+                      {"default", name == context.policy.default_provider},
+                      {"available", available.has_value()},
+                      {"capabilities", view_of(description.capabilities)},
+                      {"notes", array_of(description.warnings())}};
+    if (!available) view["problem"] = to_utf8(available.error().message);
+    items.emplace_back(std::move(view));
+  }
+  co_return co_await call.reply(200, json::Object{{"items", std::move(items)}});
+}
+
+Async<Result<>> doctor(Call& call) {
+  const auto provider =
+      call.query_value("provider").value_or(call.broker.context.policy.default_provider);
+  const auto findings = CO_TRY(co_await diagnose(call.broker, call.owner, provider));
+  json::Array views;
+  for (const Finding& finding : findings) views.emplace_back(view_of(finding));
+  const bool ok = std::ranges::count(findings, Finding::Verdict::failed, &Finding::verdict) == 0;
+  co_return co_await call.reply(
+      200, json::Object{{"provider", provider}, {"ok", ok}, {"findings", std::move(views)}});
+}
+
+}  // namespace
+
+std::span<const Route> broker_routes() {
+  static constexpr std::array routes{
+      Route{"GET", "/healthz", "", health, true},
+      Route{"GET", "/v1/status", "", status},
+      Route{"GET", "/v1/providers", "", list_providers},
+      Route{"POST", "/v1/doctor", "provider", doctor},
+  };
+  return routes;
+}
+
+}  // namespace berth::api

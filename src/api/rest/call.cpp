@@ -1,0 +1,116 @@
+#include "api/rest/call.hpp"
+
+#include <algorithm>
+
+#include "base/encoding.hpp"
+#include "base/text.hpp"
+#include "image/digest.hpp"
+
+namespace berth::api {
+namespace {
+
+constexpr std::size_t max_page_size = 1000;
+constexpr std::size_t max_idempotency_key = 255;
+
+std::string hex_digest(std::string_view bytes) {
+  image::Digester digester;
+  digester.add(bytes);
+  const std::string digest = digester.finish();
+  return digest.substr(digest.find(':') + 1);
+}
+
+// Base64 in its URL form, so that a cursor survives being pasted into a query.
+std::string swap_url_digits(std::string text, std::string_view from, std::string_view to) {
+  std::erase(text, '=');
+  for (std::size_t index = 0; index < from.size(); ++index)
+    std::ranges::replace(text, from[index], to[index]);
+  return text;
+}
+
+}  // namespace
+
+const std::string& Call::path_value(std::string_view name) const {
+  return std::ranges::find(path, name, &Parameters::value_type::first)->second;
+}
+
+std::optional<std::string> Call::query_value(std::string_view name) const {
+  const auto found = std::ranges::find(query, name, &Parameters::value_type::first);
+  if (found == query.end()) return std::nullopt;
+  return found->second;
+}
+
+Result<std::string> Call::required(std::string_view name) const {
+  if (auto value = query_value(name)) return std::move(*value);
+  return fail(Errc::invalid_request, "this route needs the query parameter '{}'", name);
+}
+
+Result<bool> Call::flag(std::string_view name) const {
+  const std::string value = query_value(name).value_or("false");
+  if (value.empty() || value == "1" || equal_ignoring_case(value, "true")) return true;
+  if (value == "0" || equal_ignoring_case(value, "false")) return false;
+  return fail(Errc::invalid_request, "'{}' must be true or false, not {}", name, quote(value));
+}
+
+Result<std::uint64_t> Call::number(std::string_view name, std::uint64_t otherwise,
+                                   std::uint64_t least, std::uint64_t most) const {
+  const auto text = query_value(name);
+  if (!text) return otherwise;
+  const auto value = parse_number<std::uint64_t>(*text);
+  if (value && *value >= least && *value <= most) return *value;
+  return fail(Errc::invalid_request, "'{}' must be a whole number from {} to {}, not {}", name,
+              least, most, quote(*text));
+}
+
+Result<broker::Sandboxes::Handle> Call::sandbox() const {
+  return broker.sandboxes.find(owner, path_value("name"));
+}
+
+Async<Result<json::Value>> Call::json_body() {
+  const std::string body = CO_TRY(co_await exchange.read_body(max_json_body));
+  if (trim(body).empty()) co_return json::Object{};
+  auto value = json::parse(body);
+  if (!value) co_return fail(Errc::invalid_request, "the body is {}", value.error().message);
+  co_return value;
+}
+
+Result<broker::Idempotency> Call::idempotency(const json::Value& body) const {
+  const auto key = http::find_header(exchange.request().headers, "Idempotency-Key").value_or("");
+  if (key.empty()) return broker::Idempotency{};
+  if (key.size() > max_idempotency_key) {
+    return fail(Errc::invalid_request, "an Idempotency-Key may be {} bytes at most",
+                max_idempotency_key);
+  }
+  return broker::Idempotency{hex_digest(key), hex_digest(json::serialize(body))};
+}
+
+broker::ByteSource Call::body_source() {
+  return [this] { return exchange.read_some(); };
+}
+
+Async<Result<>> Call::reply(int status, const json::Value& body) {
+  const http::Response response{status, {{"Content-Type", "application/json"}}};
+  co_return co_await exchange.respond(response, json::serialize(body) + "\n");
+}
+
+Async<Result<>> Call::reply_empty() {
+  co_return co_await exchange.respond({.status = 204});
+}
+
+Result<Page> Page::of(const Call& call) {
+  auto after = from_base64(swap_url_digits(call.query_value("cursor").value_or(""), "-_", "+/"));
+  if (!after)
+    return fail(Errc::invalid_request, "'cursor' must be the nextCursor of the page before");
+  Page page;
+  page.after_ = std::move(*after);
+  page.limit_ = TRY(call.number("limit", max_page_size, 1, max_page_size));
+  return page;
+}
+
+json::Object Page::finish(bool more_exist) {
+  json::Object page;
+  page["items"] = std::move(items_);
+  if (more_ || more_exist) page["nextCursor"] = swap_url_digits(to_base64(last_), "+/", "-_");
+  return page;
+}
+
+}  // namespace berth::api

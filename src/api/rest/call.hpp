@@ -1,0 +1,92 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "broker/broker.hpp"
+#include "http/server.hpp"
+#include "json/json.hpp"
+
+namespace berth::api {
+
+inline constexpr std::size_t max_json_body = 16 * mib;
+
+using Parameters = std::vector<std::pair<std::string, std::string>>;
+
+// One authenticated request, as a route's handler sees it.
+struct Call {
+  broker::Broker& broker;
+  http::Exchange& exchange;
+  std::string owner;
+  Parameters path;
+  Parameters query;
+
+  // Set by a route that runs a command, so that an error can say whether it started.
+  std::optional<std::optional<bool>> command_started;
+
+  [[nodiscard]] const std::string& path_value(std::string_view name) const;
+  [[nodiscard]] std::optional<std::string> query_value(std::string_view name) const;
+  [[nodiscard]] Result<std::string> required(std::string_view name) const;
+  [[nodiscard]] Result<bool> flag(std::string_view name) const;
+  [[nodiscard]] Result<std::uint64_t> number(std::string_view name, std::uint64_t otherwise,
+                                             std::uint64_t least, std::uint64_t most) const;
+
+  // The one that the path names.
+  [[nodiscard]] Result<broker::Sandboxes::Handle> sandbox() const;
+
+  // An empty body reads as an empty object.
+  Async<Result<json::Value>> json_body();
+  [[nodiscard]] Result<broker::Idempotency> idempotency(const json::Value& body) const;
+  broker::ByteSource body_source();
+
+  Async<Result<>> reply(int status, const json::Value& body);
+  Async<Result<>> reply_empty();
+};
+
+// A listing's page: the entries whose key comes after the cursor's, up to the limit.
+class Page {
+ public:
+  static Result<Page> of(const Call& call);
+
+  [[nodiscard]] const std::string& after() const { return after_; }
+  [[nodiscard]] std::size_t limit() const { return limit_; }
+
+  // Offer entries in the order of their keys. Adds `make_view()` if this one belongs on the page.
+  template <typename MakeView>
+  void offer(const std::string& key, MakeView make_view) {
+    if (key <= after_) return;
+    more_ = items_.size() == limit_;
+    if (more_) return;
+    items_.push_back(make_view());
+    last_ = key;
+  }
+
+  json::Object finish(bool more_exist = false);
+
+ private:
+  std::string after_;
+  std::size_t limit_ = 0;
+  json::Array items_;
+  std::string last_;
+  bool more_ = false;
+};
+
+struct Route {
+  std::string_view method;
+  std::string_view path;   // "/v1/sandboxes/{name}"
+  std::string_view query;  // The parameters that it takes, separated by spaces.
+  Async<Result<>> (*handle)(Call&);
+  bool is_public = false;
+};
+
+std::span<const Route> broker_routes();
+std::span<const Route> sandbox_routes();
+std::span<const Route> command_routes();
+std::span<const Route> file_routes();
+std::span<const Route> image_routes();
+
+}  // namespace berth::api

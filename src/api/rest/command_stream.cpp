@@ -1,0 +1,115 @@
+#include "api/rest/command_stream.hpp"
+
+#include "api/rest/problem.hpp"
+#include "api/rest/relay.hpp"
+#include "api/rest/requests.hpp"
+#include "api/rest/views.hpp"
+
+namespace berth::api {
+namespace {
+
+using Handle = broker::Sandboxes::Handle;
+
+// What one of these routes holds while its socket is open.
+struct Session {
+  Call& call;
+  Relay relay;
+  std::unique_ptr<broker::Task> task;
+};
+
+Async<Result<json::Value>> read_first_message(Session& session) {
+  const auto message =
+      CO_TRY(co_await session.relay.read_first(session.call.exchange.stall_timeout()));
+  auto value = json::parse(message);
+  if (!value)
+    co_return fail(Errc::invalid_request, "the first message is {}", value.error().message);
+  co_return value;
+}
+
+Result<broker::CommandRequest> read_command(const json::Value& value, const char* path) {
+  Fields fields(value, path);
+  return read_command_request(fields);
+}
+
+Async<Result<>> follow(Session& session, const broker::Sandbox& sandbox) {
+  CO_TRY(co_await session.relay.tell("started", {{"id", session.task->id()}}));
+  const wire::Outcome outcome = CO_TRY(co_await session.relay.carry(*session.task));
+  co_return co_await session.relay.tell("exit", view_of(outcome, sandbox));
+}
+
+Async<Result<>> run_command(Session& session, broker::Sandbox& sandbox,
+                            const broker::CommandRequest& request) {
+  session.task = CO_TRY(co_await begin_awaited(sandbox, request));
+  CO_TRY(co_await session.task->started());
+  co_return co_await follow(session, sandbox);
+}
+
+Async<Result<>> exec(Session& session, broker::Sandbox& sandbox) {
+  const json::Value first = CO_TRY(co_await read_first_message(session));
+  const auto request = CO_TRY(read_command(first, ""));
+  co_return co_await run_command(session, sandbox, request);
+}
+
+Async<Result<>> run(Session& session, Handle& sandbox) {
+  const json::Value first = CO_TRY(co_await read_first_message(session));
+  const json::Value nothing = json::Object{};
+  Fields fields(first);
+  const json::Value* sandbox_part = fields.value("sandbox");
+  const json::Value* command_part = fields.value("command");
+  CO_TRY(fields.finish());
+  const auto wanted =
+      CO_TRY(read_sandbox_request(sandbox_part != nullptr ? *sandbox_part : nothing));
+  const auto request =
+      CO_TRY(read_command(command_part != nullptr ? *command_part : nothing, "command."));
+
+  sandbox =
+      CO_TRY(co_await session.call.broker.sandboxes.create_ephemeral(session.call.owner, wanted));
+  CO_TRY(co_await session.relay.tell("sandbox", {{"sandbox", view_of(*sandbox)}}));
+  co_return co_await run_command(session, *sandbox, request);
+}
+
+Async<> tell_failure(Session& session, const Result<>& result) {
+  if (result) co_return;
+  json::Object problem = problem_of(result.error());
+  note_start(problem, result.error(), session.task ? session.task->has_started() : false);
+  ignore(co_await session.relay.tell("error", std::move(problem)));
+}
+
+}  // namespace
+
+Async<Result<>> stream_run(Call& call) {
+  auto socket = CO_TRY(co_await call.exchange.upgrade());
+  Session session{call, Relay(std::move(socket))};
+  Handle sandbox;
+  auto result = co_await run(session, sandbox);
+  co_await tell_failure(session, result);
+  if (sandbox)
+    ignore(co_await call.broker.sandboxes.remove(sandbox));  // A failure is logged there.
+  co_await session.relay.close();
+  co_return result;
+}
+
+Async<Result<>> stream_exec(Call& call) {
+  const Handle sandbox = CO_TRY(call.sandbox());
+  auto socket = CO_TRY(co_await call.exchange.upgrade());
+  Session session{call, Relay(std::move(socket))};
+  auto result = co_await exec(session, *sandbox);
+  co_await tell_failure(session, result);
+  co_await session.relay.close();
+  co_return result;
+}
+
+Async<Result<>> stream_attach(Call& call) {
+  const Handle sandbox = CO_TRY(call.sandbox());
+  const auto offset = CO_TRY(call.number("offset", 0, 0, INT64_MAX));
+  auto task = CO_TRY(find_command(*sandbox, call.path_value("id"), offset));
+  CO_TRY(co_await task->inspect());
+  auto socket = CO_TRY(co_await call.exchange.upgrade());
+  Session session{call, Relay(std::move(socket)), std::move(task)};
+  auto result = co_await follow(session, *sandbox);
+  co_await tell_failure(session, result);
+  co_await session.relay.close();
+  co_return result;
+}
+
+}  // namespace berth::api

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "broker/task.hpp"
+#include "http/websocket.hpp"
+#include "json/json.hpp"
+
+namespace berth::api {
+
+// Joins a WebSocket to a command. Output, input and control each flow on their own, so a command
+// that is not reading its input can still be sent a signal.
+class Relay {
+ public:
+  explicit Relay(std::unique_ptr<http::WebSocket> socket) : socket_(std::move(socket)) {}
+
+  Async<Result<std::string>> read_first(Milliseconds patience);
+
+  // Sends `fields` as a text message of that type.
+  Async<Result<>> tell(std::string_view type, json::Object fields);
+
+  // Until the command has ended or the client has gone. The task must last until `close` returns.
+  Async<Result<wire::Outcome>> carry(broker::Task& task);
+
+  // Must be awaited before the relay goes.
+  Async<> close();
+
+ private:
+  struct Input {
+    std::string bytes;
+    bool close = false;
+  };
+
+  void run_beside(Async<> activity);
+  Async<> abort_if_silent(Milliseconds patience);
+  Async<> receive();
+  Async<> feed();
+  Async<Result<>> obey(std::string_view text);
+  void enqueue(std::string bytes);
+
+  std::unique_ptr<http::WebSocket> socket_;
+  broker::Task* task_ = nullptr;
+  std::deque<Input> inputs_;
+  std::uint64_t received_ = 0;
+  std::uint64_t acknowledged_ = 0;
+  std::deque<std::pair<broker::Call, std::size_t>> writes_;  // With the size of each.
+  std::optional<Error> client_error_;
+  bool has_spoken_ = false;
+  bool closing_ = false;
+  int activities_ = 0;
+  async::Event changed_;
+};
+
+}  // namespace berth::api

@@ -1,0 +1,153 @@
+#include "api/rest/views.hpp"
+
+#include <array>
+
+#include "base/signals.hpp"
+#include "base/text.hpp"
+
+namespace berth::api {
+namespace {
+
+constexpr int timeout_exit_code = 124;
+
+// A guest may send a number that has no name, which gets the last.
+template <typename Enum, std::size_t Count>
+const char* named(Enum value, const std::array<const char*, Count>& names) {
+  return names[std::min<std::size_t>(std::to_underlying(value), Count - 1)];
+}
+
+json::Object view_of(const Settings& settings) {
+  json::Object view;
+  if (settings.cpu_cores) view["cpuCores"] = *settings.cpu_cores;
+  if (settings.memory_mib) view["memoryMib"] = *settings.memory_mib;
+  if (settings.max_processes) view["maxProcesses"] = *settings.max_processes;
+  return view;
+}
+
+const char* state_of(const wire::CommandInfo& command) {
+  if (!command.outcome) return "running";
+  return command.has_processes ? "lingering" : "ended";
+}
+
+}  // namespace
+
+json::Array array_of(const std::vector<std::string>& texts) {
+  json::Array array;
+  for (const std::string& text : texts) array.emplace_back(to_utf8(text));
+  return array;
+}
+
+std::string mode_text(std::uint32_t mode) {
+  return format("{:04o}", mode & 07777);
+}
+
+json::Object view_of(const broker::Sandbox& sandbox) {
+  const auto& record = sandbox.record();
+  const SandboxSpec& spec = record.spec;
+  json::Array env_names;
+  for (const auto& [name, value] : spec.env) env_names.emplace_back(name);
+  json::Object labels;
+  for (const auto& [key, value] : spec.labels) labels[key] = value;
+  return {{"name", record.name},
+          {"id", record.id},
+          {"owner", record.owner},
+          {"state", name_of(sandbox.state())},
+          {"provider", spec.provider},
+          {"image", spec.image},
+          {"rootfs", spec.writable_root ? "writable" : "readonly"},
+          {"user", spec.user},
+          {"workingDirectory", spec.working_directory},
+          {"envNames", std::move(env_names)},
+          {"labels", std::move(labels)},
+          {"settings", view_of(spec.settings)},
+          {"egress", json::Object{{"mode", name_of(spec.egress)}}},
+          {"notes", array_of(record.notes)},
+          {"createdAt", format_time(record.created_ms)}};
+}
+
+json::Object view_of(const wire::Outcome& outcome, const broker::Sandbox& sandbox) {
+  using wire::Reason;
+  constexpr std::array reasons{"exited",        "signalled", "timed_out",
+                               "out_of_memory", "cancelled", "lost"};
+  json::Object view{
+      {"exitCode", outcome.reason == Reason::timed_out ? timeout_exit_code : outcome.exit_code},
+      {"reason", named(outcome.reason, reasons)},
+      {"durationMs", outcome.duration_ms}};
+  if (outcome.signal != 0) view["signal"] = signal_name(outcome.signal);
+  if (const auto limit = sandbox.spec().settings.memory_mib;
+      limit && outcome.reason == Reason::out_of_memory) {
+    view["memoryLimitMib"] = *limit;
+  }
+  return view;
+}
+
+json::Object view_of(const wire::CommandInfo& command, const broker::Sandbox& sandbox) {
+  json::Object view{
+      {"id", to_utf8(command.id)},           {"pid", command.pid},
+      {"command", to_utf8(command.command)}, {"state", state_of(command)},
+      {"terminal", command.terminal},        {"startedAt", format_time(command.started_ms)},
+      {"outputBytes", command.output_bytes}};
+  if (command.outcome) view["outcome"] = view_of(*command.outcome, sandbox);
+  return view;
+}
+
+json::Object view_of(const wire::FileInfo& file) {
+  json::Object view;
+  json::set_text(view, "name", file.name);
+  view.insert({{"type", named(file.type, std::array{"file", "directory", "symlink", "other"})},
+               {"size", file.size},
+               {"mode", mode_text(file.mode)},
+               {"uid", file.uid},
+               {"gid", file.gid},
+               {"modifiedAt", format_time(file.modified_ms)}});
+  if (file.type == wire::FileType::symlink) json::set_text(view, "target", file.target);
+  return view;
+}
+
+json::Object view_of(const store::ImageRecord& image) {
+  return {{"name", image.name},
+          {"builtIn", false},
+          {"provider", image.provider},
+          {"env", array_of(image.env)},
+          {"workingDirectory", image.working_directory},
+          {"user", image.user},
+          {"layers", image.layers},
+          {"sizeBytes", image.size_bytes},
+          {"createdAt", format_time(image.created_ms)}};
+}
+
+json::Object view_of(const provider::Capabilities& capabilities) {
+  json::Array egress_modes;
+  for (const EgressMode mode : capabilities.egress_modes) egress_modes.emplace_back(name_of(mode));
+  json::Array settings;
+  if (capabilities.limits_cpu) settings.emplace_back("cpuCores");
+  if (capabilities.limits_memory) settings.emplace_back("memoryMib");
+  if (capabilities.limits_processes) settings.emplace_back("maxProcesses");
+  return {{"isolation", named(capabilities.isolation, std::array{"none", "namespaces"})},
+          {"egressModes", std::move(egress_modes)},
+          {"settings", std::move(settings)},
+          {"images", capabilities.images},
+          {"writableRootfs", capabilities.writable_root},
+          {"switchUser", capabilities.switch_user},
+          {"survivesOutOfMemory", capabilities.survives_out_of_memory},
+          {"reportsLimits", capabilities.reports_limits}};
+}
+
+json::Object view_of(const Finding& finding) {
+  json::Object view{{"step", finding.step},
+                    {"verdict", named(finding.verdict, std::array{"ok", "warning", "failed"})},
+                    {"detail", to_utf8(finding.detail)}};
+  if (!finding.fix.empty()) view["fix"] = to_utf8(finding.fix);
+  return view;
+}
+
+void note_start(json::Object& problem, const Error& error, std::optional<bool> started) {
+  problem["started"] = started ? json::Value(*started) : json::Value(nullptr);
+  if (error.code != Errc::machine_lost) return;
+  const char* fate = "may have started";
+  if (started) fate = *started ? "had started, and its result is lost" : "did not start";
+  problem["detail"] = to_utf8(format("the command {}; {}", fate, error.message));
+  if (started == true) problem["reason"] = "lost";
+}
+
+}  // namespace berth::api

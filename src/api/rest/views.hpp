@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+
+#include "broker/sandbox.hpp"
+#include "json/json.hpp"
+#include "wire/messages.hpp"
+
+// The broker's things, as the schemas of docs/openapi.yaml describe them.
+namespace berth::api {
+
+json::Object view_of(const broker::Sandbox& sandbox);
+json::Object view_of(const wire::Outcome& outcome, const broker::Sandbox& sandbox);
+json::Object view_of(const wire::CommandInfo& command, const broker::Sandbox& sandbox);
+json::Object view_of(const wire::FileInfo& file);
+json::Object view_of(const store::ImageRecord& image);
+json::Object view_of(const provider::Capabilities& capabilities);
+json::Object view_of(const Finding& finding);
+
+json::Array array_of(const std::vector<std::string>& texts);
+std::string mode_text(std::uint32_t mode);
+
+// Adds to a problem document what is known of a command that gave no result.
+void note_start(json::Object& problem, const Error& error, std::optional<bool> started);
+
+}  // namespace berth::api

@@ -1,0 +1,150 @@
+#include "broker/admission.hpp"
+
+#include <algorithm>
+
+#include "base/accounts.hpp"
+#include "base/text.hpp"
+
+namespace berth::broker {
+namespace {
+
+using provider::Capabilities;
+
+bool is_root(std::string_view user) {
+  const auto name = user.substr(0, user.find(':'));
+  return name == "root" || parse_number<unsigned>(name) == 0U;
+}
+
+bool is_isolated(const Capabilities& can) {
+  return can.isolation != provider::Isolation::none;
+}
+
+std::string reasons_of(const provider::Description& provider) {
+  return join(provider.warnings(), ". Also, ");
+}
+
+Result<> admit_root(const SandboxSpec& spec, const Policy& policy,
+                    const provider::Description& provider) {
+  if (!spec.writable_root) return {};
+  if (!policy.allow_writable_root) {
+    return fail(
+        Errc::forbidden,
+        "the operator has forbidden `rootfs: writable` (allow_writable_rootfs); install into "
+        "/work instead, or use an image that has what you need");
+  }
+  if (!provider.capabilities.writable_root) {
+    return fail(Errc::unsupported, "the {} provider cannot give a writable root here: {}",
+                spec.provider, reasons_of(provider));
+  }
+  if (spec.image == host_image && !provider.capabilities.writable_host_image) {
+    return fail(
+        Errc::unsupported,
+        "the host image can be writable only if berthd runs as root, with id-mapped mounts; "
+        "import an image with `berth image import` and use that");
+  }
+  return {};
+}
+
+Result<EgressMode> admit_egress(const SandboxRequest& request, const std::string& provider,
+                                const Capabilities& can) {
+  const EgressMode mode =
+      request.egress.value_or(is_isolated(can) ? EgressMode::off : EgressMode::open);
+  if (std::ranges::count(can.egress_modes, mode) > 0) return mode;
+  return fail(
+      Errc::unsupported,
+      "the {} provider cannot enforce the egress mode '{}'; `berth providers` lists its modes",
+      provider, name_of(mode));
+}
+
+Result<> admit_user(const SandboxRequest& request, const provider::Description& provider,
+                    const store::ImageRecord* image, Admitted& admitted) {
+  const Capabilities& can = provider.capabilities;
+  SandboxSpec& spec = admitted.spec;
+  const std::string unprivileged = is_isolated(can) ? std::to_string(sandbox_uid) : "";
+  const std::string images_user = image != nullptr ? image->user : "";
+  if (!can.switch_user) {
+    spec.user = unprivileged;
+    if (request.user && *request.user != spec.user) {
+      return fail(Errc::unsupported, "the {} provider cannot choose a user here: {}", spec.provider,
+                  reasons_of(provider));
+    }
+    if (!images_user.empty() && !is_root(images_user)) {
+      admitted.notes.push_back(format(
+          "the {} provider cannot switch to the image's user on this host; `berth doctor` says why",
+          spec.provider));
+    }
+    return {};
+  }
+  spec.user = request.user.value_or(images_user.empty() ? "root" : images_user);
+  if (spec.writable_root || !is_root(spec.user)) return {};
+  if (request.user) {
+    return fail(Errc::forbidden, "the user root needs `rootfs: writable` (--rootfs writable)");
+  }
+  spec.user = unprivileged;
+  return {};
+}
+
+Result<> admit_settings(const SandboxRequest& request, const Policy& policy,
+                        const provider::Description& provider, Admitted& admitted) {
+  const Capabilities& can = provider.capabilities;
+  std::vector<std::string> dropped;
+  const auto take = [&](auto Settings::* setting, const char* name, bool enforced) {
+    const auto& asked = request.settings.*setting;
+    const auto& value = asked ? asked : default_settings.*setting;
+    if (enforced) admitted.spec.settings.*setting = value;
+    if (value && !enforced) dropped.emplace_back(name);
+  };
+  take(&Settings::cpu_cores, "cpuCores", can.limits_cpu);
+  take(&Settings::memory_mib, "memoryMib", can.limits_memory);
+  take(&Settings::max_processes, "maxProcesses", can.limits_processes);
+  const bool host_is_cause = is_isolated(can) && !dropped.empty();
+  take(&Settings::sandbox_timeout_ms, "sandboxTimeoutMs", false);
+  if (dropped.empty()) return {};
+
+  const std::string note =
+      format("the {} provider does not enforce {}", admitted.spec.provider, join(dropped, ", "));
+  if (policy.require_limits) {
+    return fail(Errc::unsupported, "{}, and require_limits is set. {}", note, reasons_of(provider));
+  }
+  admitted.notes.push_back(note + (host_is_cause ? " on this host; `berth doctor` says why" : ""));
+  return {};
+}
+
+// The image's, then the sandbox's, which may be relative to it as a Dockerfile's WORKDIR may.
+std::string working_directory_of(const SandboxRequest& request, const store::ImageRecord* image) {
+  std::string directory = "/workspace";
+  for (const std::string& next :
+       {image != nullptr ? image->working_directory : "", request.working_directory.value_or("")}) {
+    if (!next.empty()) directory = next.starts_with('/') ? next : format("{}/{}", directory, next);
+  }
+  return directory;
+}
+
+}  // namespace
+
+Result<Admitted> admit(const SandboxRequest& request, const Policy& policy,
+                       const provider::Description& provider, const store::ImageRecord* image) {
+  const std::string name = request.provider.value_or(policy.default_provider);
+  if (const auto available = provider.available(); !available) {
+    return fail(Errc::unavailable, "the {} provider cannot make sandboxes here: {}", name,
+                available.error().message);
+  }
+  if (image != nullptr && image->provider != name) {
+    return fail(Errc::unsupported, "the image {} is for the {} provider, not {}",
+                quote(image->name), image->provider, name);
+  }
+  Admitted admitted{.spec{.provider = name,
+                          .image = image != nullptr ? image->name : std::string(host_image),
+                          .writable_root = request.writable_root.value_or(false),
+                          .working_directory = working_directory_of(request, image),
+                          .env = request.env,
+                          .labels = request.labels,
+                          .egress = TRY(admit_egress(request, name, provider.capabilities))}};
+  if (!is_isolated(provider.capabilities)) admitted.notes = provider.warnings();
+  TRY(admit_root(admitted.spec, policy, provider));
+  TRY(admit_user(request, provider, image, admitted));
+  TRY(admit_settings(request, policy, provider, admitted));
+  return admitted;
+}
+
+}  // namespace berth::broker

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "broker/context.hpp"
+#include "broker/images.hpp"
+#include "broker/sandboxes.hpp"
+
+namespace berth::broker {
+
+// All that the API can do, with no HTTP in it.
+struct Broker {
+  explicit Broker(Context given) : context(std::move(given)) {}
+
+  // Brings the database and what is really there into line. Call it before serving.
+  Async<Result<>> recover();
+
+  Context context;
+  Images images{context};
+  Sandboxes sandboxes{context, images};
+};
+
+// The provider's own findings, and then a real command in a real sandbox.
+Async<Result<std::vector<Finding>>> diagnose(Broker& broker, const std::string& owner,
+                                             const std::string& provider);
+
+}  // namespace berth::broker

@@ -1,0 +1,133 @@
+#include "broker/commands.hpp"
+
+#include <algorithm>
+
+#include "base/random.hpp"
+#include "base/text.hpp"
+
+namespace berth::broker {
+namespace {
+
+constexpr std::int64_t longest_timeout_ms = 365LL * 24 * 60 * 60 * 1000;
+constexpr std::size_t max_arguments = 500'000;
+
+// The image's settings, then the sandbox's, then the command's.
+wire::StartCommand message_for(const Sandbox& sandbox, const CommandRequest& request) {
+  const SandboxSpec& spec = sandbox.spec();
+  wire::StartCommand command{
+      .id = random_hex(6),
+      .argv = request.argv,
+      .script = request.script,
+      .env = sandbox.image() != nullptr ? sandbox.image()->env : std::vector<std::string>{},
+      .cwd = request.cwd ? sandbox.resolve(*request.cwd) : spec.working_directory,
+      .make_cwd = !request.cwd,
+      .user = request.user.value_or(spec.user),
+      .open_input = request.open_input || !request.input.empty(),
+      .terminal = request.terminal,
+      .timeout_ms = static_cast<std::uint64_t>(request.timeout_ms.value_or(0))};
+  for (const StringMap* variables : {&spec.env, &request.env}) {
+    for (const auto& [name, value] : *variables)
+      command.env.push_back(format("{}={}", name, value));
+  }
+  return command;
+}
+
+// The guest queues the input, so it need not be read before the command is said to have started.
+Async<Result<std::unique_ptr<Task>>> begin(Sandbox& sandbox, const CommandRequest& request,
+                                           wire::StartCommand command) {
+  auto task = std::make_unique<Task>(CO_TRY(co_await sandbox.guest()), command);
+  const std::string& input = request.input;
+  for (std::size_t offset = 0; offset < input.size(); offset += wire::max_data) {
+    const bool is_last = offset + wire::max_data >= input.size();
+    task->send_input(input.substr(offset, wire::max_data), is_last && !request.open_input, offset);
+  }
+  co_return task;
+}
+
+}  // namespace
+
+Result<> validate(const CommandRequest& request) {
+  const bool has_argv = !request.argv.empty();
+  if ((has_argv && request.script) || (!has_argv && !request.script && !request.terminal)) {
+    return fail(Errc::invalid_request,
+                R"(give either "argv", as in ["ls", "-l"], or "command", as in "ls -l | head")");
+  }
+  const auto has_nul = [](const std::string& text) { return text.contains('\0'); };
+  if (std::ranges::any_of(request.argv, has_nul) || (request.script && has_nul(*request.script))) {
+    return fail(Errc::invalid_request, "a command cannot hold a NUL byte; send such data as stdin");
+  }
+  if (request.argv.size() > max_arguments) {
+    return fail(Errc::too_large, "a command may have {} arguments at most", max_arguments);
+  }
+  if (request.timeout_ms && (*request.timeout_ms < 1 || *request.timeout_ms > longest_timeout_ms)) {
+    return fail(Errc::invalid_request,
+                "timeoutMs must be from 1 to {}, a year; leave it out for none",
+                longest_timeout_ms);
+  }
+  if (request.cwd) TRY(validate_path("cwd", *request.cwd));
+  if (request.user) TRY(validate_user(*request.user));
+  return validate_env(request.env);
+}
+
+Async<Result<std::unique_ptr<Task>>> begin_awaited(Sandbox& sandbox,
+                                                   const CommandRequest& request) {
+  wire::StartCommand command = message_for(sandbox, request);
+  command.awaited = true;
+  return begin(sandbox, request, std::move(command));
+}
+
+Async<Result<std::unique_ptr<Task>>> begin_background(Sandbox& sandbox,
+                                                      const CommandRequest& request,
+                                                      const Idempotency& idempotency) {
+  wire::StartCommand command = message_for(sandbox, request);
+  if (!idempotency.key.empty()) {  // The guest starts an id only once.
+    command.id = idempotency.key.substr(0, 24);
+    command.fingerprint = idempotency.fingerprint;
+  }
+  return begin(sandbox, request, std::move(command));
+}
+
+Async<Result<Collected>> collect(Task& task, std::size_t limit) {
+  Collected collected{.out = HeadAndTail(limit), .err = HeadAndTail(limit)};
+  for (;;) {
+    const Output output = CO_TRY(co_await task.next());
+    for (const auto& [stream, bytes] : output.chunks()) {
+      (stream == wire::Stream::out ? collected.out : collected.err).append(bytes);
+    }
+    if (output.outcome) {
+      collected.outcome = *output.outcome;
+      co_return collected;
+    }
+  }
+}
+
+Async<Result<Output>> read_whole_characters(Task& task, std::uint64_t offset, Milliseconds wait) {
+  const auto deadline = Clock::now() + wait;
+  for (;;) {
+    Output output = CO_TRY(co_await task.read_at(offset, wait));
+    const std::size_t unfinished = output.outcome ? 0 : unfinished_utf8_length(output.bytes);
+    output.bytes.resize(output.bytes.size() - unfinished);
+    wait = std::chrono::duration_cast<Milliseconds>(deadline - Clock::now());
+    if (unfinished == 0 || !output.bytes.empty() || wait <= Milliseconds(0)) co_return output;
+    CO_TRY(co_await task.read_at(output.offset + unfinished, wait));
+  }
+}
+
+Result<std::unique_ptr<Task>> find_command(const Sandbox& sandbox, const std::string& id,
+                                           std::uint64_t offset) {
+  if (auto guest = sandbox.running_guest())
+    return std::make_unique<Task>(std::move(guest), id, offset);
+  const bool was_lost = sandbox.state() == State::failed;
+  return fail(
+      was_lost ? Errc::machine_lost : Errc::process_not_found,
+      "the sandbox has no command {}: its machine {}, and commands last only as long as that",
+      quote(id), was_lost ? "was lost" : "is not running");
+}
+
+Async<Result<std::vector<wire::CommandInfo>>> list_commands(const Sandbox& sandbox) {
+  const auto guest = sandbox.running_guest();
+  if (!guest) co_return std::vector<wire::CommandInfo>{};
+  co_return CO_TRY(co_await guest->ask(wire::List{})).commands;
+}
+
+}  // namespace berth::broker

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "broker/head_and_tail.hpp"
+#include "broker/sandboxes.hpp"
+#include "broker/task.hpp"
+
+namespace berth::broker {
+
+struct CommandRequest {
+  std::vector<std::string> argv;
+  std::optional<std::string> script;
+  StringMap env;
+  std::optional<std::string> cwd;
+  std::optional<std::string> user;
+  std::string input;
+  bool open_input = false;
+  std::optional<wire::TerminalSize> terminal;
+  std::optional<std::int64_t> timeout_ms;
+};
+
+Result<> validate(const CommandRequest& request);
+
+// These two ask the guest to start a valid command; `Task::started` has its answer.
+Async<Result<std::unique_ptr<Task>>> begin_awaited(Sandbox& sandbox, const CommandRequest& request);
+Async<Result<std::unique_ptr<Task>>> begin_background(Sandbox& sandbox,
+                                                      const CommandRequest& request,
+                                                      const Idempotency& idempotency);
+
+struct Collected {
+  wire::Outcome outcome;
+  HeadAndTail out;
+  HeadAndTail err;
+};
+
+// Waits for a command that has started, keeping up to `limit` bytes of each stream.
+Async<Result<Collected>> collect(Task& task, std::size_t limit);
+
+// Reads a log as text: a character that is still being written is left for next time.
+Async<Result<Output>> read_whole_characters(Task& task, std::uint64_t offset, Milliseconds wait);
+
+// Neither starts a machine: a sandbox without one has no commands.
+Result<std::unique_ptr<Task>> find_command(const Sandbox& sandbox, const std::string& id,
+                                           std::uint64_t offset = 0);
+Async<Result<std::vector<wire::CommandInfo>>> list_commands(const Sandbox& sandbox);
+
+}  // namespace berth::broker

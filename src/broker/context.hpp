@@ -1,0 +1,43 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "async/async.hpp"
+#include "provider/registry.hpp"
+#include "store/store.hpp"
+
+namespace berth::broker {
+
+// Whoever presents SANDBOX_BROKER_TOKEN.
+inline constexpr std::string_view operator_owner = "operator";
+
+// What the operator has decided for the deployment.
+struct Policy {
+  std::string default_provider;
+  std::vector<std::string> allowed_providers;
+  std::string default_image{host_image};
+  bool require_limits = false;
+  bool allow_writable_root = true;
+};
+
+// What every part of the broker works with.
+struct Context {
+  std::string home;
+  Policy policy;
+  provider::Providers providers;
+  store::Store store;
+
+  // Any that berth has: what was made under an earlier policy must still be removable.
+  [[nodiscard]] Result<provider::Provider*> provider(const std::string& name) const;
+
+  [[nodiscard]] Result<provider::Provider*> allowed_provider(const std::string& name) const;
+
+  // Runs `change(store)` off the event loop. Changes happen in the order of these calls.
+  template <typename Change>
+  auto with_store(Change change) {
+    return async::offload(async::Lane::database, [this, change] { return change(store); });
+  }
+};
+
+}  // namespace berth::broker

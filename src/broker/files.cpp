@@ -1,0 +1,67 @@
+#include "broker/files.hpp"
+
+#include "base/random.hpp"
+
+namespace berth::broker {
+namespace {
+
+constexpr std::size_t max_listing_bytes = 8 * mib;
+constexpr Milliseconds write_patience = Seconds(300);
+
+}  // namespace
+
+Async<Result<FileJob>> start_file_job(Sandbox& sandbox, wire::StartFileJob job) {
+  CO_TRY(validate_path("path", job.path));
+  job.path = sandbox.resolve(job.path);
+  if (job.action == wire::FileAction::move) {
+    CO_TRY(validate_path("to", job.destination));
+    job.destination = sandbox.resolve(job.destination);
+  }
+  if (job.user.empty()) {
+    job.user = sandbox.spec().user;
+  } else {
+    CO_TRY(validate_user(job.user));
+  }
+  job.id = random_hex(6);
+  auto task = std::make_unique<Task>(CO_TRY(co_await sandbox.guest()), job);
+  auto started = CO_TRY(co_await task->started());
+  co_return FileJob{std::move(task), std::move(started)};
+}
+
+Async<Result<wire::Listing>> upload(Task& job, const ByteSource& source) {
+  Result<> sent;
+  for (bool at_end = false; sent && !at_end;) {
+    std::string piece = CO_TRY(co_await source());
+    at_end = piece.empty();
+    const auto deadline = Clock::now() + write_patience;
+    sent = at_end ? co_await job.flush(true, deadline)
+                  : co_await job.write(std::move(piece), deadline);
+  }
+  // A job that stopped reading has its own story to tell.
+  if (!sent && sent.error().code != Errc::input_closed) CO_TRY(sent);
+  co_return co_await await_listing(job);
+}
+
+Async<Result<wire::Listing>> await_listing(Task& job) {
+  std::string encoded;
+  while (encoded.size() <= max_listing_bytes) {
+    const Output output = CO_TRY(co_await job.next());
+    encoded += output.bytes;
+    if (output.outcome) {
+      CO_TRY(check_file_outcome(*output.outcome));
+      co_return wire::decode<wire::Listing>(encoded);
+    }
+  }
+  co_return fail(Errc::protocol_error, "the sandbox's guest sent an endless listing");
+}
+
+Result<> check_file_outcome(const wire::Outcome& outcome) {
+  if (outcome.error) return Failure(tame(*outcome.error));
+  if (outcome.reason == wire::Reason::exited && outcome.exit_code == 0) return {};
+  if (outcome.reason == wire::Reason::out_of_memory) {
+    return fail(Errc::no_space, "the sandbox ran out of memory during the file call; free some");
+  }
+  return fail(Errc::conflict, "the file call was killed inside the sandbox; try again");
+}
+
+}  // namespace berth::broker

@@ -1,0 +1,103 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "async/event.hpp"
+#include "provider/provider.hpp"
+#include "wire/codec.hpp"
+#include "wire/messages.hpp"
+
+namespace berth::broker {
+
+// How long a guest may take over a request that should not need to wait for anything.
+inline constexpr Milliseconds guest_patience = Seconds(60);
+
+// A guest's words are shown to people, and its codes pick an HTTP status, so it does not get to
+// claim just anything.
+Error tame(const Error& error);
+
+// A request that has been made of a guest. It is carried out whether or not anyone waits.
+class PendingRequest {
+ public:
+  // Fails with `unavailable` at the deadline.
+  Async<Result<wire::Frame>> reply(Clock::time_point deadline);
+
+  // Ends the wait now.
+  void settle(Result<wire::Frame> reply);
+
+  // False only if the guest cannot have seen it.
+  [[nodiscard]] bool was_sent() const { return was_sent_; }
+
+ private:
+  friend class GuestClient;
+
+  std::string head_;
+  std::string data_;
+  bool was_sent_ = false;
+  std::optional<Result<wire::Frame>> reply_;
+  async::Event settled_;
+};
+
+using Call = std::shared_ptr<PendingRequest>;
+
+template <typename Reply>
+Async<Result<Reply>> reply_to(Call call,
+                              Clock::time_point deadline = Clock::now() + guest_patience) {
+  co_return wire::decode<Reply>(CO_TRY(co_await call->reply(deadline)).message);
+}
+
+// The broker's end of the connection to one guest. When the connection drops it makes another and
+// sends every unanswered request again, so callers notice nothing unless the machine is gone.
+class GuestClient : public std::enable_shared_from_this<GuestClient> {
+ public:
+  struct Setup {
+    std::function<Async<Result<std::unique_ptr<provider::ByteStream>>>()> connect;
+    std::string secret;
+
+    // The machine is gone, or its guest broke the protocol. `was_noticed`: some caller is told so.
+    std::function<void(const Error& error, bool was_noticed)> on_lost;
+  };
+
+  static std::shared_ptr<GuestClient> open(Setup setup);
+  explicit GuestClient(Setup setup);
+
+  // Requests reach the guest in the order of these calls. `data` is at most wire::max_data.
+  template <typename Request>
+  Call send(const Request& request, std::string data = {}) {
+    return enqueue(Request::type, wire::encode(request), std::move(data));
+  }
+
+  template <typename Request>
+  Async<Result<typename Request::Reply>> ask(const Request& request) {
+    return reply_to<typename Request::Reply>(send(request));
+  }
+
+  // Fails every request, now and later, with `error`.
+  void close(const Error& error);
+
+ private:
+  using Stream = std::shared_ptr<provider::ByteStream>;
+
+  static Async<> stay_connected(std::shared_ptr<GuestClient> self);
+  static Async<> write_requests(std::shared_ptr<GuestClient> self, Stream stream);
+  Async<Result<>> read_replies(Stream stream);
+  Result<> accept_reply(wire::Frame frame);
+  Call enqueue(wire::Type type, const std::string& message, std::string data);
+  void lose(const std::string& cause);
+
+  Setup setup_;
+  std::string session_;
+  Stream stream_;
+  bool welcomed_ = false;
+  std::map<wire::RequestId, Call> unanswered_;
+  std::size_t unanswered_bytes_ = 0;
+  wire::RequestId last_request_ = 0;
+  std::optional<Error> closed_;
+  async::Event changed_;
+};
+
+}  // namespace berth::broker

@@ -1,0 +1,152 @@
+#include "broker/sandbox.hpp"
+
+#include "base/log.hpp"
+#include "base/text.hpp"
+
+namespace berth::broker {
+
+using store::Phase;
+using store::Store;
+
+std::string_view name_of(State state) {
+  switch (state) {
+    case State::created: return "created";
+    case State::starting: return "starting";
+    case State::running: return "running";
+    case State::stopping: return "stopping";
+    case State::stopped: return "stopped";
+    case State::failed: break;
+  }
+  return "failed";
+}
+
+Sandbox::Sandbox(Context& context, store::SandboxRecord record,
+                 std::shared_ptr<const store::ImageRecord> image)
+    : context_(context),
+      record_(std::move(record)),
+      image_(std::move(image)),
+      state_(record_.phase == Phase::fresh ? State::created : State::stopped) {}
+
+Failure Sandbox::gone() const {
+  return fail(Errc::sandbox_not_found, "the sandbox {} has been removed", quote(record_.name));
+}
+
+std::string Sandbox::resolve(const std::string& path) const {
+  return path.starts_with('/') ? path : format("{}/{}", spec().working_directory, path);
+}
+
+Async<Result<>> Sandbox::save() {
+  const auto turn = co_await transition_.lock();
+  auto saved = co_await context_.with_store([this](Store& store) { return store.insert(record_); });
+  exists_ = saved.has_value();
+  co_return saved;
+}
+
+Async<bool> Sandbox::exists() {
+  const auto turn = co_await transition_.lock();
+  co_return exists_;
+}
+
+Async<> Sandbox::adopt() {
+  const auto turn = co_await transition_.lock();
+  const auto provider = context_.allowed_provider(spec().provider);
+  if (!provider) co_return;
+  const auto probe = co_await (*provider)->connect(record_.id);
+  if (probe || probe.error().code != Errc::machine_lost) connect(**provider);
+}
+
+Async<Result<std::shared_ptr<GuestClient>>> Sandbox::guest() {
+  if (guest_) co_return guest_;
+  const auto turn = co_await transition_.lock();
+  if (!exists_ || record_.phase == Phase::removing) co_return gone();
+  if (unreported_loss_) {
+    state_ = State::stopped;
+    co_return Failure(*std::exchange(unreported_loss_, std::nullopt));
+  }
+  if (!guest_) CO_TRY(co_await start());
+  co_return guest_;
+}
+
+Async<Result<>> Sandbox::start() {
+  provider::Provider& provider = *CO_TRY(context_.allowed_provider(spec().provider));
+  state_ = State::starting;
+  const provider::MachineSpec machine{.id = record_.id,
+                                      .guest_secret = record_.guest_secret,
+                                      .image_id = image_ ? image_->id : "",
+                                      .user = spec().user,
+                                      .writable_root = spec().writable_root,
+                                      .settings = spec().settings};
+  const auto started = co_await provider.start(machine);
+  if (started) {
+    connect(provider);
+    co_return started;
+  }
+  ignore(co_await provider.stop(record_.id));
+  state_ = State::failed;
+  const auto& [code, message] = started.error();
+  log::warning("machine_not_started", {{"sandbox", record_.name}, {"error", message}});
+  const bool is_callers =
+      code == Errc::invalid_request || code == Errc::unsupported || code == Errc::busy;
+  co_return fail(is_callers ? code : Errc::unavailable, "cannot start the sandbox: {}", message);
+}
+
+void Sandbox::connect(provider::Provider& provider) {
+  guest_ =
+      GuestClient::open({.connect = [&provider, id = record_.id] { return provider.connect(id); },
+                         .secret = record_.guest_secret,
+                         .on_lost =
+                             [weak = weak_from_this()](const Error& error, bool was_noticed) {
+                               if (const auto self = weak.lock()) self->on_lost(error, was_noticed);
+                             }});
+  state_ = State::running;
+  if (record_.phase == Phase::fresh && !record_.ephemeral)
+    async::spawn(note_first_use(shared_from_this()));
+}
+
+// Nobody waits for this: it only tells a later broker to say `stopped` rather than `created`.
+Async<> Sandbox::note_first_use(std::shared_ptr<Sandbox> self) {
+  if (self->record_.phase != Phase::fresh) co_return;
+  self->record_.phase = Phase::used;
+  ignore(co_await self->context_.with_store(
+      [&](Store& store) { return store.set_phase(self->record_, Phase::used); }));
+}
+
+void Sandbox::on_lost(const Error& error, bool was_noticed) {
+  log::warning("machine_lost", {{"sandbox", record_.name}, {"error", error.message}});
+  guest_.reset();
+  state_ = State::failed;
+  if (!was_noticed) unreported_loss_ = error;
+  async::spawn(clear_away_machine(shared_from_this()));
+}
+
+Async<> Sandbox::clear_away_machine(std::shared_ptr<Sandbox> self) {
+  const auto turn = co_await self->transition_.lock();
+  const auto provider = self->context_.provider(self->spec().provider);
+  if (provider && self->exists_ && !self->guest_)
+    ignore(co_await (*provider)->stop(self->record_.id));
+}
+
+Async<Result<>> Sandbox::remove() {
+  const auto turn = co_await transition_.lock();
+  if (!exists_) co_return Result<>{};
+  provider::Provider& provider = *CO_TRY(context_.provider(spec().provider));
+  const bool may_have_machine = state_ != State::created;
+
+  // If the mark cannot be written the removal goes on, or a full disk could never be freed.
+  if (std::exchange(record_.phase, Phase::removing) != Phase::removing && !record_.ephemeral) {
+    ignore(co_await context_.with_store(
+        [this](Store& store) { return store.set_phase(record_, Phase::removing); }));
+  }
+  state_ = State::stopping;
+  if (const auto guest = std::exchange(guest_, nullptr)) guest->close(gone().error());
+  auto removed = co_await provider.destroy(record_.id);
+  if (!removed && !may_have_machine && removed.error().code == Errc::unavailable) removed = {};
+  if (removed) {
+    removed = co_await context_.with_store([this](Store& store) { return store.erase(record_); });
+  }
+  exists_ = !removed;
+  state_ = removed ? State::stopped : State::failed;
+  co_return removed;
+}
+
+}  // namespace berth::broker

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "broker/guest_client.hpp"
+
+namespace berth::broker {
+
+// A stretch of a task's output, checked to be consistent.
+struct Output {
+  struct Chunk {
+    wire::Stream stream;
+    std::string_view bytes;  // Points into `bytes` below.
+  };
+
+  std::uint64_t offset = 0;
+  std::uint64_t missed = 0;  // Bytes before `offset` that were wanted and are no longer kept.
+  std::vector<wire::Run> runs;
+  std::string bytes;
+  std::optional<wire::Outcome> outcome;
+
+  [[nodiscard]] std::vector<Chunk> chunks() const;
+};
+
+// A command or file job in a guest.
+class Task {
+ public:
+  // Refers to one that has been started.
+  Task(std::shared_ptr<GuestClient> guest, wire::TaskId id, std::uint64_t offset = 0);
+
+  // Starts one. If it is awaited, it is killed and forgotten when this object goes.
+  Task(std::shared_ptr<GuestClient> guest, const wire::StartCommand& command);
+  Task(std::shared_ptr<GuestClient> guest, const wire::StartFileJob& job);
+
+  Task(const Task&) = delete;
+  Task& operator=(const Task&) = delete;
+  ~Task();
+
+  [[nodiscard]] const wire::TaskId& id() const { return id_; }
+
+  // Call it once, for a task that this object started.
+  Async<Result<wire::Started>> started();
+
+  // Nothing if the guest was asked to, and has not said.
+  [[nodiscard]] std::optional<bool> has_started() const;
+
+  // The output at `offset`, after waiting up to `wait` for there to be some.
+  Async<Result<Output>> read_at(std::uint64_t offset, Milliseconds wait);
+
+  // The output after what this last returned. Waits until there is some, or the task has ended.
+  Async<Result<Output>> next();
+
+  // Fails a `next` that is waiting, and all later ones, with `disconnected`.
+  void interrupt();
+
+  // Sends input without waiting. `bytes` is at most wire::max_data.
+  Call send_input(std::string bytes, bool close, std::optional<std::uint64_t> offset = {});
+
+  // Sends input of any size, waiting only while several pieces are on their way. After
+  // `flush`, all of it has reached the task.
+  Async<Result<>> write(std::string bytes, Clock::time_point deadline);
+  Async<Result<>> flush(bool close, Clock::time_point deadline);
+
+  Async<Result<wire::CommandInfo>> inspect();
+  Async<Result<wire::CommandInfo>> kill();
+  Async<Result<>> signal(int number);
+  Async<Result<>> resize(wire::TerminalSize size);
+
+ private:
+  Call request_output(std::uint64_t offset, Milliseconds wait);
+  Async<Result<Output>> receive_output(Call call, std::uint64_t offset, Milliseconds wait);
+  Async<Result<>> await_writes(std::size_t leave, Clock::time_point deadline);
+
+  std::shared_ptr<GuestClient> guest_;
+  wire::TaskId id_;
+  bool awaited_ = false;
+  Call start_;
+  std::optional<bool> has_started_;
+  std::uint64_t offset_ = 0;
+  Call read_;  // For the output at `offset_`. Asked for early, so that the guest works meanwhile.
+  bool interrupted_ = false;
+  std::deque<Call> writes_;
+};
+
+}  // namespace berth::broker

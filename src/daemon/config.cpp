@@ -1,0 +1,177 @@
+#include "daemon/config.hpp"
+
+#include <algorithm>
+#include <functional>
+#include <set>
+
+#include <yaml-cpp/yaml.h>
+
+#include "base/text.hpp"
+
+namespace berth::daemon {
+namespace {
+
+using Reader = std::function<Result<>(const YAML::Node&)>;
+using Keys = std::map<std::string_view, Reader>;
+
+// The file's reader only ever descends along keys that it knows, so aliases cannot multiply its
+// work.
+class Parser {
+ public:
+  explicit Parser(std::string file) : file_(std::move(file)) {}
+
+  [[nodiscard]] Failure refuse(const YAML::Mark& place, const std::string& complaint) const {
+    return fail(Errc::invalid_request, "{}:{}: {}", file_, std::max(place.line, 0) + 1, complaint);
+  }
+
+  Result<> read_map(const YAML::Node& node, const Keys& keys) const {
+    if (node.IsNull()) return {};
+    if (!node.IsMap()) return refuse(node.Mark(), "expected lines of the form `key: value`");
+    std::vector<std::string_view> known;
+    for (const auto& [key, reader] : keys) known.push_back(key);
+    std::set<std::string> seen;
+    for (const auto& entry : node) {
+      const std::string& key = entry.first.Scalar();
+      const auto reader = keys.find(key);
+      if (reader == keys.end()) {
+        return refuse(entry.first.Mark(),
+                      format("there is no key {}{}", quote(key), suggestion(key, known)));
+      }
+      if (!seen.insert(key).second)
+        return refuse(entry.first.Mark(), quote(key) + " is given twice");
+      if (!entry.second.IsNull()) TRY(reader->second(entry.second));
+    }
+    return {};
+  }
+
+  [[nodiscard]] Reader map(Keys keys) const {
+    return [this, keys = std::move(keys)](const YAML::Node& node) { return read_map(node, keys); };
+  }
+
+  [[nodiscard]] Reader text(std::string& value) const {
+    return [this, &value](const YAML::Node& node) -> Result<> {
+      if (!node.IsScalar()) return refuse(node.Mark(), "expected a single value");
+      value = trim(node.Scalar());
+      return {};
+    };
+  }
+
+  [[nodiscard]] Reader boolean(bool& value) const {
+    return [this, &value](const YAML::Node& node) -> Result<> {
+      if (YAML::convert<bool>::decode(node, value)) return {};
+      return refuse(node.Mark(), format("expected true or false, not {}", quote(node.Scalar())));
+    };
+  }
+
+  [[nodiscard]] Reader duration(Milliseconds& value) const {
+    return [this, &value](const YAML::Node& node) -> Result<> {
+      value = parse_duration(trim(node.Scalar())).value_or(Milliseconds(0));
+      if (value > Milliseconds(0)) return {};
+      return refuse(node.Mark(),
+                    format("expected a time such as 30s, not {}", quote(node.Scalar())));
+    };
+  }
+
+  Result<std::string> choice(const YAML::Node& node,
+                             std::span<const std::string_view> choices) const {
+    for (const auto choice : choices) {
+      if (equal_ignoring_case(trim(node.Scalar()), choice)) return std::string(choice);
+    }
+    const std::vector<std::string> names(choices.begin(), choices.end());
+    return refuse(node.Mark(), format("{} is not one of: {}{}", quote(node.Scalar()),
+                                      join(names, ", "), suggestion(node.Scalar(), choices)));
+  }
+
+ private:
+  std::string file_;
+};
+
+std::vector<std::string_view> provider_names() {
+  std::vector<std::string_view> names;
+  for (const auto& kind : provider::kinds()) names.push_back(kind.name);
+  return names;
+}
+
+Keys provider_keys(const Parser& parser, Config& config) {
+  Keys providers;
+  for (const auto& kind : provider::kinds()) {
+    Keys options;
+    for (const auto option : kind.options) {
+      options[option] = [&parser, &config, &kind, option](const YAML::Node& node) {
+        return parser.text(config.provider_options[std::string(kind.name)][std::string(option)])(
+            node);
+      };
+    }
+    providers[kind.name] = parser.map(std::move(options));
+  }
+  return providers;
+}
+
+Result<> read_allowed_providers(const Parser& parser, const YAML::Node& node,
+                                std::vector<std::string>& allowed) {
+  if (!node.IsSequence()) allowed.push_back(TRY(parser.choice(node, provider_names())));
+  if (!node.IsSequence()) return {};
+  if (node.size() == 0) return parser.refuse(node.Mark(), "list at least one provider");
+  for (const auto& element : node) {
+    auto name = TRY(parser.choice(element, provider_names()));
+    if (std::ranges::count(allowed, name) == 0) allowed.push_back(std::move(name));
+  }
+  return {};
+}
+
+Result<Config> read_config(const Parser& parser, const YAML::Node& root, bool is_private) {
+  Config config;
+  broker::Policy& policy = config.policy;
+  policy.default_provider = provider_names().front();
+  const auto read_default_provider = [&](const YAML::Node& node) -> Result<> {
+    policy.default_provider = TRY(parser.choice(node, provider_names()));
+    return {};
+  };
+  const auto read_default_egress = [&](const YAML::Node& node) -> Result<> {
+    if (bool granted = true; YAML::convert<bool>::decode(node, granted) && !granted) return {};
+    return parser.refuse(node.Mark(), "default_egress must be off: no provider can grant egress");
+  };
+  TRY(parser.read_map(
+      root, {{"sandbox_provider", read_default_provider},
+             {"allowed_providers",
+              [&](const YAML::Node& node) {
+                return read_allowed_providers(parser, node, policy.allowed_providers);
+              }},
+             {"providers", parser.map(provider_keys(parser, config))},
+             {"default_image", parser.text(policy.default_image)},
+             {"default_egress", read_default_egress},
+             {"require_limits", parser.boolean(policy.require_limits)},
+             {"allow_writable_rootfs", parser.boolean(policy.allow_writable_root)},
+             {"listen", parser.text(config.listen)},
+             {"run_as", parser.text(config.run_as)},
+             {"http", parser.map({{"header_timeout", parser.duration(config.header_timeout)},
+                                  {"stall_timeout", parser.duration(config.stall_timeout)}})}}));
+
+  if (policy.allowed_providers.empty()) {
+    for (const auto name : provider_names()) {
+      if (is_private || name == policy.default_provider)
+        policy.allowed_providers.emplace_back(name);
+    }
+  }
+  if (std::ranges::count(policy.allowed_providers, policy.default_provider) > 0) return config;
+  return parser.refuse(root["allowed_providers"].Mark(),
+                       format("allowed_providers must include the sandbox_provider, which is {}",
+                              policy.default_provider));
+}
+
+}  // namespace
+
+Result<Config> parse_config(const std::string& text, const std::string& file, bool is_private) {
+  const Parser parser(file);
+  try {
+    auto documents = YAML::LoadAll(text);
+    std::erase_if(documents, [](const YAML::Node& document) { return document.IsNull(); });
+    if (documents.size() > 1)
+      return parser.refuse(documents[1].Mark(), "remove the `---` above this line");
+    return read_config(parser, documents.empty() ? YAML::Node() : documents.front(), is_private);
+  } catch (const YAML::Exception& error) {
+    return parser.refuse(error.mark, format("this is not valid YAML: {}", error.msg));
+  }
+}
+
+}  // namespace berth::daemon

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "base/units.hpp"
+#include "broker/context.hpp"
+
+namespace berth::daemon {
+
+// berth.yaml; docs/configuration.md describes each key.
+struct Config {
+  broker::Policy policy;
+  std::map<std::string, StringMap> provider_options;
+  std::string listen = "127.0.0.1:7411";
+  std::string run_as;
+  Milliseconds header_timeout = Seconds(30);
+  Milliseconds stall_timeout = Seconds(60);
+};
+
+// Errors begin with "FILE:LINE: ". A private broker allows every provider unless told otherwise.
+Result<Config> parse_config(const std::string& text, const std::string& file, bool is_private);
+
+}  // namespace berth::daemon

@@ -1,0 +1,158 @@
+#include "daemon/daemon.hpp"
+
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "api/rest/service.hpp"
+#include "base/files.hpp"
+#include "base/install.hpp"
+#include "base/log.hpp"
+#include "base/memory.hpp"
+#include "base/text.hpp"
+#include "base/unix_socket.hpp"
+#include "daemon/config.hpp"
+#include "daemon/home.hpp"
+#include "http/tcp.hpp"
+
+namespace berth::daemon {
+namespace {
+
+constexpr std::size_t shortest_token = 16;
+
+struct Endpoint {
+  UniqueFd listener;
+  std::string url;
+  std::string socket_path;  // To remove at exit.
+  std::string token;
+};
+
+Result<std::string> operator_token() {
+  const std::string token(trim(environment_variable("SANDBOX_BROKER_TOKEN").value_or("")));
+  if (token.size() >= shortest_token) return token;
+  return fail(
+      Errc::invalid_request,
+      "refusing to start: SANDBOX_BROKER_TOKEN {}, and it must have at least {} characters, "
+      "since whoever has it can run code here. Make one with: export "
+      "SANDBOX_BROKER_TOKEN=$(openssl rand -hex 32)",
+      token.empty() ? "is not set" : "is too short", shortest_token);
+}
+
+Result<Config> load_config(const Arguments& arguments, const std::string& home) {
+  const std::string file = arguments.config_file.value_or(home + "/berth.yaml");
+  const bool is_there = arguments.config_file || exists(AT_FDCWD, file);
+  const std::string text = is_there ? TRY(read_file(AT_FDCWD, file)) : "";
+  return parse_config(text, file, arguments.is_private);
+}
+
+// Returns how many descriptors the process may have.
+std::size_t prepare_process() {
+  ::umask(077);
+  ignore(::chdir("/"));
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGCHLD, SIG_IGN);  // The launcher and local guests are reaped at once.
+  reuse_large_buffers();
+  rlimit descriptors{};
+  ::getrlimit(RLIMIT_NOFILE, &descriptors);
+  descriptors.rlim_cur = descriptors.rlim_max;
+  ::setrlimit(RLIMIT_NOFILE, &descriptors);
+  return descriptors.rlim_cur;
+}
+
+Result<Endpoint> open_private_endpoint(const std::string& home, int home_fd) {
+  const std::string path = format("{}/{}", home, private_socket_name);
+  std::string token = TRY(private_token(home_fd));
+  return Endpoint{TRY(listen_unix(path)), "unix://" + path, path, std::move(token)};
+}
+
+Result<Endpoint> open_tcp_endpoint(const std::string& address, std::string token) {
+  auto listener = TRY(http::listen_tcp(address));
+  return Endpoint{std::move(listener.socket), "http://" + listener.address, "", std::move(token)};
+}
+
+provider::Providers make_providers(Config& config, const std::string& home) {
+  provider::Providers providers;
+  for (const auto& kind : provider::kinds()) {
+    const std::string name(kind.name);
+    providers[name] =
+        kind.make({.home = home,
+                   .options = config.provider_options[name],
+                   .eager = std::ranges::count(config.policy.allowed_providers, name) > 0});
+  }
+  return providers;
+}
+
+Async<> log_findings(broker::Context& context) {
+  for (const std::string& name : context.policy.allowed_providers) {
+    for (const Finding& finding : (co_await context.providers.at(name)->describe()).findings) {
+      if (finding.verdict == Finding::Verdict::ok) continue;
+      log::warning("provider_limited", {{"provider", name}, {"detail", finding.sentence()}});
+    }
+  }
+}
+
+// Whoever started berthd may be waiting for this line, and for the end of its output.
+void announce(const std::string& url) {
+  log::info("listening", {{"url", url}, {"version", version()}});
+  ignore(write_all(STDOUT_FILENO, format("listening on {}\n", url)));
+  ::dup2(STDERR_FILENO, STDOUT_FILENO);
+}
+
+Async<> serve(broker::Broker& broker, Endpoint& endpoint, http::Service service, Result<>& result) {
+  static async::Event signalled;
+  static bool stopping = false;
+  for (const int number : {SIGTERM, SIGINT}) {
+    async::on_signal(number, [] {
+      stopping = true;
+      signalled.notify();
+    });
+  }
+  co_await log_findings(broker.context);
+  result = co_await broker.recover();
+  if (!result) co_return;
+
+  async::spawn(http::serve(std::move(endpoint.listener), std::move(service)));
+  announce(endpoint.url);
+  co_await signalled.until([] { return stopping; });
+
+  if (!endpoint.socket_path.empty()) ::unlink(endpoint.socket_path.c_str());
+  co_await broker.sandboxes.remove_leftovers();
+  log::info("stopped");
+}
+
+}  // namespace
+
+Result<> run(const Arguments& arguments) {
+  const std::string token = arguments.is_private ? "" : TRY(operator_token());
+  const std::string home = TRY(berth_home());
+  Config config = TRY(load_config(arguments, home));
+  const auto user = TRY(find_service_user(config.run_as));
+  const std::size_t max_descriptors = prepare_process();
+  UniqueFd home_lock = TRY(claim_home(home, user));
+
+  // Root is needed for no more than a low port and the launcher.
+  Endpoint endpoint;
+  if (!arguments.is_private)
+    endpoint = TRY(open_tcp_endpoint(arguments.listen.value_or(config.listen), token));
+  provider::Providers providers = make_providers(config, home);
+  if (user) TRY(become(*user));
+  if (arguments.is_private) endpoint = TRY(open_private_endpoint(home, home_lock.get()));
+
+  // Never destroyed, nor the lock let go: other threads may be using both until the process ends.
+  static auto* const broker = new broker::Broker(
+      {home, config.policy, std::move(providers), TRY(store::Store::open(home + "/berth.db"))});
+  ignore(home_lock.release());
+
+  http::Service service = api::make_rest_service(*broker, endpoint.token);
+  service.header_timeout = config.header_timeout;
+  service.stall_timeout = config.stall_timeout;
+  service.max_connections = std::min<std::size_t>(max_descriptors / 2, 16'384);
+  Result<> result;
+  async::run(serve(*broker, endpoint, std::move(service), result));
+  return result;
+}
+
+}  // namespace berth::daemon

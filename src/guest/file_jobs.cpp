@@ -1,0 +1,223 @@
+#include "guest/file_jobs.hpp"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <set>
+
+#include "archive/tar.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "guest/file_writing.hpp"
+#include "guest/workload.hpp"
+#include "wire/codec.hpp"
+
+namespace berth::guest {
+namespace {
+
+using wire::FileAction;
+
+wire::FileInfo info_of(std::string name, const struct stat& status) {
+  auto type = wire::FileType::other;
+  if (S_ISREG(status.st_mode)) type = wire::FileType::file;
+  if (S_ISDIR(status.st_mode)) type = wire::FileType::directory;
+  if (S_ISLNK(status.st_mode)) type = wire::FileType::symlink;
+  return {.name = std::move(name),
+          .type = type,
+          .size = static_cast<std::uint64_t>(status.st_size),
+          .mode = status.st_mode & ALLPERMS,
+          .uid = status.st_uid,
+          .gid = status.st_gid,
+          .modified_ms = (std::clamp<std::int64_t>(status.st_mtim.tv_sec, -1e12, 1e12) * 1000) +
+                         (status.st_mtim.tv_nsec / 1'000'000)};
+}
+
+Result<wire::FileInfo> describe(int dir, const std::string& path, bool follow) {
+  struct stat status{};
+  if (::fstatat(dir, path.c_str(), &status, follow ? 0 : AT_SYMLINK_NOFOLLOW) != 0) {
+    return fail_errno("find {}", quote(path));
+  }
+  auto info = info_of(split_path(path).name, status);
+  if (S_ISLNK(status.st_mode)) info.target = read_link(dir, path).value_or("");
+  return info;
+}
+
+void report_start(wire::Started started = {}) {
+  started.pid = ::getpid();
+  send_report({.started = std::move(started)});
+}
+
+Result<> send_description(const std::string& path, bool follow) {
+  return write_all(STDOUT_FILENO,
+                   wire::encode(wire::Listing{{TRY(describe(AT_FDCWD, path, follow))}}));
+}
+
+Result<wire::ByteRange> range_of(const wire::StartFileJob& job, std::uint64_t size) {
+  if (!job.first && !job.last) return wire::ByteRange{0, size};
+  const std::uint64_t first = job.first ? *job.first : size - std::min(size, *job.last);
+  if (first >= size) {
+    return fail(Errc::range_not_satisfiable, "the range lies beyond {}, which has {} bytes",
+                quote(job.path), size);
+  }
+  const std::uint64_t last = job.first ? std::min(job.last.value_or(size), size - 1) : size - 1;
+  return wire::ByteRange{first, last - first + 1};
+}
+
+// Returns how many bytes there were, up to `length`.
+Result<std::uint64_t> copy_to_output(int file, std::uint64_t length) {
+  std::string buffer;
+  std::uint64_t copied = 0;
+  while (copied < length) {
+    const std::size_t wanted = std::min<std::uint64_t>(length - copied, wire::max_data);
+    ssize_t count = ::splice(file, nullptr, STDOUT_FILENO, nullptr, wanted, 0);
+    if (count < 0 && errno == EINVAL) {  // Not every file system can splice.
+      buffer.resize(wanted);
+      count = static_cast<ssize_t>(TRY(read_some(file, buffer)));
+      TRY(write_all(STDOUT_FILENO, std::string_view(buffer).substr(0, count)));
+    }
+    if (TRY(check(count, "read the file")) == 0) break;
+    copied += count;
+  }
+  return copied;
+}
+
+Result<> read_out(const wire::StartFileJob& job) {
+  const auto file = TRY(open_at(AT_FDCWD, job.path, O_RDONLY | O_NONBLOCK | O_NOCTTY));
+  struct stat status{};
+  struct statfs file_system{};
+  TRY(check(::fstat(file.get(), &status) | ::fstatfs(file.get(), &file_system), "inspect a file"));
+  TRY(require_regular_file(job.path, status, "read"));
+  // The worker is a copy of the guest, whose memory is not the sandbox's to read.
+  if (file_system.f_type == PROC_SUPER_MAGIC && (status.st_mode & S_IROTH) == 0) {
+    return fail_system(EACCES, "read " + quote(job.path));
+  }
+
+  wire::Started started{.file = info_of(split_path(job.path).name, status)};
+  const bool size_is_real = file_system.f_blocks > 0 || file_system.f_type == TMPFS_MAGIC;
+  if (!size_is_real) {
+    report_start(started);
+    TRY(copy_to_output(file.get(), UINT64_MAX));
+    return {};
+  }
+  const wire::ByteRange range = TRY(range_of(job, status.st_size));
+  TRY(check(::lseek(file.get(), static_cast<off_t>(range.offset), SEEK_SET), "seek in a file"));
+  started.range = range;
+  report_start(started);
+  if (TRY(copy_to_output(file.get(), range.length)) == range.length) return {};
+  return fail(Errc::conflict, "{} shrank while it was being read; try again", quote(job.path));
+}
+
+Result<> list(const wire::StartFileJob& job) {
+  const auto folder = TRY(open_directory(AT_FDCWD, job.path));
+  std::set<std::string> page;  // Only the first names are kept, however large the folder is.
+  wire::Listing listing;
+  TRY(for_each_name(folder.get(), [&](std::string_view name) {
+    if (name > job.after) page.emplace(name);
+    if (page.size() <= job.limit) return;
+    page.erase(std::prev(page.end()));
+    listing.more = true;
+  }));
+  for (const std::string& name : page) {
+    // One that vanished meanwhile, or may not be inspected, is still a name in the folder.
+    listing.entries.push_back(describe(folder.get(), name, false).value_or(wire::FileInfo{name}));
+  }
+  return write_all(STDOUT_FILENO, wire::encode(listing));
+}
+
+Result<> change_mode(const std::string& path, std::optional<std::uint32_t> mode) {
+  if (mode && ::chmod(path.c_str(), *mode) != 0)
+    return fail_errno("set the mode of {}", quote(path));
+  return {};
+}
+
+Result<> remove(const wire::StartFileJob& job) {
+  const auto [parent, name] = split_path(job.path);
+  if (name == "." || name == "..") {
+    return fail(Errc::invalid_request, "cannot remove {}: name the folder itself", quote(job.path));
+  }
+  const std::string path = parent + "/" + name;  // A trailing slash would follow a link.
+  if (::remove(path.c_str()) != 0) {
+    if (errno != ENOTEMPTY) return fail_errno("remove {}", quote(job.path));
+    if (!job.recursive) {
+      return fail(Errc::directory_not_empty,
+                  "{} is not empty; pass recursive=true to remove it all", quote(job.path));
+    }
+    TRY(remove_tree(AT_FDCWD, path));
+  }
+  return write_all(STDOUT_FILENO, wire::encode(wire::Listing{}));
+}
+
+Result<> perform(const wire::StartFileJob& job) {
+  switch (job.action) {
+    case FileAction::read: return read_out(job);
+    case FileAction::pack: {
+      const auto folder = TRY(open_directory(AT_FDCWD, job.path));
+      report_start();
+      return archive::pack(folder.get(), STDOUT_FILENO);
+    }
+    case FileAction::write: {
+      auto file = TRY(StagedFile::create(job.path, job.mode));
+      report_start();
+      TRY(file.fill_from(STDIN_FILENO));
+      TRY(await_confirmation());
+      TRY(file.publish());
+      return send_description(job.path, true);
+    }
+    case FileAction::unpack: {
+      TRY(make_directories(AT_FDCWD, job.path));
+      const auto folder = TRY(open_directory(AT_FDCWD, job.path));
+      report_start();
+      TRY(archive::unpack(STDIN_FILENO, folder.get()));
+      return send_description(job.path, true);
+    }
+    default: report_start();
+  }
+  switch (job.action) {
+    case FileAction::stat: return send_description(job.path, job.follow);
+    case FileAction::list: return list(job);
+    case FileAction::make_directory: TRY(make_directories(AT_FDCWD, job.path)); [[fallthrough]];
+    case FileAction::change_mode:
+      TRY(change_mode(job.path, job.mode));
+      return send_description(job.path, true);
+    case FileAction::move:
+      TRY(move_path(job.path, job.destination));
+      return send_description(job.destination, false);
+    case FileAction::remove: return remove(job);
+    default: return fail(Errc::unsupported, "this sandbox's guest is too old for that file call");
+  }
+}
+
+Result<> work(const Options& options, wire::StartFileJob job) {
+  if (!enter_limits(options)) return fail_errno("enter the sandbox's limits");
+  const Account account = TRY(admit_user(options, job.user));
+  if (!become_user(options, account)) return fail_errno("become the user {}", quote(job.user));
+  ::close_range(control_fd + 1, ~0U, 0);
+  ::prctl(PR_SET_DUMPABLE, 0);  // A change of user resets both of these.
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  job.path = options.real_path(job.path);
+  job.destination = options.real_path(job.destination);
+  return perform(job);
+}
+
+}  // namespace
+
+Result<Helper> start_file_worker(const Options& options, const wire::StartFileJob& job) {
+  Helper helper;
+  const bool takes_input = job.action == FileAction::write || job.action == FileAction::unpack;
+  HelperEnds ends = TRY(connect_with_pipes(helper, takes_input));
+  helper.pid = fork_workload(options);
+  if (helper.pid < 0) return cannot_fork();
+  if (helper.pid > 0) return helper;
+
+  const auto result = work(keep_helper_fds(ends, options), job);
+  if (!result) send_report({.error = result.error()});
+  ::_exit(result ? EXIT_SUCCESS : EXIT_FAILURE);
+}
+
+}  // namespace berth::guest

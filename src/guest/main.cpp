@@ -1,0 +1,53 @@
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "base/fd.hpp"
+#include "base/install.hpp"
+#include "base/memory.hpp"
+#include "guest/server.hpp"
+
+namespace berth::guest {
+namespace {
+
+Result<> prepare_process() {
+  // The workload may have this process's uid. Non-dumpable, it still cannot be traced or read.
+  TRY(check(::prctl(PR_SET_DUMPABLE, 0), "protect the guest from tracing"));
+  TRY(check(::prctl(PR_SET_CHILD_SUBREAPER, 1), "adopt orphans"));
+  ::prctl(PR_SET_NAME, "berth-guest");
+  std::signal(SIGPIPE, SIG_IGN);
+  ::umask(022);
+  reuse_large_buffers();
+
+  constexpr rlim_t enough_descriptors = 65'536;
+  rlimit limit{};
+  ::getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = std::min(limit.rlim_max, enough_descriptors);
+  ::setrlimit(RLIMIT_NOFILE, &limit);
+  return {};
+}
+
+Result<> run(std::span<char* const> arguments) {
+  if (arguments.size() == 1 && std::string_view(arguments[0]) == "--version") {
+    return write_all(STDOUT_FILENO, format("berth-guest {}\n", version()));
+  }
+  const Options options = TRY(parse_options(arguments));
+  TRY(prepare_process());
+  std::string secret = TRY(read_all(UniqueFd(options.secret_fd).get(), kib));
+  if (secret.empty()) return fail(Errc::unavailable, "the broker sent no secret");
+  return Server(options, std::move(secret)).run();
+}
+
+}  // namespace
+}  // namespace berth::guest
+
+int main(int argc, char** argv) {
+  const auto result = berth::guest::run(std::span(argv, argc).subspan(1));
+  if (result) return 0;
+  berth::ignore(berth::write_all(STDERR_FILENO, "berth-guest: " + result.error().message + "\n"));
+  return result.error().code == berth::Errc::invalid_request ? 2 : 1;
+}

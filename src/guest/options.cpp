@@ -1,0 +1,60 @@
+#include "guest/options.hpp"
+
+#include "base/files.hpp"
+#include "base/text.hpp"
+
+namespace berth::guest {
+namespace {
+
+int* number_for(Options& options, std::string_view flag) {
+  if (flag == "--listen-fd") return &options.listen_fd;
+  if (flag == "--secret-fd") return &options.secret_fd;
+  if (flag == "--join-fd") return &options.join_fds.emplace_back();
+  if (flag == "--cgroup-fd") return &options.cgroup_fd;
+  if (flag == "--oom-fd") return &options.oom_fd;
+  if (flag == "--max-processes") return &options.max_processes;
+  return nullptr;
+}
+
+bool apply(Options& options, std::string_view flag, std::string_view value) {
+  if (int* number = number_for(options, flag)) {
+    *number = parse_number<int>(value).value_or(-1);
+    return *number >= 0;
+  }
+  if (flag == "--users") {
+    options.switch_users = true;
+    options.allow_root = value == "any";
+    return options.allow_root || value == "unprivileged";
+  }
+  if (const auto equals = value.find('='); flag == "--map" && equals != std::string_view::npos) {
+    options.mapped_paths.emplace_back(value.substr(0, equals), value.substr(equals + 1));
+    return true;
+  }
+  return flag == "--id";  // Only so that `ps` on the host shows whose guest this is.
+}
+
+}  // namespace
+
+std::string Options::real_path(const std::string& path) const {
+  for (const auto& [inside, folder] : mapped_paths) {
+    if (is_within(path, inside)) return folder + path.substr(inside.size());
+  }
+  return path;
+}
+
+Result<Options> parse_options(std::span<char* const> arguments) {
+  Options options;
+  for (; arguments.size() >= 2; arguments = arguments.subspan(2)) {
+    if (!apply(options, arguments[0], arguments[1])) {
+      return fail(Errc::invalid_request, "cannot use {} {}", arguments[0], quote(arguments[1]));
+    }
+  }
+  if (!arguments.empty() || options.listen_fd < 0 || options.secret_fd < 0) {
+    return fail(
+        Errc::invalid_request,
+        "berthd starts this program inside each sandbox; to run a command, use `berth run`");
+  }
+  return options;
+}
+
+}  // namespace berth::guest

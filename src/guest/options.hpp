@@ -1,0 +1,34 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/error.hpp"
+
+namespace berth::guest {
+
+// What the provider tells the guest about its machine, on the command line.
+struct Options {
+  int listen_fd = -1;  // --listen-fd: a listening socket that the broker connects to.
+  int secret_fd = -1;  // --secret-fd: holds what the broker must present.
+
+  // How work gets under the sandbox's limits, which the guest itself stays outside.
+  std::vector<int> join_fds;  // --join-fd, repeated: cgroup v1 `tasks` files.
+  int cgroup_fd = -1;         // --cgroup-fd: a cgroup v2 folder.
+  int oom_fd = -1;            // --oom-fd: the file that counts the cgroup's "oom_kill".
+  int max_processes = 0;      // --max-processes: an RLIMIT_NPROC, where there is no cgroup.
+
+  bool switch_users = false;  // --users any|unprivileged. Without it, all runs as the guest's user.
+  bool allow_root = false;
+
+  // --map /workspace=FOLDER, repeated: for a machine that cannot mount the sandbox's paths.
+  std::vector<std::pair<std::string, std::string>> mapped_paths;
+
+  [[nodiscard]] std::string real_path(const std::string& path) const;
+};
+
+Result<Options> parse_options(std::span<char* const> arguments);
+
+}  // namespace berth::guest

@@ -1,0 +1,52 @@
+#include "guest/process_tree.hpp"
+
+#include <csignal>
+#include <map>
+#include <vector>
+
+#include "base/files.hpp"
+#include "base/process.hpp"
+#include "base/text.hpp"
+
+namespace berth::guest {
+namespace {
+
+std::vector<ProcessStatus> members_of(ProcessTree tree) {
+  std::vector<ProcessStatus> members;
+  std::multimap<pid_t, ProcessStatus> others_by_parent;
+  const auto proc = open_directory(AT_FDCWD, "/proc");
+  if (!proc) return members;
+  ignore(for_each_name(proc->get(), [&](std::string_view name) {
+    const auto status = parse_number<pid_t>(name).and_then(process_status);
+    if (!status) return;
+    if ((tree.root != 0 && status->parent == tree.root) ||
+        (tree.session != 0 && status->session == tree.session)) {
+      members.push_back(*status);
+    } else {
+      others_by_parent.emplace(status->parent, *status);
+    }
+  }));
+  for (std::size_t index = 0; index < members.size(); ++index) {
+    while (auto child = others_by_parent.extract(members[index].pid)) {
+      members.push_back(child.mapped());
+    }
+  }
+  return members;
+}
+
+}  // namespace
+
+bool signal_tree(ProcessTree tree, std::initializer_list<int> signals) {
+  const auto members = members_of(tree);
+  for (const int number : signals) {
+    // The kernel signals a group as a whole, so none of it escapes by forking meanwhile.
+    if (number == SIGKILL && tree.session != 0 && !members.empty()) ::kill(-tree.session, number);
+    for (const ProcessStatus& member : members) {
+      const auto now = process_status(member.pid);
+      if (now && now->start_ticks == member.start_ticks) ::kill(member.pid, number);
+    }
+  }
+  return !members.empty();
+}
+
+}  // namespace berth::guest

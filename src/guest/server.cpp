@@ -1,0 +1,239 @@
+#include "guest/server.hpp"
+
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "base/text.hpp"
+#include "guest/command.hpp"
+#include "guest/file_jobs.hpp"
+
+namespace berth::guest {
+namespace {
+
+constexpr std::size_t max_live_tasks = 512;
+constexpr std::size_t max_ended_commands = 256;
+constexpr std::size_t max_ended_log_bytes = 64 * mib;
+constexpr std::size_t max_label_size = 512;
+constexpr std::size_t max_request_elements = 1'000'000;
+
+std::string label_of(const wire::StartCommand& command) {
+  if (command.argv.empty()) return command.script.value_or("(shell)").substr(0, max_label_size);
+  return join(command.argv, " ").substr(0, max_label_size);
+}
+
+Result<UniqueFd> catch_signals() {
+  sigset_t signals;
+  ::sigemptyset(&signals);
+  ::sigaddset(&signals, SIGCHLD);
+  // The kernel drops signals that PID 1 has not asked for, so the workload cannot send it any.
+  if (::getpid() != 1) ::sigaddset(&signals, SIGTERM);
+  ::sigprocmask(SIG_BLOCK, &signals, nullptr);
+  return own(::signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK), "catch signals");
+}
+
+}  // namespace
+
+Server::Server(const Options& options, std::string secret)
+    : options_(options),
+      link_(UniqueFd(options.listen_fd), std::move(secret),
+            {.on_connect = [this](const wire::Hello& hello) { on_connect(hello); },
+             .on_request = [this](wire::Frame frame) { on_request(std::move(frame)); }}) {}
+
+Result<> Server::run() {
+  const UniqueFd signals = TRY(catch_signals());
+  while (!stopping_) {
+    PollSet set;
+    for (Task& task : tasks_) task.watch(set);
+    set.watch(signals.get(), POLLIN, [&] { on_signal(signals.get()); });
+    link_.watch(set);  // Last, because a request can remove a task that has handlers in this set.
+    set.wait();
+
+    const auto now = Clock::now();
+    for (Task& task : tasks_) task.advance(now);
+    link_.flush();
+    forget_finished();
+  }
+  while (signal_tree({.root = ::getpid()}, {SIGKILL})) {
+    ::wait(nullptr);
+    while (::waitpid(-1, nullptr, WNOHANG) > 0) {
+    }
+  }
+  return {};
+}
+
+void Server::on_signal(int signals) {
+  signalfd_siginfo signal{};
+  if (::read(signals, &signal, sizeof signal) > 0 && signal.ssi_signo == SIGTERM) stopping_ = true;
+
+  int status = 0;
+  for (pid_t pid = 0; (pid = ::waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL)) > 0;) {
+    for (Task& task : tasks_) {
+      if (task.on_child_changed(pid, status)) break;
+    }
+  }
+}
+
+void Server::forget_finished() {
+  std::erase_if(tasks_, [](const Task& task) { return task.released() && task.idle(); });
+}
+
+void Server::on_connect(const wire::Hello& hello) {
+  const bool same_session = hello.session == session_;
+  if (!same_session) last_request_ = 0;
+  session_ = hello.session;
+  for (Task& task : tasks_) task.on_reconnect(same_session);
+}
+
+void Server::on_request(wire::Frame frame) {
+  const bool repeated = frame.request <= last_request_;
+  last_request_ = std::max(last_request_, frame.request);
+  const auto handled = [&]() -> Result<> {
+    switch (frame.type) {
+      case wire::Type::start_command: return dispatch<wire::StartCommand>(frame, repeated);
+      case wire::Type::start_file_job: return dispatch<wire::StartFileJob>(frame, repeated);
+      case wire::Type::read: return dispatch<wire::Read>(frame, repeated);
+      case wire::Type::write: return dispatch<wire::Write>(frame, repeated);
+      case wire::Type::signal: return dispatch<wire::Signal>(frame, repeated);
+      case wire::Type::resize: return dispatch<wire::Resize>(frame, repeated);
+      case wire::Type::kill: return dispatch<wire::Kill>(frame, repeated);
+      case wire::Type::release: return dispatch<wire::Release>(frame, repeated);
+      case wire::Type::inspect: return dispatch<wire::Inspect>(frame, repeated);
+      case wire::Type::list: return dispatch<wire::List>(frame, repeated);
+      default:
+        return fail(Errc::unsupported,
+                    "this sandbox was started by an older berth, which lacks this call; create a "
+                    "new sandbox");
+    }
+  }();
+  if (!handled) link_.refuse(frame.request, handled.error());
+}
+
+template <typename Message>
+Result<> Server::dispatch(wire::Frame& frame, bool repeated) {
+  Request request{frame.request, repeated, std::move(frame.data)};
+  return handle(request, TRY(wire::decode<Message>(frame.message, max_request_elements)));
+}
+
+Result<Task*> Server::find(const wire::TaskId& id) {
+  for (Task& task : tasks_) {
+    if (task.spec().id == id) return &task;
+  }
+  return fail(Errc::process_not_found,
+              "the sandbox has no command {}; `berth ps` lists those it remembers", quote(id));
+}
+
+Result<> Server::start(const Request& request, TaskSpec spec,
+                       const std::function<Result<Helper>()>& start_helper) {
+  if (const auto known = find(spec.id)) {
+    if ((*known)->spec().fingerprint != spec.fingerprint) {
+      return fail(Errc::conflict,
+                  "this Idempotency-Key was used for another command; use a new key");
+    }
+    (*known)->await_start(request.id);
+    return {};
+  }
+  if (request.repeated) {
+    return fail(Errc::busy, "the sandbox refused this, and the reason was lost; try again");
+  }
+  trim_history();
+  const auto live = std::ranges::count_if(tasks_, [](const Task& task) { return !task.idle(); });
+  if (std::cmp_greater_equal(live, max_live_tasks)) {
+    return fail(Errc::busy,
+                "the sandbox has its limit of {} commands and file calls under way; wait for some, "
+                "or end them with `berth kill`",
+                max_live_tasks);
+  }
+  spec.sequence = ++tasks_started_;
+  tasks_.emplace_back(options_, link_, std::move(spec), TRY(start_helper()))
+      .await_start(request.id);
+  return {};
+}
+
+// Only a new start makes room. Requests are resent in order, so a resent start always finds its
+// task.
+void Server::trim_history() {
+  std::size_t commands = 0;
+  std::size_t bytes = 0;
+  for (auto task = tasks_.end(); task != tasks_.begin();) {
+    --task;
+    if (!task->idle() || task->spec().awaited) continue;
+    bytes += task->log_size();
+    if (++commands > max_ended_commands || bytes > max_ended_log_bytes) task = tasks_.erase(task);
+  }
+}
+
+Result<> Server::handle(Request& request, const wire::StartCommand& command) {
+  TaskSpec spec{.id = command.id,
+                .is_command = true,
+                .awaited = command.awaited,
+                .label = label_of(command),
+                .fingerprint = command.fingerprint};
+  if (command.timeout_ms > 0) spec.timeout = Milliseconds(command.timeout_ms);
+  return start(request, std::move(spec), [&] { return start_supervisor(options_, command); });
+}
+
+Result<> Server::handle(Request& request, const wire::StartFileJob& job) {
+  return start(request, {.id = job.id}, [&] { return start_file_worker(options_, job); });
+}
+
+Result<> Server::handle(Request& request, const wire::Read& read) {
+  TRY(find(read.id))->read(request.id, read);
+  return {};
+}
+
+Result<> Server::handle(Request& request, const wire::Write& write) {
+  InputQueue& input = TRY(find(write.id))->input();
+  if (request.repeated) {
+    input.repeat(request.id);
+  } else if (write.offset && *write.offset < input.accepted()) {
+    link_.reply(request.id, wire::Done{});
+  } else {
+    input.push(request.id, std::move(request.data), write.close);
+  }
+  return {};
+}
+
+Result<> Server::handle(Request& request, const wire::Signal& signal) {
+  const Task* task = TRY(find(signal.id));
+  if (!request.repeated) task->signal(signal.number);
+  link_.reply(request.id, wire::Done{});
+  return {};
+}
+
+Result<> Server::handle(Request& request, const wire::Resize& resize) {
+  TRY(TRY(find(resize.id))->resize(resize.size));
+  link_.reply(request.id, wire::Done{});
+  return {};
+}
+
+Result<> Server::handle(Request& request, const wire::Kill& kill) {
+  TRY(find(kill.id))->kill(request.id);
+  return {};
+}
+
+Result<> Server::handle(Request& request, const wire::Release& release) {
+  if (const auto task = find(release.id)) (*task)->release();
+  link_.reply(request.id, wire::Done{});
+  return {};
+}
+
+Result<> Server::handle(Request& request, const wire::Inspect& inspect) {
+  link_.reply(request.id, TRY(find(inspect.id))->info());
+  return {};
+}
+
+Result<> Server::handle(Request& request, const wire::List& /*list*/) {
+  wire::CommandList list;
+  for (const Task& task : tasks_) {
+    const bool over = task.spec().awaited && task.idle();
+    if (task.spec().is_command && task.has_started() && !over) list.commands.push_back(task.info());
+  }
+  link_.reply(request.id, list);
+  return {};
+}
+
+}  // namespace berth::guest

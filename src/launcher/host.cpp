@@ -1,0 +1,134 @@
+#include "launcher/host.hpp"
+
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "launcher/host_image.hpp"
+#include "launcher/images.hpp"
+#include "launcher/mounts.hpp"
+#include "launcher/root.hpp"
+#include "launcher/trials.hpp"
+
+namespace berth::launcher {
+namespace {
+
+using Verdict = Finding::Verdict;
+
+// The broker's user may own the folder above, so this one is opened once and checked.
+Result<UniqueFd> open_own_folder(const std::string& path) {
+  TRY(make_directory(AT_FDCWD, path, 0700));
+  auto folder = TRY(open_at(AT_FDCWD, path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW));
+  struct stat status{};
+  if (::fstat(folder.get(), &status) != 0 || status.st_uid != ::geteuid()) {
+    return fail(Errc::unavailable, "{} belongs to another user", quote(path));
+  }
+  return folder;
+}
+
+Result<> prepare_folder(Host& host, const Settings& settings) {
+  const auto folder = TRY(open_own_folder(settings.folder));
+  host.real_folder = TRY(read_link(AT_FDCWD, path_of(folder.get())));
+  for (const char* name : {"machines", "images", "stage"}) {
+    TRY(make_directory(folder.get(), name, 0700));
+  }
+  host.machines = TRY(open_directory(folder.get(), "machines"));
+  host.images = TRY(open_directory(folder.get(), "images"));
+
+  if (host.ids.kind == IdScheme::Kind::per_sandbox) {
+    const auto mapped = try_id_mapped_mount(host.ids, folder.get());
+    if (!mapped) host.ids = without_id_mapped_mounts(mapped.error().message);
+  }
+  const bool has_machines = !TRY(sorted_names(host.machines.get())).empty();
+  const bool is_empty = !has_machines && TRY(imported_images(host)).empty();
+  host.ids = TRY(reconcile_with_folder(host.ids, folder.get(), is_empty));
+  TRY(prepare_host_image(host));
+  if (!has_machines) TRY(remove_old_host_images(host));
+
+  host.guest_program = TRY(detached_copy(AT_FDCWD, settings.guest_program, MOUNT_ATTR_RDONLY));
+  return enter_stage(folder.get(), host.cgroups);
+}
+
+Result<> prepare_namespaces(Host& host) {
+  TRY(try_namespaces());
+  host.ids = TRY(take_charge_of_ids());
+  return {};
+}
+
+Result<> prepare_seccomp(Host& host) {
+  host.seccomp = TRY(SeccompFilter::compile(host.cgroups.unified));
+  return try_seccomp(host.seccomp);
+}
+
+class Checklist {
+ public:
+  explicit Checklist(std::vector<Finding>& findings) : findings_(findings) {}
+
+  bool require(const char* step, const Result<>& result, const char* detail, std::string fix) {
+    findings_.push_back(
+        result ? Finding{step, Verdict::ok, detail}
+               : Finding{step, Verdict::failed, result.error().message, std::move(fix)});
+    return result.has_value();
+  }
+
+ private:
+  std::vector<Finding>& findings_;
+};
+
+}  // namespace
+
+Result<> Host::usable() const {
+  for (const Finding& finding : facts.findings) {
+    if (finding.verdict == Verdict::failed) {
+      return fail(Errc::unavailable, "the native provider cannot make sandboxes here: {}",
+                  finding.sentence());
+    }
+  }
+  return {};
+}
+
+Host prepare_host(const Settings& settings) {
+  Host host;
+  Facts& facts = host.facts;
+  Checklist list(facts.findings);
+  const auto survey = survey_cgroups(settings.cgroup, settings.broker);
+  host.cgroups = survey.layout;
+
+  const std::string namespace_fix = how_to_allow_namespaces();
+  if (!list.require("namespaces", prepare_namespaces(host),
+                    "user, mount, PID, network, IPC, UTS and cgroup namespaces work",
+                    namespace_fix) ||
+      !list.require(
+          "data folder", prepare_folder(host, settings), "it can hold machines and images",
+          "run berthd as the user who made BERTH_HOME, or choose another; the kernel must "
+          "be Linux 5.12 or later") ||
+      !list.require("mounts", try_mounts(host.ids), "a sandbox can mount its own /proc and /dev",
+                    "inside a container, run it with --privileged; otherwise " + namespace_fix)) {
+    return host;
+  }
+
+  list.require("seccomp", prepare_seccomp(host), "the system call filter loads",
+               "use a kernel built with CONFIG_SECCOMP_FILTER");
+  facts.findings.push_back(host.ids.finding);
+  facts.findings.push_back(survey.finding);
+  facts.limits_memory = host.cgroups.has(Controller::memory);
+  facts.limits_cpu = host.cgroups.has(Controller::cpu);
+  facts.limits_processes = host.cgroups.has(Controller::pids);
+  facts.has_id_range = host.ids.has_range();
+
+  if (facts.has_id_range) {
+    facts.has_writable_root =
+        list.require("overlay", try_overlay(host.ids), "`rootfs: writable` can have its overlay",
+                     "`rootfs: writable` is refused until you run `sudo modprobe overlay` and "
+                     "restart berthd");
+    if (!facts.has_writable_root) facts.findings.back().verdict = Verdict::warning;
+  }
+  // To copy one of the host's files up into its own layer, a sandbox's root must seem to own it.
+  facts.has_writable_host_image =
+      facts.has_writable_root && host.ids.kind == IdScheme::Kind::per_sandbox;
+  return host;
+}
+
+}  // namespace berth::launcher

@@ -1,0 +1,121 @@
+#include "launcher/launch.hpp"
+
+#include <linux/sched.h>
+#include <sys/mount.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "base/files.hpp"
+#include "base/unix_socket.hpp"
+#include "launcher/confine.hpp"
+#include "launcher/host_image.hpp"
+#include "launcher/machine_folder.hpp"
+#include "launcher/mounts.hpp"
+
+namespace berth::launcher {
+namespace {
+
+Result<> check_supported(const Host& host, const Request& request) {
+  if (request.writable_root && !host.facts.has_writable_root) {
+    return fail(Errc::unsupported, "this host has no writable roots; `berth doctor` says why");
+  }
+  if (!request.image.empty()) return {};
+  if (request.writable_root && !host.facts.has_writable_host_image) {
+    return fail(Errc::unsupported, "this host cannot make the host image writable");
+  }
+  for (const auto& name : host_program_folders()) {
+    if (is_within(host.real_folder, "/" + name)) {
+      return fail(Errc::unsupported,
+                  "the host image shows /{0} to sandboxes, and BERTH_HOME is in it; move "
+                  "BERTH_HOME out of /{0}, or use an imported image",
+                  name);
+    }
+  }
+  return {};
+}
+
+Result<> record_machine(const Host& host, const Request& request, int folder, pid_t guest) {
+  MachineRecord record;
+  if (guest != 0) record.guest = TRY(identify(guest));
+  for (const auto& parent : host.cgroups.parents) {
+    record.cgroups.push_back(machine_cgroup(parent, request.id));
+  }
+  return write_record(folder, record);
+}
+
+// Like fork. The child makes its other namespaces itself, while this process carries on.
+Result<pid_t> fork_sandbox(const Host& host, const Request& request) {
+  clone_args arguments{.flags = CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID, .exit_signal = SIGCHLD};
+  UniqueFd cgroup;
+  if (host.cgroups.unified) {
+    cgroup = TRY(
+        open_directory(AT_FDCWD, machine_cgroup(host.cgroups.parents[0], request.id) + "/guest"));
+    arguments.flags |= CLONE_INTO_CGROUP;
+    arguments.cgroup = cgroup.get();
+  }
+  const long pid = ::syscall(SYS_clone3, &arguments, sizeof arguments);
+  if (pid < 0 && errno == ENOSPC) {
+    return fail(Errc::busy, "the host has its limit of namespaces; raise the user.max_* sysctls");
+  }
+  return static_cast<pid_t>(TRY(check(pid, "make the sandbox's namespaces")));
+}
+
+Result<std::vector<UniqueFd>> copy_mounts(const Host& host, const Request& request, pid_t child) {
+  UniqueFd ids;
+  if (host.ids.kind == IdScheme::Kind::per_sandbox) {
+    ids = TRY(open_at(AT_FDCWD, format("/proc/{}/ns/user", child), O_RDONLY));
+  }
+  constexpr std::uint64_t image_flags = MOUNT_ATTR_RDONLY | MOUNT_ATTR_NODEV;
+  const std::uint64_t nosuid = request.writable_root ? 0 : MOUNT_ATTR_NOSUID;
+  const std::string image = request.image.empty() ? TRY(prepare_host_image(host)) : request.image;
+
+  std::vector<UniqueFd> mounts;
+  mounts.push_back(
+      TRY(detached_copy(host.machines.get(), request.id, MOUNT_ATTR_NODEV | nosuid, ids.get())));
+  mounts.push_back(TRY(detached_copy(host.images.get(), image, image_flags | nosuid, ids.get())));
+  if (request.image.empty() && request.writable_root) {
+    for (const auto& name : host_program_folders()) {
+      mounts.push_back(TRY(detached_copy(AT_FDCWD, "/" + name, image_flags, ids.get())));
+    }
+  }
+  return mounts;
+}
+
+// Everything that the child waits for. If this fails, or the launcher dies, the child just exits.
+Result<> provision(const Host& host, const Request& request, std::uint32_t first_id, pid_t child,
+                   int gate) {
+  TRY(write_id_maps(child, host.ids, first_id));
+  const auto folder = TRY(prepare_machine_folder(host, request));
+  TRY(record_machine(host, request, folder.get(), child));
+  if (!host.cgroups.unified) TRY(make_cgroups(host.cgroups, request.id, request.limits, first_id));
+
+  const auto mounts = TRY(copy_mounts(host, request, child));
+  std::vector<int> fds;
+  fds.reserve(mounts.size());
+  for (const UniqueFd& mount : mounts) fds.push_back(mount.get());
+  return send_packet(gate, "go", fds);
+}
+
+}  // namespace
+
+Result<> launch(const Host& host, const Request& request, const GuestFds& fds) {
+  TRY(check_supported(host, request));
+  if (has_record(host, request.id)) return fail(Errc::conflict, "the machine is not stopped");
+  const IdClaim ids = TRY(claim_ids(host.ids));
+  if (host.cgroups.unified) {  // The guest is born into its cgroup, so that comes first.
+    TRY(record_machine(host, request, TRY(prepare_machine_folder(host, request)).get(), 0));
+    TRY(make_cgroups(host.cgroups, request.id, request.limits, ids.first));
+  }
+
+  auto [gate, child_gate] = TRY(make_packet_pair());
+  const pid_t child = TRY(fork_sandbox(host, request));
+  if (child == 0) {
+    gate.reset();
+    become_guest(host, request, fds, ids.lock.get(), child_gate.get());
+  }
+  return provision(host, request, ids.first, child, gate.get());
+}
+
+}  // namespace berth::launcher

@@ -1,0 +1,83 @@
+#include "launcher/machine_folder.hpp"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "base/accounts.hpp"
+#include "base/files.hpp"
+#include "wire/codec.hpp"
+
+namespace berth::launcher {
+namespace {
+
+constexpr const char* record_name = "record";
+
+Result<> make_owned_folder(int dir, const char* name, mode_t mode, std::uint32_t owner) {
+  if (::mkdirat(dir, name, mode) != 0) {
+    return errno == EEXIST ? Result<>{} : fail_errno("make the machine's {}", name);
+  }
+  TRY(check(::fchownat(dir, name, owner, owner, 0), "hand over the machine's {}", name));
+  if ((mode & S_IWOTH) != 0) TRY(check(::fchmodat(dir, name, mode, 0), "open up {}", name));
+  return {};
+}
+
+// Ending PID 1 ends its whole namespace.
+Result<> kill_guest(const Host& host, const ProcessIdentity& identity) {
+  const auto guest = PidFd::reattach(identity);
+  if (!guest) return {};
+  if (!guest->signal(SIGKILL)) {
+    // An earlier launcher's user namespace is closed to this one, but its user may send signals.
+    TRY(check(::seteuid(host.ids.first), "take the sandbox's user id"));
+    const auto sent = guest->signal(SIGKILL);
+    TRY(check(::seteuid(0), "take back the launcher's user id"));
+    TRY(sent);
+  }
+  if (guest->wait(Seconds(60))) return {};
+  return fail(Errc::timeout, "the sandbox's processes are stuck in the kernel; try again later");
+}
+
+Result<> release_resources(const Host& host, const std::string& id) {
+  const auto bytes = read_file(host.machines.get(), format("{}/{}", id, record_name));
+  if (!bytes && bytes.error().code != Errc::file_not_found) return Failure(bytes.error());
+  // A record that is cut short is from before a power loss, which ended all that it named.
+  const auto record = wire::decode<MachineRecord>(bytes.value_or("")).value_or(MachineRecord{});
+  TRY(kill_guest(host, record.guest));
+  return remove_cgroups(record.cgroups);
+}
+
+}  // namespace
+
+bool has_record(const Host& host, const std::string& id) {
+  return exists(host.machines.get(), format("{}/{}", id, record_name));
+}
+
+Result<UniqueFd> prepare_machine_folder(const Host& host, const Request& request) {
+  TRY(make_directory(host.machines.get(), request.id, 0711));
+  auto folder = TRY(open_at(host.machines.get(), request.id, O_PATH | O_DIRECTORY));
+  const std::uint32_t root = host.ids.on_disk(0);
+  const std::uint32_t user = host.ids.on_disk(sandbox_uid);
+  TRY(make_owned_folder(folder.get(), "workspace", 0755, user));
+  TRY(make_owned_folder(folder.get(), "work", 0755, user));
+  TRY(make_owned_folder(folder.get(), "tmp", 01777, root));
+  if (request.writable_root) TRY(make_owned_folder(folder.get(), "layers", 0700, root));
+  return folder;
+}
+
+Result<> write_record(int folder, const MachineRecord& record) {
+  return write_file(folder, record_name, wire::encode(record), 0600);
+}
+
+Result<> stop_machine(const Host& host, const std::string& id) {
+  TRY(release_resources(host, id));
+  TRY(remove_tree(host.machines.get(), id + "/tmp"));
+  return remove_tree(host.machines.get(), format("{}/{}", id, record_name));
+}
+
+Result<> destroy_machine(const Host& host, const std::string& id) {
+  TRY(release_resources(host, id));
+  return remove_tree(host.machines.get(), id);
+}
+
+}  // namespace berth::launcher

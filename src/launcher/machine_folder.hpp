@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/process.hpp"
+#include "launcher/host.hpp"
+
+// machines/ID holds a machine's workspace/, work/, tmp/ and layers/, and while it may be running, a
+// record of what it has on the host.
+namespace berth::launcher {
+
+struct MachineRecord {
+  ProcessIdentity guest;
+  std::vector<std::string> cgroups;
+};
+
+bool has_record(const Host& host, const std::string& id);
+
+// Keeps what is there from an earlier run.
+Result<UniqueFd> prepare_machine_folder(const Host& host, const Request& request);
+
+// The record is written before what it names can outlast the launcher.
+Result<> write_record(int folder, const MachineRecord& record);
+
+// Both block, and succeed if there is nothing to do.
+Result<> stop_machine(const Host& host, const std::string& id);
+Result<> destroy_machine(const Host& host, const std::string& id);
+
+}  // namespace berth::launcher

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/error.hpp"
+#include "base/finding.hpp"
+
+// All that berthd can ask of the launcher. Each request is one packet, whose first descriptor is a
+// socket for the reply, so that whichever process does the work can answer.
+namespace berth::launcher {
+
+// The launcher is started as: berth-launcher FOLDER GUEST BROKER_PID CGROUP
+inline constexpr int request_fd = 3;
+
+enum class Action : std::uint8_t {
+  describe,      // What this host can do, having tried it.
+  launch,        // Also takes the guest's listening socket and secret. Success sends no reply.
+  stop,          // Ends a machine's processes and empties its /tmp. Keeps its other files.
+  destroy,       // Removes all that there is of a machine.
+  unpack_image,  // Also takes the layers, lowest first.
+  remove_image,
+  list_images,
+};
+
+// Zero is no limit.
+struct Limits {
+  std::uint64_t memory_bytes = 0;
+  std::uint32_t cpu_millicores = 0;
+  std::uint32_t processes = 0;
+};
+
+struct Request {
+  Action action = Action::describe;
+  std::string id;     // Of a machine or an image: letters and digits.
+  std::string image;  // Empty for the host's programs.
+  std::string user;   // Who owns /workspace and /work.
+  bool writable_root = false;
+  Limits limits;
+};
+
+struct Facts {
+  std::vector<Finding> findings;  // If one has failed, nothing can be launched.
+  bool limits_memory = false;
+  bool limits_cpu = false;
+  bool limits_processes = false;
+  bool has_id_range = false;
+  bool has_writable_root = false;
+  bool has_writable_host_image = false;
+};
+
+struct Reply {
+  std::optional<Error> error;
+  Facts facts;
+  std::vector<std::string> images;
+};
+
+}  // namespace berth::launcher

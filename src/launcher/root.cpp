@@ -1,0 +1,172 @@
+#include "launcher/root.hpp"
+
+#include <sys/mount.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <array>
+
+#include "base/files.hpp"
+#include "launcher/host_image.hpp"
+#include "launcher/mounts.hpp"
+
+namespace berth::launcher {
+namespace {
+
+constexpr std::uint64_t read_only = MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID;
+
+constexpr std::array devices{"null", "zero", "full", "random", "urandom", "tty"};
+
+constexpr std::array<std::pair<const char*, const char*>, 5> device_links{{
+    {"dev/fd", "/proc/self/fd"},
+    {"dev/stdin", "/proc/self/fd/0"},
+    {"dev/stdout", "/proc/self/fd/1"},
+    {"dev/stderr", "/proc/self/fd/2"},
+    {"dev/ptmx", "pts/ptmx"},
+}};
+
+// What tells of the host or its kernel's memory, or can change them.
+constexpr std::array masked_in_proc{"acpi",        "asound", "bus",           "cmdline",
+                                    "driver",      "fs",     "interrupts",    "irq",
+                                    "kallsyms",    "kcore",  "keys",          "latency_stats",
+                                    "sched_debug", "scsi",   "sysrq-trigger", "timer_list"};
+
+// What to mount over each of those that this kernel has.
+const std::vector<std::pair<std::string, std::string>>& proc_masks() {
+  static const auto masks = [] {
+    std::vector<std::pair<std::string, std::string>> found;
+    for (const std::string name : masked_in_proc) {
+      if (!exists(AT_FDCWD, "/proc/" + name)) continue;
+      const bool is_folder = open_at(AT_FDCWD, "/proc/" + name, O_PATH | O_DIRECTORY).has_value();
+      found.emplace_back(is_folder ? "empty" : "dev/null", "root/proc/" + name);
+    }
+    return found;
+  }();
+  return masks;
+}
+
+std::string cgroup_mount_point(const CgroupLayout& cgroups, const CgroupLayout::Parent& parent) {
+  return cgroups.unified ? "sys/fs/cgroup" : "sys/fs/cgroup/" + name_of(parent.controllers.front());
+}
+
+Result<> stage_dev() {
+  for (const char* name : {"dev/pts", "dev/shm"}) TRY(make_directories(AT_FDCWD, name));
+  for (const std::string name : devices) {
+    TRY(write_file(AT_FDCWD, "dev/" + name, ""));
+    TRY(bind_mount("/dev/" + name, "dev/" + name));
+  }
+  for (const auto& [link, target] : device_links) {
+    TRY(check(::symlink(target, link), "make the link {}", link));
+  }
+  return {};
+}
+
+// Of /sys a sandbox gets the CPUs' description and its own limits, which runtimes size themselves
+// by.
+Result<> stage_sys(const CgroupLayout& cgroups) {
+  const std::string cpus = "sys/devices/system/cpu";
+  TRY(make_directories(AT_FDCWD, cpus));
+  if (exists(AT_FDCWD, "/" + cpus)) TRY(bind_mount("/" + cpus, cpus));
+  for (const auto& parent : cgroups.parents) {
+    TRY(make_directories(AT_FDCWD, cgroup_mount_point(cgroups, parent)));
+  }
+  return {};
+}
+
+// `lower` under a private layer, named `name`, in the machine's folder.
+Result<> mount_overlay(const std::string& lower, const std::string& name,
+                       const std::string& target) {
+  const std::string upper = "machine/layers/" + name;
+  TRY(make_directory(AT_FDCWD, upper));
+  TRY(make_directory(AT_FDCWD, upper + ".work"));
+  return mount_new("overlay", target, MS_NODEV,
+                   format("userxattr,lowerdir={0},upperdir={1},workdir={1}.work", lower, upper));
+}
+
+Result<> mount_image(const Request& request, std::span<const UniqueFd> mounts) {
+  TRY(attach(mounts[0].get(), request.writable_root ? "image" : "root"));
+  if (request.writable_root) TRY(mount_overlay("image", "root", "root"));
+  if (!request.image.empty()) return {};
+
+  for (const auto& name : host_program_folders()) {
+    if (request.writable_root) {
+      mounts = mounts.subspan(1);
+      TRY(attach(mounts[0].get(), "host/" + name));
+      TRY(mount_overlay("host/" + name, name, "root/" + name));
+    } else {
+      TRY(bind_mount("host/" + name, "root/" + name));
+    }
+  }
+  return {};
+}
+
+Result<> mount_dev(const Host& host, const Limits& limits) {
+  TRY(bind_mount("dev", "root/dev"));
+  TRY(mount_new("devpts", "root/dev/pts", MS_NOSUID | MS_NOEXEC,
+                format("newinstance,ptmxmode=0666,mode=0620,max=256{}",
+                       host.ids.has_range() ? ",gid=5" : "")));
+  // Shared memory cannot be reclaimed, so it must leave room for the command that deletes it.
+  const std::uint64_t size = limits.memory_bytes > 0 ? limits.memory_bytes / 4 : 512 * mib;
+  return mount_new("tmpfs", "root/dev/shm", MS_NOSUID | MS_NODEV,
+                   format("mode=1777,size={},nr_inodes={}", size, size / (8 * kib)));
+}
+
+Result<> mount_proc() {
+  TRY(mount_new("proc", "root/proc", MS_NOSUID | MS_NODEV | MS_NOEXEC));
+  for (const auto& [cover, path] : proc_masks()) TRY(bind_mount(cover, path));
+  TRY(bind_mount("root/proc/sys", "root/proc/sys"));
+  return restrict_mounts("root/proc/sys", read_only);
+}
+
+Result<> mount_sys(const CgroupLayout& cgroups, const std::string& id) {
+  TRY(bind_mount("sys", "root/sys"));
+  for (const auto& parent : cgroups.parents) {
+    TRY(bind_mount(machine_cgroup(parent, id) + (cgroups.unified ? "/workload" : ""),
+                   "root/" + cgroup_mount_point(cgroups, parent)));
+  }
+  return restrict_mounts("root/sys", read_only);
+}
+
+// With both arguments ".", the old root ends up on top of the new one, and is taken off it.
+Result<> pivot() {
+  TRY(check(::chdir("root"), "enter the new root"));
+  TRY(check(::syscall(SYS_pivot_root, ".", "."), "change the root"));
+  TRY(check(::umount2(".", MNT_DETACH), "unmount the host's root"));
+  TRY(check(::chdir("/"), "enter the new root"));
+  return {};
+}
+
+}  // namespace
+
+Result<> enter_stage(int folder, const CgroupLayout& cgroups) {
+  TRY(check(::fchdir(folder), "enter the launcher's folder"));
+  TRY(mount_new("tmpfs", "stage", MS_NOSUID, "mode=0755,size=1m"));
+  TRY(check(::chdir("stage"), "enter the stage"));
+  for (const char* name : {"empty", "image", "machine", "root"})
+    TRY(make_directory(AT_FDCWD, name));
+  TRY(stage_dev());
+  TRY(stage_sys(cgroups));
+  for (const auto& name : host_program_folders()) {
+    TRY(make_directories(AT_FDCWD, "host/" + name));
+    TRY(bind_mount("/" + name, "host/" + name));
+  }
+  proc_masks();
+
+  // Private, because a mount that the host added later beneath /usr would arrive writable.
+  TRY(check(::mount(nullptr, ".", nullptr, MS_REC | MS_PRIVATE, nullptr), "isolate the stage"));
+  return restrict_mounts(".", read_only);
+}
+
+Result<> enter_root(const Host& host, const Request& request, std::span<const UniqueFd> mounts) {
+  TRY(attach(mounts[0].get(), "machine"));
+  TRY(mount_image(request, mounts.subspan(1)));
+  for (const std::string name : {"workspace", "work", "tmp"}) {
+    TRY(bind_mount("machine/" + name, "root/" + name));
+  }
+  TRY(mount_dev(host, request.limits));
+  TRY(mount_proc());
+  TRY(mount_sys(host.cgroups, request.id));
+  return pivot();
+}
+
+}  // namespace berth::launcher

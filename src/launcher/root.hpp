@@ -1,0 +1,22 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "launcher/host.hpp"
+
+// The file system that a sandbox sees.
+namespace berth::launcher {
+
+inline constexpr std::string_view hostname = "sandbox";
+
+// Builds what all sandboxes have in common (/dev, /sys, the host's programs) once, on a tmpfs in
+// the launcher's own mount namespace, and makes that the working directory. Each new sandbox
+// inherits a copy of this stage, and needs no access to the folders above it.
+Result<> enter_stage(int folder, const CgroupLayout& cgroups);
+
+// In a new sandbox: assembles its root on the stage, and makes it "/". `mounts` are the machine's
+// folder, the image, and for a writable host image each of the host's program folders.
+Result<> enter_root(const Host& host, const Request& request, std::span<const UniqueFd> mounts);
+
+}  // namespace berth::launcher

@@ -1,0 +1,1 @@
+berth_library(profile SOURCES spec.cpp USES berth_base)

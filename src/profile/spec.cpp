@@ -1,0 +1,144 @@
+#include "profile/spec.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "base/text.hpp"
+#include "base/units.hpp"
+
+namespace berth {
+namespace {
+
+constexpr std::array<std::string_view, 3> egress_names{"off", "allow", "open"};
+constexpr std::size_t max_env_bytes = mib;
+constexpr std::size_t max_variable_bytes = (128 * kib) - 2;  // The kernel's, less "=" and the end.
+constexpr std::size_t max_labels = 64;
+
+Result<> validate_name(std::string_view what, std::string_view name, std::string_view punctuation,
+                       std::size_t longest) {
+  const auto is_alphanumeric = [](char letter) {
+    return (letter >= 'a' && letter <= 'z') || (letter >= 'A' && letter <= 'Z') ||
+           (letter >= '0' && letter <= '9');
+  };
+  const auto is_allowed = [&](char letter) {
+    return is_alphanumeric(letter) || punctuation.contains(letter);
+  };
+  if (!name.empty() && name.size() <= longest && is_alphanumeric(name[0]) &&
+      std::ranges::all_of(name, is_allowed)) {
+    return {};
+  }
+  return fail(
+      Errc::invalid_request,
+      "{} cannot be {}: use 1 to {} letters, digits and '{}', starting with a letter or digit",
+      quote(name), what, longest, punctuation);
+}
+
+template <typename Number>
+Result<> validate_range(std::string_view name, std::optional<Number> value,
+                        std::type_identity_t<Number> least, std::type_identity_t<Number> most) {
+  if (!value || (*value >= least && *value <= most)) return {};
+  return fail(Errc::invalid_request, "{} must be from {} to {}, not {}", name, least, most, *value);
+}
+
+Result<> validate_labels(const StringMap& labels) {
+  if (labels.size() > max_labels) {
+    return fail(Errc::too_large, "a sandbox may have {} labels at most", max_labels);
+  }
+  for (const auto& [key, value] : labels) {
+    TRY(validate_name("a label's key", key, "._-/", 128));
+    if (value.size() > kib) {
+      return fail(Errc::too_large, "the label {} is longer than {} bytes", quote(key), kib);
+    }
+  }
+  return {};
+}
+
+template <typename T>
+bool differs(const std::optional<T>& asked, const T& actual) {
+  return asked && *asked != actual;
+}
+
+// A setting that was dropped would be dropped again.
+template <typename T>
+bool differs(const std::optional<T>& asked, const std::optional<T>& actual) {
+  return actual && differs(asked, *actual);
+}
+
+}  // namespace
+
+std::string_view name_of(EgressMode mode) {
+  return egress_names.at(std::to_underlying(mode));
+}
+
+std::optional<EgressMode> parse_egress_mode(std::string_view name) {
+  const auto* found = std::ranges::find(egress_names, name);
+  if (found == egress_names.end()) return std::nullopt;
+  return static_cast<EgressMode>(found - egress_names.begin());
+}
+
+Result<> validate_env(const StringMap& env) {
+  std::size_t total = 0;
+  for (const auto& [name, value] : env) {
+    if (name.empty() || name.contains('=') || name.contains('\0') || value.contains('\0')) {
+      return fail(Errc::invalid_request,
+                  "the variable {} needs a name without '=', and no NUL byte in its name or value",
+                  quote(name.substr(0, name.find('='))));
+    }
+    total += name.size() + value.size();
+    if (name.size() + value.size() > max_variable_bytes || total > max_env_bytes) {
+      return fail(
+          Errc::too_large,
+          "the variable {} is past the limit of 128 KiB each and 1 MiB in all; put it in a file",
+          quote(name));
+    }
+  }
+  return {};
+}
+
+Result<> validate_user(std::string_view user) {
+  if (!user.empty() && user.size() <= 256 && printable(user) == user) return {};
+  return fail(Errc::invalid_request, "{} is not a user; give a name or a number, as in 1000:1000",
+              quote(user));
+}
+
+Result<> validate_path(std::string_view what, std::string_view path) {
+  constexpr std::size_t longest = 4095;
+  if (!path.empty() && path.size() <= longest && !path.contains('\0')) return {};
+  return fail(Errc::invalid_request, "{} must be a path of 1 to {} bytes, with no NUL", what,
+              longest);
+}
+
+Result<> validate_image_name(std::string_view name) {
+  return validate_name("an image's name", name, "._-:/@", 200);
+}
+
+Result<> validate(const SandboxRequest& request) {
+  if (request.name) TRY(validate_name("a sandbox's name", *request.name, "._-", 63));
+  if (request.user) TRY(validate_user(*request.user));
+  if (request.working_directory) TRY(validate_path("workingDirectory", *request.working_directory));
+  TRY(validate_env(request.env));
+  TRY(validate_labels(request.labels));
+  const Settings& settings = request.settings;
+  TRY(validate_range("cpuCores", settings.cpu_cores, 0.01, 1024));
+  TRY(validate_range("memoryMib", settings.memory_mib, 16, 16 * mib));
+  TRY(validate_range("maxProcesses", settings.max_processes, 1, 1'000'000));
+  return validate_range("sandboxTimeoutMs", settings.sandbox_timeout_ms, 1, INT64_MAX);
+}
+
+std::optional<std::string> first_difference(const SandboxRequest& request,
+                                            const SandboxSpec& spec) {
+  if (differs(request.provider, spec.provider)) return "provider";
+  if (differs(request.image, spec.image)) return "image";
+  if (differs(request.writable_root, spec.writable_root)) return "rootfs";
+  if (differs(request.user, spec.user)) return "user";
+  if (differs(request.working_directory, spec.working_directory)) return "workingDirectory";
+  if (differs(request.egress, spec.egress)) return "egress";
+  if (!std::ranges::includes(spec.env, request.env)) return "env";
+  if (!std::ranges::includes(spec.labels, request.labels)) return "labels";
+  if (differs(request.settings.cpu_cores, spec.settings.cpu_cores)) return "cpuCores";
+  if (differs(request.settings.memory_mib, spec.settings.memory_mib)) return "memoryMib";
+  if (differs(request.settings.max_processes, spec.settings.max_processes)) return "maxProcesses";
+  return std::nullopt;
+}
+
+}  // namespace berth

@@ -1,0 +1,109 @@
+#include "provider/local/local_provider.hpp"
+
+#include <array>
+#include <csignal>
+
+#include "base/files.hpp"
+#include "base/install.hpp"
+#include "base/process.hpp"
+#include "provider/guest_socket.hpp"
+#include "wire/codec.hpp"
+
+namespace berth::provider {
+namespace {
+
+// On SIGTERM the guest kills all that it started, and then exits.
+Result<> end_guest(const std::string& folder) {
+  const std::string record = folder + "/record";
+  const auto identity = wire::decode<ProcessIdentity>(read_file(AT_FDCWD, record).value_or(""));
+  if (const auto guest = identity ? PidFd::reattach(*identity) : std::nullopt) {
+    TRY(guest->signal(SIGTERM));
+    TRY(guest->signal(SIGCONT));
+    if (!guest->wait(Seconds(10))) TRY(guest->signal(SIGKILL));
+  }
+  return remove_tree(AT_FDCWD, record);
+}
+
+Result<> start_guest(const std::string& folder, const MachineSpec& machine,
+                     const GuestSockets& sockets) {
+  TRY(end_guest(folder));
+  const std::string workspace = folder + "/workspace";
+  const std::string work = folder + "/work";
+  TRY(make_directories(AT_FDCWD, workspace));
+  TRY(make_directories(AT_FDCWD, work));
+
+  const auto listener = TRY(sockets.listen(machine.id));
+  const auto null = TRY(open_at(AT_FDCWD, "/dev/null", O_RDWR));
+  const Pipe secret = TRY(make_pipe());
+  const std::vector<std::string> argv{TRY(installed_program("bin/berth-guest")),
+                                      "--id",
+                                      machine.id,
+                                      "--listen-fd",
+                                      "3",
+                                      "--secret-fd",
+                                      "4",
+                                      "--map",
+                                      "/workspace=" + workspace,
+                                      "--map",
+                                      "/work=" + work};
+  const std::array fds{null.get(), null.get(), null.get(), listener.get(), secret.read.get()};
+  const pid_t pid = TRY(spawn(argv, {}, fds));
+
+  // A guest that gets no secret exits, so none can be left running without a record.
+  TRY(write_file(AT_FDCWD, folder + "/record", wire::encode(TRY(identify(pid))), 0600));
+  return write_all(secret.write.get(), machine.guest_secret);
+}
+
+class LocalProvider final : public Provider {
+ public:
+  explicit LocalProvider(const Context& context) : home_(context.home), sockets_(context.home) {}
+
+  Async<Description> describe() override {
+    Description description{.capabilities{.egress_modes = {EgressMode::open}}};
+    description.findings.push_back(
+        {"isolation", Finding::Verdict::warning,
+         "the local provider has no isolation: commands run as berthd's user, with its files and "
+         "network",
+         "use it only for code that you trust"});
+    co_return description;
+  }
+
+  Async<Result<>> start(const MachineSpec& machine) override {
+    co_return co_await async::offload(async::Lane::blocking, [&] {
+      return start_guest(folder_of(machine.id), machine, sockets_);
+    });
+  }
+
+  Async<Result<std::unique_ptr<ByteStream>>> connect(const std::string& id) override {
+    co_return sockets_.connect(id);
+  }
+
+  Async<Result<>> stop(const std::string& id) override {
+    CO_TRY(
+        co_await async::offload(async::Lane::blocking, [&] { return end_guest(folder_of(id)); }));
+    sockets_.remove(id);
+    co_return Result<>{};
+  }
+
+  Async<Result<>> destroy(const std::string& id) override {
+    CO_TRY(co_await stop(id));
+    co_return co_await async::offload(async::Lane::blocking,
+                                      [&] { return remove_tree(AT_FDCWD, folder_of(id)); });
+  }
+
+ private:
+  [[nodiscard]] std::string folder_of(const std::string& id) const {
+    return format("{}/local/{}", home_, id);
+  }
+
+  std::string home_;
+  GuestSockets sockets_;
+};
+
+}  // namespace
+
+std::unique_ptr<Provider> make_local(const Context& context) {
+  return std::make_unique<LocalProvider>(context);
+}
+
+}  // namespace berth::provider

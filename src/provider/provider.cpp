@@ -1,0 +1,35 @@
+#include "provider/provider.hpp"
+
+namespace berth::provider {
+
+Result<> Description::available() const {
+  for (const Finding& finding : findings) {
+    if (finding.verdict == Finding::Verdict::failed) {
+      return fail(Errc::unavailable, "{}", finding.sentence());
+    }
+  }
+  return {};
+}
+
+std::vector<std::string> Description::warnings() const {
+  std::vector<std::string> sentences;
+  for (const Finding& finding : findings) {
+    if (finding.verdict == Finding::Verdict::warning) sentences.push_back(finding.sentence());
+  }
+  return sentences;
+}
+
+Async<Result<>> Provider::import_image(const std::string& /*id*/,
+                                       std::span<const std::string> /*layers*/) {
+  co_return fail(Errc::unsupported, "this provider runs no images");
+}
+
+Async<Result<>> Provider::remove_image(const std::string& /*id*/) {
+  co_return Result<>{};
+}
+
+Async<Result<std::vector<std::string>>> Provider::list_images() {
+  co_return std::vector<std::string>{};
+}
+
+}  // namespace berth::provider

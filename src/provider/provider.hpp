@@ -1,0 +1,92 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "async/async.hpp"
+#include "base/finding.hpp"
+#include "profile/spec.hpp"
+
+namespace berth::provider {
+
+enum class Isolation : std::uint8_t { none, namespaces };
+
+// How providers differ, on this host. Nothing outside this folder asks which provider it has.
+struct Capabilities {
+  Isolation isolation = Isolation::none;
+  std::vector<EgressMode> egress_modes;
+  bool limits_cpu = false;
+  bool limits_memory = false;
+  bool limits_processes = false;
+  bool images = false;
+  bool writable_root = false;
+  bool writable_host_image = false;
+  bool switch_user = false;
+  bool survives_out_of_memory = false;
+  bool reports_limits = false;  // Whether nproc and free show them.
+};
+
+struct Description {
+  Capabilities capabilities;
+  std::vector<Finding> findings;
+
+  // Fails with the first finding that did.
+  [[nodiscard]] Result<> available() const;
+
+  // The warnings, each with its fix.
+  [[nodiscard]] std::vector<std::string> warnings() const;
+};
+
+struct MachineSpec {
+  std::string id;
+  std::string guest_secret;
+  std::string image_id;  // Empty for the host image.
+  std::string user;
+  bool writable_root = false;
+  Settings settings;
+};
+
+// A connection to a guest. One read and one write may be under way at a time.
+class ByteStream {
+ public:
+  virtual ~ByteStream() = default;
+
+  // The end of the stream is an error.
+  virtual Async<Result<std::size_t>> read_some(std::span<char> buffer) = 0;
+  virtual Async<Result<>> write(std::string_view first, std::string_view second) = 0;
+
+  // Fails whatever is under way.
+  virtual void close() = 0;
+};
+
+// Makes machines, and nothing else: commands and files are the guest's work. Machines outlive the
+// broker. The broker makes one call at a time for each machine, and may repeat any after a crash.
+class Provider {
+ public:
+  virtual ~Provider() = default;
+
+  // Quick, once it has found the provider available.
+  virtual Async<Description> describe() = 0;
+
+  // Boots the machine, with the files that it had if it ran before. Ends an earlier run first.
+  virtual Async<Result<>> start(const MachineSpec& machine) = 0;
+
+  // Fails with `machine_lost` if the machine is not running; any other failure is worth a retry.
+  virtual Async<Result<std::unique_ptr<ByteStream>>> connect(const std::string& id) = 0;
+
+  // Ends the machine's processes and keeps its files. Succeeds if it is not running.
+  virtual Async<Result<>> stop(const std::string& id) = 0;
+
+  // Returns when nothing of the machine is left. Succeeds if there never was one.
+  virtual Async<Result<>> destroy(const std::string& id) = 0;
+
+  // For providers with the `images` capability. `layers` are uncompressed tar files.
+  virtual Async<Result<>> import_image(const std::string& id, std::span<const std::string> layers);
+  virtual Async<Result<>> remove_image(const std::string& id);
+  virtual Async<Result<std::vector<std::string>>> list_images();
+};
+
+}  // namespace berth::provider

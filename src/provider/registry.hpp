@@ -1,0 +1,32 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "provider/provider.hpp"
+
+namespace berth::provider {
+
+struct Context {
+  std::string home;
+  StringMap options;  // providers.NAME.* from the configuration.
+
+  // Start now whatever needs the privileges that berthd is about to give up.
+  bool eager = false;
+};
+
+struct Kind {
+  std::string_view name;
+  std::span<const std::string_view> options;
+  std::unique_ptr<Provider> (*make)(const Context&);
+};
+
+// Every provider that berth has. The first is the default.
+std::span<const Kind> kinds();
+
+using Providers = std::map<std::string, std::unique_ptr<Provider>, std::less<>>;
+
+}  // namespace berth::provider

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "base/error.hpp"
+
+struct sqlite3;
+struct sqlite3_stmt;
+
+namespace berth::store {
+
+using Value = std::variant<std::nullptr_t, std::int64_t, double, std::string_view>;
+
+template <typename T>
+Value or_null(const std::optional<T>& value) {
+  return value ? Value(*value) : Value(nullptr);
+}
+
+// Reads a row's columns from left to right.
+class Row {
+ public:
+  explicit Row(sqlite3_stmt* statement) : statement_(statement) {}
+
+  std::string text();
+  std::optional<std::int64_t> integer();
+  std::optional<double> real();
+
+ private:
+  sqlite3_stmt* statement_;
+  int column_ = 0;
+};
+
+// One connection, for one thread at a time. A statement that has returned is on disk.
+class Database {
+ public:
+  static Result<Database> open(const std::string& path);
+
+  // Several statements, with no parameters.
+  Result<> run_script(const std::string& sql);
+
+  // One statement, prepared once. Values are bound, never pasted in.
+  Result<> run(std::string_view sql, const std::vector<Value>& parameters = {},
+               const std::function<void(Row&)>& on_row = {});
+
+ private:
+  struct Close {
+    void operator()(sqlite3* connection) const;
+    void operator()(sqlite3_stmt* statement) const;
+  };
+
+  [[nodiscard]] Failure last_error() const;
+
+  std::string path_;
+  std::unique_ptr<sqlite3, Close> connection_;
+  std::map<std::string, std::unique_ptr<sqlite3_stmt, Close>, std::less<>> statements_;
+};
+
+}  // namespace berth::store

@@ -1,0 +1,163 @@
+#include "store/store.hpp"
+
+#include "json/json.hpp"
+#include "store/migrations.hpp"
+
+namespace berth::store {
+namespace {
+
+std::string_view name_of(Phase phase) {
+  if (phase == Phase::fresh) return "new";
+  return phase == Phase::used ? "used" : "removing";
+}
+
+Phase phase_named(std::string_view name) {
+  if (name == name_of(Phase::fresh)) return Phase::fresh;
+  return name == name_of(Phase::removing) ? Phase::removing : Phase::used;
+}
+
+std::string to_json(const std::vector<std::string>& list) {
+  json::Array array;
+  for (const auto& item : list) array.push_back(json::from_bytes(item));
+  return json::serialize(array);
+}
+
+std::string to_json(const StringMap& map) {
+  json::Object object;
+  for (const auto& [key, value] : map) object[key] = json::from_bytes(value);
+  return json::serialize(object);
+}
+
+std::vector<std::string> list_from(const std::string& text) {
+  std::vector<std::string> list;
+  if (const auto value = json::parse(text); value && value->is_array()) {
+    for (const auto& item : value->get_array()) list.push_back(json::to_bytes(item).value_or(""));
+  }
+  return list;
+}
+
+StringMap map_from(const std::string& text) {
+  StringMap map;
+  if (const auto value = json::parse(text); value && value->is_object()) {
+    for (const auto& [key, item] : value->get_object()) {
+      map.emplace(key, json::to_bytes(item).value_or(""));
+    }
+  }
+  return map;
+}
+
+constexpr std::string_view sandbox_columns =
+    "owner, name, id, phase, ephemeral, created_ms, guest_secret, idempotency_key, "
+    "request_fingerprint, notes, provider, image, writable_root, user, working_directory, env, "
+    "labels, cpu_cores, memory_mib, max_processes, egress";
+
+constexpr std::string_view image_columns =
+    "id, owner, name, provider, env, working_directory, user, layers, size_bytes, created_ms";
+
+SandboxRecord sandbox_from(Row& row) {
+  return {.owner = row.text(),
+          .name = row.text(),
+          .id = row.text(),
+          .phase = phase_named(row.text()),
+          .ephemeral = row.integer() == 1,
+          .created_ms = row.integer().value_or(0),
+          .guest_secret = row.text(),
+          .idempotency_key = row.text(),
+          .request_fingerprint = row.text(),
+          .notes = list_from(row.text()),
+          .spec{.provider = row.text(),
+                .image = row.text(),
+                .writable_root = row.integer() == 1,
+                .user = row.text(),
+                .working_directory = row.text(),
+                .env = map_from(row.text()),
+                .labels = map_from(row.text()),
+                .settings{row.real(), row.integer(), row.integer()},
+                .egress = parse_egress_mode(row.text()).value_or(EgressMode::off)}};
+}
+
+ImageRecord image_from(Row& row) {
+  return {.id = row.text(),
+          .owner = row.text(),
+          .name = row.text(),
+          .provider = row.text(),
+          .env = list_from(row.text()),
+          .working_directory = row.text(),
+          .user = row.text(),
+          .layers = row.integer().value_or(0),
+          .size_bytes = row.integer().value_or(0),
+          .created_ms = row.integer().value_or(0)};
+}
+
+}  // namespace
+
+Result<Store> Store::open(const std::string& path) {
+  Database database = TRY(Database::open(path));
+  TRY(migrate(database, schema_migrations()));
+  return Store(std::move(database));
+}
+
+Result<std::vector<SandboxRecord>> Store::sandboxes() {
+  std::vector<SandboxRecord> records;
+  TRY(database_.run(format("SELECT {} FROM sandboxes", sandbox_columns), {},
+                    [&](Row& row) { records.push_back(sandbox_from(row)); }));
+  return records;
+}
+
+Result<> Store::insert(const SandboxRecord& sandbox) {
+  const SandboxSpec& spec = sandbox.spec;
+  return database_.run(
+      format("INSERT INTO sandboxes ({}) VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)",
+             sandbox_columns),
+      {sandbox.owner,
+       sandbox.name,
+       sandbox.id,
+       name_of(sandbox.phase),
+       std::int64_t{sandbox.ephemeral},
+       sandbox.created_ms,
+       sandbox.guest_secret,
+       sandbox.idempotency_key,
+       sandbox.request_fingerprint,
+       to_json(sandbox.notes),
+       spec.provider,
+       spec.image,
+       std::int64_t{spec.writable_root},
+       spec.user,
+       spec.working_directory,
+       to_json(spec.env),
+       to_json(spec.labels),
+       or_null(spec.settings.cpu_cores),
+       or_null(spec.settings.memory_mib),
+       or_null(spec.settings.max_processes),
+       name_of(spec.egress)});
+}
+
+Result<> Store::set_phase(const SandboxRecord& sandbox, Phase phase) {
+  return database_.run("UPDATE sandboxes SET phase = ? WHERE owner = ? AND name = ? AND id = ?",
+                       {name_of(phase), sandbox.owner, sandbox.name, sandbox.id});
+}
+
+Result<> Store::erase(const SandboxRecord& sandbox) {
+  return database_.run("DELETE FROM sandboxes WHERE owner = ? AND name = ? AND id = ?",
+                       {sandbox.owner, sandbox.name, sandbox.id});
+}
+
+Result<std::vector<ImageRecord>> Store::images() {
+  std::vector<ImageRecord> records;
+  TRY(database_.run(format("SELECT {} FROM images", image_columns), {},
+                    [&](Row& row) { records.push_back(image_from(row)); }));
+  return records;
+}
+
+Result<> Store::put(const ImageRecord& image) {
+  return database_.run(
+      format("INSERT OR REPLACE INTO images ({}) VALUES (?,?,?,?,?,?,?,?,?,?)", image_columns),
+      {image.id, image.owner, image.name, image.provider, to_json(image.env),
+       image.working_directory, image.user, image.layers, image.size_bytes, image.created_ms});
+}
+
+Result<> Store::erase(const ImageRecord& image) {
+  return database_.run("DELETE FROM images WHERE id = ?", {image.id});
+}
+
+}  // namespace berth::store
