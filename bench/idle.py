@@ -1,8 +1,11 @@
 """What a sandbox costs in memory while it does nothing."""
 
+import mmap
 import os
+import re
 import time
 from collections.abc import Iterable
+from pathlib import Path
 
 from . import process
 from .broker import running_broker
@@ -13,9 +16,14 @@ def pss_mib(pids: Iterable[int]) -> float:
     return sum(process.proc_mib(f"{pid}/smaps_rollup", "Pss") for pid in pids)
 
 
-def settled_available_mib() -> float:
+def settled_free_mib() -> tuple[float, float]:
+    """MemAvailable, and the free pages that it leaves out because a processor holds them.
+
+    Those can be hundreds of MiB and are used first, so MemAvailable alone may not fall at all.
+    """
     time.sleep(2)  # The kernel folds its per-processor counters in once a second.
-    return process.proc_mib("meminfo", "MemAvailable")
+    pages = sum(map(int, re.findall(r"count: +(\d+)", Path("/proc/zoneinfo").read_text())))
+    return process.proc_mib("meminfo", "MemAvailable"), pages * mmap.PAGESIZE / (1 << 20)
 
 
 def guests(sandbox_ids: set[str]) -> list[int]:
@@ -34,12 +42,13 @@ def idle(quick: bool) -> list[Result]:
         # What the broker sets up once, on first use, is no sandbox's share.
         broker.start_sandbox()
         broker.remove_all()
-        available_before = settled_available_mib()
+        available_before, held_before = settled_free_mib()
         broker_pids = [broker.pid, *process.children(broker.pid)]
         broker_before = pss_mib(broker_pids)
 
         ids = {broker.start_sandbox()["id"] for _ in range(count)}
-        fall = (available_before - settled_available_mib()) / count
+        available, held = settled_free_mib()
+        fall = (available_before - available) / count
         guest = pss_mib(guests(ids)) / count
         share = (pss_mib(broker_pids) - broker_before) / count
     return [
@@ -47,4 +56,5 @@ def idle(quick: bool) -> list[Result]:
         Result("  of which the guest", guest, "MiB"),
         Result("  of which berthd and the launcher", share, "MiB"),
         Result("an idle sandbox: fall in MemAvailable", fall, "MiB"),
+        Result("  counting per-processor free lists", fall + (held_before - held) / count, "MiB"),
     ]
