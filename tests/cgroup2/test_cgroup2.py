@@ -145,5 +145,6 @@ def test_without_a_delegated_cgroup_no_limit_is_claimed(vm):
     assert output(user.shell("unlimited", "echo alive")) == "alive\n"
     sandbox = user.inspect("unlimited")
     assert not sandbox["settings"].keys() & {"memoryMib", "cpuCores", "maxProcesses"}
-    assert "cgroup" in " ".join(sandbox["notes"])
+    assert "does not enforce" in " ".join(sandbox["notes"])
+    assert "delegate" in user.berth("doctor").stdout.lower()
     output(user.berth("rm", "unlimited"))
