@@ -8,6 +8,11 @@
 namespace berth::cli {
 namespace {
 
+bool means_unreachable(Errc code) {
+  return code == Errc::unavailable || code == Errc::disconnected || code == Errc::unauthorized ||
+         code == Errc::protocol_error;
+}
+
 json::Object report_of_failure(const std::string& provider, const Error& error) {
   const bool configured =
       environment_variable("SANDBOX_BROKER_URL") || environment_variable("SANDBOX_BROKER_TOKEN");
@@ -52,13 +57,15 @@ Example:
   }
 
   Async<Result<json::Object>> examine() const {
-    auto broker = CO_TRY(Broker::find());
-    co_return co_await broker.call("POST", with_query("/v1/doctor", "provider", provider_));
+    auto broker = Broker::find();
+    if (!broker) co_return report_of_failure(provider_, broker.error());
+    auto report = co_await broker->call("POST", with_query("/v1/doctor", "provider", provider_));
+    if (report || !means_unreachable(report.error().code)) co_return report;
+    co_return report_of_failure(provider_, report.error());
   }
 
   Async<Result<Exit>> run() override {
-    const auto reply = co_await examine();
-    const json::Object report = reply ? *reply : report_of_failure(provider_, reply.error());
+    const auto report = CO_TRY(co_await examine());
     CO_TRY(print(as_json_ ? indented_json(report) : text_of(report)));
     co_return flag_at(report, "ok") ? success : answer_is_no;
   }
