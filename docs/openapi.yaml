@@ -757,7 +757,7 @@ components:
           required: [id, stdout, stderr, stdoutBytes, stderrBytes, stdoutTruncated, stderrTruncated]
           properties:
             id: {type: string}
-            stdout: {type: string, description: If truncated, the head and then the tail.}
+            stdout: {type: string, description: "If truncated, the head and then the tail."}
             stderr: {type: string}
             stdoutBase64: {$ref: "#/components/schemas/ExactBytes"}
             stderrBase64: {$ref: "#/components/schemas/ExactBytes"}
@@ -800,13 +800,13 @@ components:
       required: [name, builtIn]
       properties:
         name: {type: string}
-        builtIn: {type: boolean, description: True for `host`, which has no other fields.}
+        builtIn: {type: boolean, description: "True for `host`, which has no other fields."}
         provider: {type: string}
         env: {type: array, items: {type: string}}
         workingDirectory: {type: string}
         user: {type: string}
         layers: {type: integer}
-        sizeBytes: {type: integer, description: Of the layers, uncompressed.}
+        sizeBytes: {type: integer, description: "Of the layers, uncompressed."}
         createdAt: {type: string, format: date-time}
 
     Provider:
@@ -816,7 +816,7 @@ components:
         name: {type: string}
         default: {type: boolean}
         available: {type: boolean}
-        problem: {type: string, description: Why it is not available, and the fix.}
+        problem: {type: string, description: "Why it is not available, and the fix."}
         notes: {type: array, items: {type: string}}
         capabilities:
           type: object

@@ -26,6 +26,7 @@ class Descriptor {
   Async<Result<>> write(std::string_view first, std::string_view second = {},
                         std::function<void()> on_progress = {});
 
+  // May return when there is nothing to read after all.
   Async<Result<>> wait_readable();
 
   // Calls `handler` once: with true when there may be something to read, or false if cancelled.

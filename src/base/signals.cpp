@@ -1,6 +1,11 @@
 #include "base/signals.hpp"
 
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <array>
 #include <csignal>
+#include <cstdint>
 #include <cstring>
 
 #include "base/text.hpp"
@@ -22,7 +27,11 @@ std::optional<int> parse_signal(std::string_view text) {
 }
 
 void reset_signals() noexcept {
-  for (int number = 1; number < NSIG; ++number) std::signal(number, SIG_DFL);
+  // Not std::signal, which refuses the two that libc keeps for itself and posix_spawn leaves ignored.
+  constexpr std::array<std::uint64_t, 4> default_action{};
+  for (int number = 1; number < NSIG; ++number) {
+    ::syscall(SYS_rt_sigaction, number, &default_action, nullptr, sizeof(std::uint64_t));
+  }
   sigset_t none;
   ::sigemptyset(&none);
   ::sigprocmask(SIG_SETMASK, &none, nullptr);

@@ -62,6 +62,7 @@ Async<Result<>> Images::recover() {
     by_name_[{record.owner, record.name}] = std::make_shared<const ImageRecord>(record);
   }
   CO_TRY(co_await remove_folder(scratch_root(context_)));
+  CO_TRY(make_directory(AT_FDCWD, scratch_root(context_), 0700));
   for (const std::string& name : context_.policy.allowed_providers) {
     provider::Provider& provider = *CO_TRY(context_.provider(name));
     for (const auto& id : (co_await provider.list_images()).value_or(std::vector<std::string>{})) {

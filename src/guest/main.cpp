@@ -9,6 +9,7 @@
 #include "base/fd.hpp"
 #include "base/install.hpp"
 #include "base/memory.hpp"
+#include "base/signals.hpp"
 #include "guest/server.hpp"
 
 namespace berth::guest {
@@ -19,6 +20,7 @@ Result<> prepare_process() {
   TRY(check(::prctl(PR_SET_DUMPABLE, 0), "protect the guest from tracing"));
   TRY(check(::prctl(PR_SET_CHILD_SUBREAPER, 1), "adopt orphans"));
   ::prctl(PR_SET_NAME, "berth-guest");
+  reset_signals();
   std::signal(SIGPIPE, SIG_IGN);
   ::umask(022);
   reuse_large_buffers();

@@ -15,7 +15,6 @@
 #include "base/capabilities.hpp"
 #include "base/files.hpp"
 #include "base/process.hpp"
-#include "base/signals.hpp"
 #include "base/unix_socket.hpp"
 #include "launcher/root.hpp"
 #include "wire/codec.hpp"
@@ -146,7 +145,6 @@ Result<> drop_privileges(const Host& host, const Request& request) {
 Result<> confine_and_exec(const Host& host, const Request& request, const GuestFds& fds,
                           int id_lock, int gate) {
   TRY(check(::setsid(), "start a session"));
-  reset_signals();
   const rlimit no_core_dumps{};
   ::setrlimit(RLIMIT_CORE, &no_core_dumps);  // The host's dump handler is no place for them.
   TRY(isolate_network(!host.cgroups.unified));

@@ -43,6 +43,7 @@ Async<Result<wire::Outcome>> Relay::carry(broker::Task& task) {
   task_ = &task;
   run_beside(receive());
   run_beside(feed());
+  run_beside(acknowledge());
   for (;;) {
     const auto output = co_await task.next();
     if (!output) co_return Failure(client_error_.value_or(output.error()));
@@ -131,7 +132,15 @@ Async<> Relay::feed() {
     acknowledged_ += writes_.front().second;
     writes_.pop_front();
     changed_.notify();
-    if (!co_await tell("ack", {{"bytes", acknowledged_}})) co_return;
+  }
+}
+
+// Apart from `feed`, because an acknowledgement may have to queue behind output that nobody reads.
+Async<> Relay::acknowledge() {
+  for (std::uint64_t told = 0;;) {
+    co_await changed_.until([&] { return closing_ || acknowledged_ > told; });
+    told = acknowledged_;
+    if (closing_ || !co_await tell("ack", {{"bytes", told}})) co_return;
   }
 }
 

@@ -38,6 +38,7 @@ class Relay {
   Async<> abort_if_silent(Milliseconds patience);
   Async<> receive();
   Async<> feed();
+  Async<> acknowledge();
   Async<Result<>> obey(std::string_view text);
   void enqueue(std::string bytes);
 

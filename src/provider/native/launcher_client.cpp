@@ -20,6 +20,14 @@ bool has_hung_up(int socket) {
   return ::poll(&probe, 1, 0) == 1;
 }
 
+Async<Result<Packet>> await_packet(async::Descriptor& socket) {
+  for (;;) {
+    CO_TRY(co_await socket.wait_readable());
+    auto packet = receive_packet(socket.get());
+    if (packet || packet.error().code != Errc::busy) co_return packet;
+  }
+}
+
 }  // namespace
 
 LauncherClient::LauncherClient(std::string folder, std::string cgroup)
@@ -60,9 +68,9 @@ Async<Result<launcher::Reply>> LauncherClient::call(const launcher::Request& req
   }
   theirs.reset();
 
+  CO_TRY(set_nonblocking(ours.get()));
   async::Descriptor replies(std::move(ours));
-  CO_TRY(co_await replies.wait_readable());
-  const auto packet = receive_packet(replies.get());
+  const auto packet = co_await await_packet(replies);
   if (!packet && request.action == launcher::Action::launch) co_return launcher::Reply{};
   if (!packet) co_return fail(Errc::unavailable, "the launcher ended without answering; try again");
   auto reply = CO_TRY(wire::decode<launcher::Reply>(packet->bytes));

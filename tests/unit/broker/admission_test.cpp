@@ -1,0 +1,70 @@
+#include "broker/admission.hpp"
+
+#include <gmock/gmock.h>
+
+#include "support/results.hpp"
+
+namespace berth::broker {
+namespace {
+
+using test::fails;
+using test::must;
+using test::succeeds;
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+class Admission : public testing::Test {
+ protected:
+  Result<Admitted> ask(const SandboxRequest& request, const store::ImageRecord* image = nullptr) {
+    return admit(request, policy, offer, image);
+  }
+
+  Policy policy{.default_provider = "some"};
+  provider::Description offer{.capabilities{.isolation = provider::Isolation::namespaces,
+                                            .egress_modes = {EgressMode::off},
+                                            .limits_cpu = true, .limits_memory = true,
+                                            .limits_processes = true, .images = true,
+                                            .writable_root = true, .writable_host_image = true,
+                                            .switch_user = true}};
+};
+
+TEST_F(Admission, ALimitThatIsNotEnforcedIsDroppedWithANoteOrRefused) {
+  policy.require_limits = true;
+  EXPECT_EQ(must(ask({})).spec.settings.memory_mib, 2048);
+  offer.capabilities.limits_memory = false;
+  EXPECT_TRUE(fails(ask({}), Errc::unsupported, "memoryMib"));
+
+  policy.require_limits = false;
+  const auto admitted = must(ask({.settings{.memory_mib = 64}}));
+  EXPECT_EQ(admitted.spec.settings.memory_mib, std::nullopt);
+  EXPECT_THAT(admitted.notes, ElementsAre(HasSubstr("the some provider does not enforce memoryMib")));
+}
+
+TEST_F(Admission, EgressThatCannotBeEnforcedIsRefused) {
+  EXPECT_TRUE(succeeds(ask({.egress = EgressMode::off})));
+  EXPECT_TRUE(fails(ask({.egress = EgressMode::open}), Errc::unsupported));
+}
+
+TEST_F(Admission, RootNeedsAWritableRootWhichTheOperatorCanForbid) {
+  EXPECT_TRUE(fails(ask({.user = "0:5"}), Errc::forbidden));
+  EXPECT_EQ(must(ask({.writable_root = true})).spec.user, "root");
+  policy.allow_writable_root = false;
+  EXPECT_TRUE(fails(ask({.writable_root = true}), Errc::forbidden));
+}
+
+TEST_F(Admission, TheSandboxOverridesItsImage) {
+  store::ImageRecord image{.provider = "some", .working_directory = "/app", .user = "app"};
+  EXPECT_EQ(must(ask({}, &image)).spec.user, "app");
+  EXPECT_EQ(must(ask({.user = "other"}, &image)).spec.user, "other");
+  EXPECT_EQ(must(ask({.working_directory = "src"}, &image)).spec.working_directory, "/app/src");
+  image.user = "root";
+  EXPECT_EQ(must(ask({}, &image)).spec.user, "10001");
+}
+
+TEST_F(Admission, AnUnavailableProviderIsRefusedWithItsFix) {
+  offer.findings = {{"step", Finding::Verdict::failed, "it broke", "mend it"}};
+  EXPECT_TRUE(fails(ask({}), Errc::unavailable, "it broke; mend it"));
+}
+
+}  // namespace
+}  // namespace berth::broker

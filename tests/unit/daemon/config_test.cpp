@@ -1,0 +1,49 @@
+#include "daemon/config.hpp"
+
+#include "support/results.hpp"
+
+namespace berth::daemon {
+namespace {
+
+using test::fails;
+using test::must;
+using Names = std::vector<std::string>;
+
+Result<Config> parse(const std::string& text, bool is_private = false) {
+  return parse_config(text, "berth.yaml", is_private);
+}
+
+TEST(Config, OnlyAPrivateBrokerAllowsEveryProviderByDefault) {
+  EXPECT_EQ(must(parse("")).policy.allowed_providers, Names{"native"});
+  EXPECT_EQ(must(parse("sandbox_provider: local")).policy.allowed_providers, Names{"local"});
+  EXPECT_EQ(must(parse("# nothing\n", true)).policy.allowed_providers, (Names{"native", "local"}));
+}
+
+TEST(Config, ReadsAFileAsPeopleSaveIt) {
+  const Config config = must(parse(
+      "\xEF\xBB\xBF---\r\n\r\nsandbox_provider: 'Local' # for now\r\nrequire_limits: Yes\r\n"
+      "default_egress: off\r\nhttp:\r\n  stall_timeout: 1.5m\r\nproviders: {native: {cgroup: /a}}\r\n"));
+  EXPECT_EQ(config.policy.default_provider, "local");
+  EXPECT_TRUE(config.policy.require_limits);
+  EXPECT_EQ(config.stall_timeout, Seconds(90));
+  EXPECT_EQ(config.provider_options.at("native").at("cgroup"), "/a");
+}
+
+TEST(Config, AMistakeIsNamedWithItsLine) {
+  const std::vector<std::pair<std::string, std::string>> mistakes{
+      {"\nrequire_limit: true", "berth.yaml:2: there is no key 'require_limit' (did you mean 'require_limits'?)"},
+      {"sandbox_provider: nativ", "did you mean 'native'"},
+      {"require_limits: maybe", "true or false"},
+      {"listen: a\nlisten: b", "berth.yaml:2: 'listen' is given twice"},
+      {"allowed_providers: [local]", "must include the sandbox_provider"},
+      {"default_egress: open", "must be off"},
+      {"http: {stall_timeout: soon}", "such as 30s"},
+      {"listen: a\n---\nlisten: b", "berth.yaml:3"},
+      {"listen: [", "not valid YAML"},
+      {"listen: " + std::string(100'000, '['), "not valid YAML"},
+  };
+  for (const auto& [text, words] : mistakes) EXPECT_TRUE(fails(parse(text), Errc::invalid_request, words));
+}
+
+}  // namespace
+}  // namespace berth::daemon

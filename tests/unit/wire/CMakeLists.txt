@@ -1,0 +1,1 @@
+berth_unit_test(wire SOURCES codec_test.cpp frame_test.cpp USES berth_wire)
