@@ -18,8 +18,8 @@ BAD_SANDBOXES = [
     *(({"name": name}, "name") for name in ("", "../up", "a/b", "-a", "a b", "a\n", "a" * 64, 7)),
     ({"rootfs": "sometimes"}, "rootfs"),
     ({"labels": {"a": 1}}, "labels"),
-    ({"env": {"A=B": "c"}}, "env"),
-    ({"env": {"A": "nul\0"}}, "env"),
+    ({"env": {"A=B": "c"}}, "'='"),
+    ({"env": {"A": "nul\0"}}, "NUL"),
     ({"settings": {"colour": 1}}, "colour"),
     *(({"settings": {"memoryMib": value}}, "memoryMib") for value in (15, -1, 64.5, "64", 2 ** 64)),
     ({"settings": {"cpuCores": 0}}, "cpuCores"),
@@ -31,11 +31,11 @@ BAD_COMMANDS = [
     ({"argv": []}, "argv"),
     ({"argv": "true"}, "argv"),
     ({"argv": ["true"], "command": "true"}, "argv"),
-    ({"argv": ["echo", "nul\0"]}, "argv"),
-    ({"argv": [{"base64": "!"}]}, "base64"),
+    ({"argv": ["echo", "nul\0"]}, "NUL"),
+    ({"argv": [{"base64": "!"}]}, "argv"),
     ({"command": "true", "timeout": 5}, "timeout"),
     ({"command": "true", "timeoutMs": 0}, "timeoutMs"),
-    ({"command": "true", "env": {"": "a"}}, "env"),
+    ({"command": "true", "env": {"": "a"}}, "name"),
     ({"command": "true", "terminal": {"rows": 65536}}, "rows"),
     ({"command": "true", "maxOutputBytes": -1}, "maxOutputBytes"),
 ]
@@ -47,17 +47,17 @@ def is_established(server, client):
     return re.search(rf":{server[1]:04X} \w+:{client[1]:04X} 01 ", table)
 
 
-def test_a_bad_sandbox_request_names_its_field(api):
-    for request, field in BAD_SANDBOXES:
-        with refused("invalid_request", mentioning=field):
+def test_a_bad_sandbox_request_says_what_is_wrong(api):
+    for request, word in BAD_SANDBOXES:
+        with refused("invalid_request", mentioning=word):
             api.post("/v1/sandboxes", request)
     assert api.names() == []
     api.create(name="a" * 63, settings={"memoryMib": 16})
 
 
-def test_a_bad_command_request_names_its_field(api, sandbox):
-    for request, field in BAD_COMMANDS:
-        with refused("invalid_request", mentioning=field):
+def test_a_bad_command_request_says_what_is_wrong(api, sandbox):
+    for request, word in BAD_COMMANDS:
+        with refused("invalid_request", mentioning=word):
             api.post(f"{sandbox.url}/exec", request)
     assert sandbox.state() == "created"
 

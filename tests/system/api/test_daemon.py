@@ -56,8 +56,8 @@ def test_it_starts_with_16_characters_on_the_configured_address(scratch):
 @pytest.mark.parametrize("text, word", [
     ("require_limits: true\ncolour: red\n", "colour"),
     ("http:\n  colour: red\n", "colour"),
-    ("http:\n  stall_timeout: soon\n", "stall_timeout"),
-    ("\nrequire_limits: perhaps\n", "require_limits"),
+    ("http:\n  stall_timeout: soon\n", "soon"),
+    ("\nrequire_limits: perhaps\n", "perhaps"),
 ], ids=["key", "nested-key", "duration", "boolean"])
 def test_a_mistake_in_the_configuration_is_given_with_file_and_line(scratch, text, word):
     (scratch / "berth.yaml").write_text(text)
@@ -73,15 +73,8 @@ def test_an_unknown_provider_or_a_missing_file_is_named(scratch):
 
 def test_two_brokers_cannot_share_a_home(broker, sandbox):
     process = sandbox.start(["sleep", "300"])
-    assert str(broker.home) in complaint(broker.home)
+    assert str(broker.home) in complaint(broker.home, "--config", broker.config_file)
     assert process.describe()["state"] == "running"
-
-
-def test_the_default_image_can_be_set(start_broker):
-    api = start_broker({"default_image": "absent"}).api
-    with refused("image_not_found", "unsupported", mentioning="absent"):
-        api.create()
-    assert api.create(image="host").run("echo hi") == "hi"
 
 
 def test_logs_are_json_lines_without_secrets(broker, api):
@@ -129,6 +122,6 @@ def test_a_database_from_a_newer_version_is_refused(broker):
     with database(broker) as connection:
         [(version,)] = connection.execute("PRAGMA user_version")
         connection.execute(f"PRAGMA user_version = {version + 1}")
-    assert "newer" in complaint(broker.home)
+    assert "newer" in complaint(broker.home, "--config", broker.config_file)
     with database(broker) as connection:
         connection.execute(f"PRAGMA user_version = {version}")

@@ -155,7 +155,7 @@ def test_a_signal_is_named_in_any_usual_way(sandbox, name, code):
 def test_a_signal_reaches_the_whole_process_group(sandbox):
     process = sandbox.start("trap : USR1; sh -c 'echo ready; exec sleep 300'; echo child $?")
     process.wait_for("ready")
-    with refused("invalid_request", mentioning="SIGNOPE"):
+    with refused("invalid_request", mentioning="signal"):
         process.signal("SIGNOPE")
     process.signal("SIGUSR1")
     process.wait_for("child 138")

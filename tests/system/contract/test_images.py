@@ -101,6 +101,14 @@ def test_the_images_user_owns_the_workspace_and_keeps_its_files(images, capabili
     assert sandbox.stat("/bin/busybox")["uid"] == 0
 
 
+def test_the_operator_can_set_the_default_image(images, start_broker):
+    api = start_broker({"default_image": "example"}).api
+    with refused("image_not_found", mentioning="example"):
+        api.create()
+    api.import_image("example", tar([*busybox_root(), file("marker", b"imported")]))
+    assert api.create().read("/marker") == b"imported"
+
+
 def test_an_image_in_use_is_neither_replaced_nor_removed(images):
     sandbox = sandbox_from(images, tar([*busybox_root(), file("version", b"1")]))
     newer = tar([*busybox_root(), file("version", b"2")])

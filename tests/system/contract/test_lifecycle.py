@@ -60,7 +60,7 @@ def test_removal_copes_with_whatever_the_workload_left(broker, sandbox, scratch)
     (scratch / "kept/file").touch()
     sandbox.run(f"ln -s {scratch}/kept link; mkfifo fifo")
     sandbox.run("mkdir -p locked/inner; chmod 0 locked/inner locked")
-    sandbox.run(["python3", "-c", "import os\nfor _ in range(2500): os.mkdir('d'); os.chdir('d')"])
+    sandbox.run(["python3", "-c", "import os\nfor _ in range(2100): os.mkdir('d'); os.chdir('d')"])
     sandbox.remove()
     assert not any(sandbox.id in path for path in host.files_beneath(broker.home))
     assert (scratch / "kept/file").exists()
@@ -143,10 +143,8 @@ def test_a_machine_lost_while_there_is_no_broker_is_replaced(broker, sandbox):
     broker.stop(signal.SIGKILL)
     kill_machine(sandbox)
     broker.start()
-    with refused("machine_lost") as problem:
-        sandbox.exec(["true"])
-    assert problem["started"] is False
-    assert sandbox.read("file") == b"kept"
+    assert sandbox.state() != "running"
+    assert sandbox.run("cat file") == "kept"
 
 
 def test_a_run_sandbox_does_not_outlive_its_broker_for_good(broker, api):

@@ -30,9 +30,9 @@ class Broker:
         self._pass_fds = pass_fds
         self._env = {"PATH": programs.SYSTEM_PATH, "BERTH_HOME": str(home),
                      "SANDBOX_BROKER_TOKEN": self.token, **(env or {})}
-        config_file = home.with_suffix(".yaml")
-        config_file.write_text(yaml.safe_dump(config))
-        self._argv = [*wrapper, berthd, "--config", config_file, "--listen", "127.0.0.1:0"]
+        self.config_file = home.with_suffix(".yaml")
+        self.config_file.write_text(yaml.safe_dump(config))
+        self._argv = [*wrapper, berthd, "--config", self.config_file, "--listen", "127.0.0.1:0"]
 
     def start(self):
         with self._log.open("ab") as log:
@@ -81,7 +81,9 @@ class Broker:
         launchers = [each.pid for each in host.descendants(self.process.pid)
                      if each.program == programs.LAUNCHER.name]
         found = [("process", each.program) for each in host.descendants()]
-        found += [("file", path) for path in host.files_beneath(self.home)]
+        # The folders directly in BERTH_HOME are made on first use, and stay.
+        found += [("file", path) for path in host.files_beneath(self.home)
+                  if not (os.path.dirname(path) == str(self.home) and os.path.isdir(path))]
         found += [("cgroup", str(path)) for path in host.cgroups(self.api.sandbox_ids)]
         found += [("broker's descriptor", each) for each in host.descriptors(self.process.pid)]
         for pid in launchers:

@@ -132,7 +132,8 @@ class Client:
             try:
                 Sandbox(self, each).remove()
             except Problem as problem:
-                assert problem.document["code"] == "sandbox_not_found"
+                if problem.document["code"] != "sandbox_not_found":
+                    raise
         for image in self.items("/v1/images"):
             if not image["builtIn"]:
                 self.request("DELETE", image_path(image["name"]))

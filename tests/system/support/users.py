@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from support import host, needs, programs
+from support.wait import until_empty
 
 NAME = "berthtest"
 UID = 54321
@@ -68,5 +69,6 @@ def delegated_cgroups(name):
 
 
 def _remove_cgroup(folder):
+    until_empty((folder / "cgroup.procs").read_text, f"processes left in {folder}")
     for path, _, _ in os.walk(folder, topdown=False):
         os.rmdir(path)
