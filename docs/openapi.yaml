@@ -763,6 +763,8 @@ components:
             stderrBase64: {$ref: "#/components/schemas/ExactBytes"}
             stdoutBytes: {type: integer, description: How much the command wrote.}
             stderrBytes: {type: integer}
+            stdoutHeadBytes: {type: integer, description: "If truncated, how many bytes precede the cut."}
+            stderrHeadBytes: {type: integer}
             stdoutTruncated: {type: boolean}
             stderrTruncated: {type: boolean}
     Process:

@@ -1,6 +1,9 @@
 #include "base/log.hpp"
 
+#include <poll.h>
 #include <unistd.h>
+
+#include <atomic>
 
 #include "base/fd.hpp"
 #include "base/text.hpp"
@@ -10,7 +13,7 @@ namespace berth::log {
 namespace {
 
 std::string escape(std::string_view text) {
-  constexpr std::size_t longest = 2 * kib;
+  constexpr std::size_t longest = 700;  // Even all escaped, a line fits one write to a pipe.
   std::string escaped;
   for (const char letter : printable(text.substr(0, longest))) {
     if (letter == '"' || letter == '\\') escaped += '\\';
@@ -23,6 +26,16 @@ void write(std::string_view level, std::string_view event, std::initializer_list
   auto line = format(R"({{"time":"{}","level":"{}","event":"{}")", format_time(unix_time_ms()),
                      level, event);
   for (const Field& field : fields) line += field.json;
+
+  // A reader that has stopped must not stop the broker. The next line that gets out says what was
+  // lost.
+  static std::atomic<std::int64_t> dropped;
+  pollfd output{.fd = STDERR_FILENO, .events = POLLOUT};
+  if (::poll(&output, 1, 0) != 1) {
+    ++dropped;
+    return;
+  }
+  if (const auto count = dropped.exchange(0)) line += Field("droppedLines", count).json;
   ignore(write_all(STDERR_FILENO, line + "}\n"));
 }
 

@@ -27,7 +27,8 @@ std::optional<int> parse_signal(std::string_view text) {
 }
 
 void reset_signals() noexcept {
-  // Not std::signal, which refuses the two that libc keeps for itself and posix_spawn leaves ignored.
+  // Not std::signal, which refuses the two that libc keeps for itself and posix_spawn leaves
+  // ignored.
   constexpr std::array<std::uint64_t, 4> default_action{};
   for (int number = 1; number < NSIG; ++number) {
     ::syscall(SYS_rt_sigaction, number, &default_action, nullptr, sizeof(std::uint64_t));

@@ -61,20 +61,20 @@ Result<> admit_user(const SandboxRequest& request, const provider::Description& 
   const Capabilities& can = provider.capabilities;
   SandboxSpec& spec = admitted.spec;
   const std::string unprivileged = is_isolated(can) ? std::to_string(sandbox_uid) : "";
-  const std::string images_user = image != nullptr ? image->user : "";
   if (!can.switch_user) {
     spec.user = unprivileged;
     if (request.user && *request.user != spec.user) {
       return fail(Errc::unsupported, "the {} provider cannot choose a user here: {}", spec.provider,
                   reasons_of(provider));
     }
-    if (!images_user.empty() && !is_root(images_user)) {
+    if (is_isolated(can)) {
       admitted.notes.push_back(format(
-          "the {} provider cannot switch to the image's user on this host; `berth doctor` says why",
+          "the {} provider runs everything as the user 10001 on this host; `berth doctor` says why",
           spec.provider));
     }
     return {};
   }
+  const std::string images_user = image != nullptr ? image->user : "";
   spec.user = request.user.value_or(images_user.empty() ? "root" : images_user);
   if (spec.writable_root || !is_root(spec.user)) return {};
   if (request.user) {

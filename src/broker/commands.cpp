@@ -32,18 +32,6 @@ wire::StartCommand message_for(const Sandbox& sandbox, const CommandRequest& req
   return command;
 }
 
-// The guest queues the input, so it need not be read before the command is said to have started.
-Async<Result<std::unique_ptr<Task>>> begin(Sandbox& sandbox, const CommandRequest& request,
-                                           wire::StartCommand command) {
-  auto task = std::make_unique<Task>(CO_TRY(co_await sandbox.guest()), command);
-  const std::string& input = request.input;
-  for (std::size_t offset = 0; offset < input.size(); offset += wire::max_data) {
-    const bool is_last = offset + wire::max_data >= input.size();
-    task->send_input(input.substr(offset, wire::max_data), is_last && !request.open_input, offset);
-  }
-  co_return task;
-}
-
 }  // namespace
 
 Result<> validate(const CommandRequest& request) {
@@ -73,7 +61,9 @@ Async<Result<std::unique_ptr<Task>>> begin_awaited(Sandbox& sandbox,
                                                    const CommandRequest& request) {
   wire::StartCommand command = message_for(sandbox, request);
   command.awaited = true;
-  return begin(sandbox, request, std::move(command));
+  auto task = std::make_unique<Task>(CO_TRY(co_await sandbox.guest()), command);
+  task->send_first_input(request.input, !request.open_input);
+  co_return task;
 }
 
 Async<Result<std::unique_ptr<Task>>> begin_background(Sandbox& sandbox,
@@ -84,7 +74,10 @@ Async<Result<std::unique_ptr<Task>>> begin_background(Sandbox& sandbox,
     command.id = idempotency.key.substr(0, 24);
     command.fingerprint = idempotency.fingerprint;
   }
-  return begin(sandbox, request, std::move(command));
+  auto task = std::make_unique<Task>(CO_TRY(co_await sandbox.guest()), command);
+  // Not before the guest has agreed that the id is this command's.
+  if (co_await task->started()) task->send_first_input(request.input, !request.open_input);
+  co_return task;
 }
 
 Async<Result<Collected>> collect(Task& task, std::size_t limit) {

@@ -41,23 +41,34 @@ std::shared_ptr<GuestClient> GuestClient::open(Setup setup) {
   return client;
 }
 
-Call GuestClient::enqueue(wire::Type type, const std::string& message, std::string data) {
+Result<> GuestClient::check_room() const {
+  if (unanswered_.size() < max_unanswered && unanswered_bytes_ < max_unanswered_bytes) return {};
+  return fail(Errc::busy,
+              "the sandbox has its limit of {} calls or {} MiB of unread input under way; wait, or "
+              "kill the commands that are not reading",
+              max_unanswered, max_unanswered_bytes / mib);
+}
+
+Call GuestClient::refused(const Error& error) {
   auto call = std::make_shared<PendingRequest>();
-  if (closed_) {
-    call->settle(Failure(*closed_));
-  } else if (message.size() > wire::max_request_message) {
-    call->settle(fail(Errc::too_large,
-                      "the command and its variables are longer than {} MiB; put them in a file",
-                      wire::max_request_message / mib));
-  } else if (unanswered_.size() >= max_unanswered || unanswered_bytes_ >= max_unanswered_bytes) {
-    call->settle(fail(Errc::busy, "the sandbox has too many calls under way; try again shortly"));
-  } else {
-    call->head_ = wire::frame_head(type, ++last_request_, message, data.size());
-    call->data_ = std::move(data);
-    unanswered_bytes_ += call->head_.size() + call->data_.size();
-    unanswered_.emplace(last_request_, call);
-    changed_.notify();
+  call->settle(Failure(error));
+  return call;
+}
+
+Call GuestClient::enqueue(wire::Type type, const std::string& message, std::string data) {
+  if (closed_) return refused(*closed_);
+  if (message.size() > wire::max_request_message) {
+    return refused(
+        {Errc::too_large,
+         format("the command and its variables are longer than {} MiB; put them in a file",
+                wire::max_request_message / mib)});
   }
+  auto call = std::make_shared<PendingRequest>();
+  call->head_ = wire::frame_head(type, ++last_request_, message, data.size());
+  call->data_ = std::move(data);
+  unanswered_bytes_ += call->head_.size() + call->data_.size();
+  unanswered_.emplace(last_request_, call);
+  changed_.notify();
   return call;
 }
 

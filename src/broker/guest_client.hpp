@@ -76,6 +76,11 @@ class GuestClient : public std::enable_shared_from_this<GuestClient> {
     return reply_to<typename Request::Reply>(send(request));
   }
 
+  // Ask before taking on new work. What is needed to finish or end old work is always let through.
+  [[nodiscard]] Result<> check_room() const;
+
+  static Call refused(const Error& error);
+
   // Fails every request, now and later, with `error`.
   void close(const Error& error);
 

@@ -21,7 +21,11 @@ std::string HeadAndTail::kept() const {
   for (int count = 0; count < 3 && !tail.empty() && (tail[0] & 0xC0) == 0x80; ++count) {
     tail.remove_prefix(1);
   }
-  return head_.substr(0, head_.size() - unfinished_utf8_length(head_)).append(tail);
+  return head_.substr(0, head_size()).append(tail);
+}
+
+std::size_t HeadAndTail::head_size() const {
+  return head_.size() - unfinished_utf8_length(head_);
 }
 
 }  // namespace berth::broker

@@ -20,6 +20,9 @@ class HeadAndTail {
   // The head and then the tail, without the pieces of any character that the cut went through.
   [[nodiscard]] std::string kept() const;
 
+  // How much of that is the head, if the stream is truncated.
+  [[nodiscard]] std::size_t head_size() const;
+
  private:
   std::size_t head_limit_;
   std::size_t tail_limit_;

@@ -56,7 +56,10 @@ Async<> Sandbox::adopt() {
 }
 
 Async<Result<std::shared_ptr<GuestClient>>> Sandbox::guest() {
-  if (guest_) co_return guest_;
+  if (guest_) {
+    CO_TRY(guest_->check_room());
+    co_return guest_;
+  }
   const auto turn = co_await transition_.lock();
   if (!exists_ || record_.phase == Phase::removing) co_return gone();
   if (unreported_loss_) {

@@ -56,12 +56,15 @@ Task::~Task() {
 }
 
 Async<Result<wire::Started>> Task::started() {
+  if (started_) co_return *started_;
   auto started = co_await reply_to<wire::Started>(start_);
+  started_ = started;
   const Errc code = started ? Errc::internal : started.error().code;
   const bool guest_answered =
       code != Errc::machine_lost && code != Errc::unavailable && code != Errc::sandbox_not_found;
   if (guest_answered || !start_->was_sent()) has_started_ = started.has_value();
-  if (guest_answered && !started) awaited_ = true;  // So that the guest forgets it.
+  // The guest can forget one that failed to start. After a conflict the id is another command's.
+  if (guest_answered && !started && code != Errc::conflict) awaited_ = true;
   co_return started;
 }
 
@@ -105,8 +108,17 @@ void Task::interrupt() {
   for (const Call& write : writes_) write->settle(interruption());
 }
 
-Call Task::send_input(std::string bytes, bool close, std::optional<std::uint64_t> offset) {
-  return guest_->send(wire::Write{id_, close, offset}, std::move(bytes));
+Call Task::send_input(std::string bytes, bool close) {
+  if (auto room = guest_->check_room(); !room && !bytes.empty())
+    return GuestClient::refused(room.error());
+  return guest_->send(wire::Write{id_, close}, std::move(bytes));
+}
+
+void Task::send_first_input(const std::string& bytes, bool close) {
+  for (std::size_t offset = 0; offset < bytes.size(); offset += wire::max_data) {
+    const bool is_last = offset + wire::max_data >= bytes.size();
+    guest_->send(wire::Write{id_, close && is_last, offset}, bytes.substr(offset, wire::max_data));
+  }
 }
 
 Async<Result<>> Task::await_writes(std::size_t leave, Clock::time_point deadline) {
@@ -114,7 +126,7 @@ Async<Result<>> Task::await_writes(std::size_t leave, Clock::time_point deadline
     const auto written = co_await reply_to<wire::Done>(writes_.front(), deadline);
     writes_.pop_front();
     if (!written && Clock::now() >= deadline) {
-      co_return fail(Errc::timeout,
+      co_return fail(Errc::conflict,
                      "the input is not being read; what was sent so far stays queued");
     }
     CO_TRY(written);

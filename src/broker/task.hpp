@@ -43,7 +43,7 @@ class Task {
 
   [[nodiscard]] const wire::TaskId& id() const { return id_; }
 
-  // Call it once, for a task that this object started.
+  // For a task that this object started.
   Async<Result<wire::Started>> started();
 
   // Nothing if the guest was asked to, and has not said.
@@ -59,7 +59,10 @@ class Task {
   void interrupt();
 
   // Sends input without waiting. `bytes` is at most wire::max_data.
-  Call send_input(std::string bytes, bool close, std::optional<std::uint64_t> offset = {});
+  Call send_input(std::string bytes, bool close);
+
+  // Sends the beginning of the input, of any size, unless the task has had it. The guest queues it.
+  void send_first_input(const std::string& bytes, bool close);
 
   // Sends input of any size, waiting only while several pieces are on their way. After
   // `flush`, all of it has reached the task.
@@ -80,6 +83,7 @@ class Task {
   wire::TaskId id_;
   bool awaited_ = false;
   Call start_;
+  std::optional<Result<wire::Started>> started_;
   std::optional<bool> has_started_;
   std::uint64_t offset_ = 0;
   Call read_;  // For the output at `offset_`. Asked for early, so that the guest works meanwhile.

@@ -1,6 +1,7 @@
 #include "cli/local_file.hpp"
 
 #include <linux/openat2.h>
+#include <poll.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -118,6 +119,11 @@ Result<std::unique_ptr<Sink>> write_in_place(const std::string& path) {
 }
 
 }  // namespace
+
+void await_first_input(const std::string& path) {
+  pollfd input{.fd = STDIN_FILENO, .events = POLLIN};
+  if (path == "-") ::poll(&input, 1, -1);
+}
 
 Result<std::unique_ptr<Source>> read_local_file(const std::string& path) {
   auto file = TRY(path == "-" ? own(::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0), "read the input")

@@ -11,6 +11,10 @@
 // Files on this machine as the ends of a copy. They block the loop, which has nothing else to do.
 namespace berth::cli {
 
+// If `path` is "-", blocks until there is input. `docker save` can be silent at first for longer
+// than the broker waits on a connection.
+void await_first_input(const std::string& path);
+
 // "-" is standard input.
 Result<std::unique_ptr<Source>> read_local_file(const std::string& path);
 

@@ -18,7 +18,7 @@ std::string explanation_of(const json::Object& outcome, std::string_view timeout
   const std::string reason = text_at(outcome, "reason");
   if (reason == "timed_out") return format("the command timed out (--timeout {})", timeout);
   if (reason == "cancelled") return "the command was cancelled from elsewhere";
-  if (reason == "lost") return "the sandbox's machine was lost while the command ran";
+  if (reason == "lost") return "the command has ended, but the sandbox lost track of how";
   if (reason != "out_of_memory") return "";
   const auto limit = number_at(outcome, "memoryLimitMib");
   if (limit == 0) return "the command ran out of memory";

@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <sys/file.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
@@ -17,6 +18,7 @@
 namespace berth::cli {
 namespace {
 
+constexpr off_t max_log_bytes = 16 * mib;
 constexpr Milliseconds patience = Seconds(60);
 
 }  // namespace
@@ -86,6 +88,10 @@ Result<UniqueFd> PrivateBroker::lock() const {
 Result<UniqueFd> PrivateBroker::spawn_broker() const {
   const std::string program = TRY(installed_program("bin/berthd"));
   const auto nothing = TRY(open_at(AT_FDCWD, "/dev/null", O_RDONLY));
+  if (struct stat status{};
+      ::stat(log_path().c_str(), &status) == 0 && status.st_size > max_log_bytes) {
+    ::rename(log_path().c_str(), (log_path() + ".old").c_str());
+  }
   const auto log = TRY(open_at(AT_FDCWD, log_path(), O_WRONLY | O_CREAT | O_APPEND, 0600));
   auto output = TRY(make_pipe());
   TRY(spawn(std::array<std::string, 2>{program, "--private"}, std::array{"BERTH_HOME=" + home_},

@@ -94,8 +94,12 @@ class Relay : public std::enable_shared_from_this<Relay> {
       co_await changed_.until([this] { return !output_is_stalled(); });
       auto message = co_await socket_->read();
       if (!message) {
-        co_return fail(message.error().code, "the broker went away before the command ended: {}",
-                       message.error().message);
+        co_return fail(message.error().code, "the broker went away before the command ended: {}{}",
+                       message.error().message,
+                       owns_sandbox_ || id_.empty()
+                           ? ""
+                           : format(". It may still be running; see `berth logs {} {}`", sandbox_,
+                                    printable(id_)));
       }
       if (message->binary) {
         output_.push(std::move(message->bytes));

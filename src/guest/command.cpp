@@ -3,14 +3,17 @@
 #include <fcntl.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
+#include <sys/ptrace.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <cstring>
 #include <map>
 
+#include "base/files.hpp"
 #include "base/process.hpp"
 #include "base/text.hpp"
 #include "guest/process_tree.hpp"
@@ -115,9 +118,21 @@ Step become_command(const Options& options, const ExecPlan& plan, char* const* a
   return Step::exec;
 }
 
+// execvp also says "permission denied" when it merely could not search one of PATH's folders.
+bool is_on_path(const ExecPlan& plan) {
+  const std::string& program = plan.argv[0];
+  const auto path =
+      std::ranges::find_if(plan.env, [](const auto& entry) { return entry.starts_with("PATH="); });
+  if (program.contains('/') || path == plan.env.end()) return true;
+  return std::ranges::any_of(split(std::string_view(*path).substr(5), ':'), [&](auto folder) {
+    return exists(AT_FDCWD, format("{}/{}", folder, program));
+  });
+}
+
 // A program that cannot be run is the command's own failure, told as a shell would tell it.
 [[noreturn]] void exit_as_shell_would(const ExecPlan& plan, int error_number) {
-  const bool missing = error_number == ENOENT || error_number == ENOTDIR;
+  const bool missing = error_number == ENOENT || error_number == ENOTDIR ||
+                       (error_number == EACCES && !is_on_path(plan));
   std::string reason = missing ? "command not found" : std::strerror(error_number);
   if (error_number == E2BIG) reason += " (the limits are 128 KiB each and about 2 MiB in all)";
   ignore(write_all(STDERR_FILENO, format("berth: {}: {}\n", printable(plan.argv[0]), reason)));
@@ -171,7 +186,12 @@ bool reap(pid_t main_pid) {
   std::optional<std::int32_t> main_status;
   pid_t pid = 0;
   for (int status = 0; (pid = ::waitpid(-1, &status, WNOHANG | __WALL)) > 0;) {
-    if (pid == main_pid) main_status = status;
+    if (WIFSTOPPED(status)) {  // It asked to be traced by its parent, which is no debugger.
+      ::ptrace(PTRACE_DETACH, pid, nullptr, static_cast<long>(WSTOPSIG(status)));
+    } else if (pid == main_pid) {
+      main_status = status;
+      ::close(STDIN_FILENO);
+    }
   }
   const bool children_left = pid == 0;
   if (main_status) send_report({.wait_status = main_status, .leaves_processes = children_left});
@@ -191,7 +211,9 @@ bool reap(pid_t main_pid) {
     send_report({.error = main_pid.error()});
     ::_exit(EXIT_SUCCESS);
   }
-  for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) ::close(fd);
+  // A terminal is held until the command ends. Otherwise it would hang up on a program that closes
+  // its streams before it exits, as cp and rm do.
+  ::close_range(command.terminal ? STDOUT_FILENO : STDIN_FILENO, STDERR_FILENO, 0);
   send_report({.started = wire::Started{.pid = *main_pid}});
 
   while (reap(*main_pid)) {
@@ -209,7 +231,7 @@ Result<Helper> start_supervisor(const Options& options, const wire::StartCommand
   HelperEnds ends = TRY(command.terminal ? connect_with_terminal(helper, *command.terminal)
                                          : connect_with_pipes(helper, command.open_input));
   const pid_t guest_pid = ::getpid();
-  helper.pid = ::fork();
+  helper.pid = fork_helper(options, ::fork);
   if (helper.pid < 0) return cannot_fork();
   if (helper.pid == 0) supervise(keep_helper_fds(ends, options), command, guest_pid);
   return helper;

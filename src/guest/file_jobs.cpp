@@ -113,6 +113,28 @@ Result<> read_out(const wire::StartFileJob& job) {
   return fail(Errc::conflict, "{} shrank while it was being read; try again", quote(job.path));
 }
 
+// Once a download has begun, HTTP cannot say why it broke off. This finds the usual reason first.
+Result<> check_readable(int folder, const std::string& path, int levels_left = 256) {
+  for (const std::string& name : TRY(sorted_names(folder))) {
+    struct stat status{};
+    if (::fstatat(folder, name.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0) {
+      if (errno == EACCES) return fail_errno("read {}", quote(path));
+      continue;
+    }
+    if (!S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode)) continue;
+    const std::string child = format("{}/{}", path, name);
+    if (::faccessat(folder, name.c_str(), R_OK, 0) != 0 && errno == EACCES) {
+      return fail_errno("read {}", quote(child));
+    }
+    if (!S_ISDIR(status.st_mode) || levels_left == 0) continue;
+    if (const auto inner = open_at(folder, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW)) {
+      const auto readable = check_readable(inner->get(), child, levels_left - 1);
+      if (!readable && readable.error().code == Errc::permission_denied) return readable;
+    }
+  }
+  return {};
+}
+
 Result<> list(const wire::StartFileJob& job) {
   const auto folder = TRY(open_directory(AT_FDCWD, job.path));
   std::set<std::string> page;  // Only the first names are kept, however large the folder is.
@@ -158,6 +180,7 @@ Result<> perform(const wire::StartFileJob& job) {
     case FileAction::read: return read_out(job);
     case FileAction::pack: {
       const auto folder = TRY(open_directory(AT_FDCWD, job.path));
+      TRY(check_readable(folder.get(), job.path));
       report_start();
       return archive::pack(folder.get(), STDOUT_FILENO);
     }
@@ -211,7 +234,7 @@ Result<Helper> start_file_worker(const Options& options, const wire::StartFileJo
   Helper helper;
   const bool takes_input = job.action == FileAction::write || job.action == FileAction::unpack;
   HelperEnds ends = TRY(connect_with_pipes(helper, takes_input));
-  helper.pid = fork_workload(options);
+  helper.pid = fork_helper(options, [&] { return fork_workload(options); });
   if (helper.pid < 0) return cannot_fork();
   if (helper.pid > 0) return helper;
 

@@ -33,7 +33,7 @@ Result<std::string> follow_links(std::string path) {
   return fail_system(ELOOP, "write " + quote(path));
 }
 
-Result<> copy_folder(const std::string& from, const std::string& to, const struct stat& status) {
+Result<> copy_folder(const std::string& from, const std::string& to) {
   const auto source = TRY(open_directory(AT_FDCWD, from));
   TRY(make_directory(AT_FDCWD, to));
   const auto destination = TRY(open_directory(AT_FDCWD, to));
@@ -45,12 +45,30 @@ Result<> copy_folder(const std::string& from, const std::string& to, const struc
     ::_exit(archive::pack(source.get(), tar.write.get()) ? EXIT_SUCCESS : EXIT_FAILURE);
   }
   tar.write.reset();
-  auto unpacked = archive::unpack(tar.read.get(), destination.get());
+  const auto owners = ::geteuid() == 0 ? archive::Owners::archive : archive::Owners::caller;
+  auto unpacked = archive::unpack(tar.read.get(), destination.get(), {.owners = owners});
   tar.read.reset();
   const bool packed = TRY(wait_for_child(packer)) == 0;
   TRY(unpacked);
   if (!packed) return fail(Errc::permission_denied, "cannot read all of {}", quote(from));
-  TRY(check(::fchmod(destination.get(), status.st_mode & ALLPERMS), "set a folder's mode"));
+  return {};
+}
+
+// What rename would have refused, had it not first found the two paths on different mounts.
+Result<> check_movable(const std::string& from, const std::string& new_parent,
+                       const std::string& action) {
+  struct statx status{};
+  TRY(check(::statx(AT_FDCWD, from.c_str(), AT_SYMLINK_NOFOLLOW, 0, &status), "{}", action));
+  if ((status.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0) {
+    return fail(Errc::invalid_request, "cannot {}: it is a mount point; move what is in it",
+                action);
+  }
+  const auto real_path = [](const std::string& path, int flags) -> Result<std::string> {
+    return read_link(AT_FDCWD, path_of(TRY(open_at(AT_FDCWD, path, O_PATH | flags)).get()));
+  };
+  if (is_within(TRY(real_path(new_parent, 0)), TRY(real_path(from, O_NOFOLLOW)))) {
+    return fail(Errc::invalid_request, "cannot {}: that is inside it", action);
+  }
   return {};
 }
 
@@ -58,15 +76,19 @@ Result<> copy_any(const std::string& from, const std::string& to) {
   struct stat status{};
   TRY(check(::lstat(from.c_str(), &status), "find {}", quote(from)));
   if (S_ISDIR(status.st_mode)) {
-    TRY(copy_folder(from, to, status));
+    TRY(copy_folder(from, to));
   } else if (S_ISLNK(status.st_mode)) {
     TRY(check(::symlink(TRY(read_link(AT_FDCWD, from)).c_str(), to.c_str()), "copy a link"));
   } else {
     TRY(require_regular_file(from, status, "move"));
-    auto copy = TRY(StagedFile::create(to, status.st_mode & ALLPERMS));
+    auto copy = TRY(StagedFile::create(to, 0600));
     TRY(copy.fill_from(TRY(open_at(AT_FDCWD, from, O_RDONLY)).get()));
     TRY(copy.publish());
   }
+  // As with mv, a file whose owner cannot be kept loses setuid and setgid.
+  const bool same_owner = ::lchown(to.c_str(), status.st_uid, status.st_gid) == 0;
+  if (!S_ISLNK(status.st_mode))
+    ::chmod(to.c_str(), status.st_mode & (same_owner ? ALLPERMS : ACCESSPERMS));
   const std::array times{status.st_atim, status.st_mtim};
   ::utimensat(AT_FDCWD, to.c_str(), times.data(), AT_SYMLINK_NOFOLLOW);
   return {};
@@ -108,7 +130,7 @@ Result<StagedFile> StagedFile::create(const std::string& path, std::optional<std
     staged.file_.reset(::openat(staged.folder_.get(), staged.staged_name_.c_str(),
                                 O_CREAT | O_EXCL | O_WRONLY, 0600));
   }
-  if (!staged.file_) return fail_system(errno, action);
+  if (!staged.file_) return fail_errno("{}, which takes a new file in {}", action, quote(parent));
   if (replaces) ignore(::fchown(staged.file_.get(), old.st_uid, old.st_gid));
   return staged;
 }
@@ -159,6 +181,7 @@ Result<> move_path(const std::string& from, const std::string& to) {
   if (source.name == "." || source.name == "..") return fail_system(EINVAL, action);
   if (::access(source.parent.c_str(), W_OK) != 0) return fail_system(errno, action);
   const std::string original = source.parent + "/" + source.name;
+  TRY(check_movable(original, parent, action));
   const std::string staged = parent + "/" + temporary_name();
   auto moved = copy_any(original, staged);
   if (moved && ::rename(staged.c_str(), to.c_str()) != 0) moved = fail_system(errno, action);

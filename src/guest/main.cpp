@@ -1,3 +1,4 @@
+#include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -37,7 +38,9 @@ Result<> run(std::span<char* const> arguments) {
   if (arguments.size() == 1 && std::string_view(arguments[0]) == "--version") {
     return write_all(STDOUT_FILENO, format("berth-guest {}\n", version()));
   }
-  const Options options = TRY(parse_options(arguments));
+  Options options = TRY(parse_options(arguments));
+  if (options.oom_fd < 0)
+    options.oom_score_fd = ::open("/proc/self/oom_score_adj", O_RDWR | O_CLOEXEC);
   TRY(prepare_process());
   std::string secret = TRY(read_all(UniqueFd(options.secret_fd).get(), kib));
   if (secret.empty()) return fail(Errc::unavailable, "the broker sent no secret");

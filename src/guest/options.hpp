@@ -20,6 +20,8 @@ struct Options {
   int oom_fd = -1;            // --oom-fd: the file that counts the cgroup's "oom_kill".
   int max_processes = 0;      // --max-processes: an RLIMIT_NPROC, where there is no cgroup.
 
+  int oom_score_fd = -1;  // Without --oom-fd: the guest's own oom_score_adj.
+
   bool switch_users = false;  // --users any|unprivileged. Without it, all runs as the guest's user.
   bool allow_root = false;
 

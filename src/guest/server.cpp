@@ -75,6 +75,7 @@ void Server::on_signal(int signals) {
       if (task.on_child_changed(pid, status)) break;
     }
   }
+  for (Task& task : tasks_) task.look_for_orphans();
 }
 
 void Server::forget_finished() {
@@ -148,7 +149,7 @@ Result<> Server::start(const Request& request, TaskSpec spec,
                 max_live_tasks);
   }
   spec.sequence = ++tasks_started_;
-  tasks_.emplace_back(options_, link_, std::move(spec), TRY(start_helper()))
+  tasks_.emplace_back(link_, oom_kills_, std::move(spec), TRY(start_helper()))
       .await_start(request.id);
   return {};
 }
@@ -198,7 +199,7 @@ Result<> Server::handle(Request& request, const wire::Write& write) {
 }
 
 Result<> Server::handle(Request& request, const wire::Signal& signal) {
-  const Task* task = TRY(find(signal.id));
+  Task* task = TRY(find(signal.id));
   if (!request.repeated) task->signal(signal.number);
   link_.reply(request.id, wire::Done{});
   return {};

@@ -50,6 +50,7 @@ class Server {
   Result<Task*> find(const wire::TaskId& id);
 
   const Options& options_;
+  OomLedger oom_kills_{options_};
   Link link_;
   std::list<Task> tasks_;  // Oldest first.
   std::uint64_t tasks_started_ = 0;

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/ioctl.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -9,7 +10,6 @@
 
 #include "base/process.hpp"
 #include "base/unix_socket.hpp"
-#include "guest/workload.hpp"
 
 namespace berth::guest {
 namespace {
@@ -18,7 +18,8 @@ using wire::Reason;
 
 constexpr std::size_t log_capacity = mib;
 constexpr std::size_t default_pipe_size = 64 * kib;
-constexpr Milliseconds grace_period(1000);     // Between SIGTERM and SIGKILL.
+constexpr Milliseconds grace_period(1000);  // Between SIGTERM and SIGKILL.
+constexpr Milliseconds file_grace_period(10'000);
 constexpr Milliseconds sweep_interval(20);     // Between rounds of SIGKILL.
 constexpr Milliseconds killing_limit(20'000);  // A process stuck in the kernel cannot be killed.
 
@@ -32,9 +33,9 @@ std::size_t bytes_waiting(const UniqueFd& output, bool terminal) {
 
 }  // namespace
 
-Task::Task(const Options& options, Link& link, TaskSpec spec, Helper helper)
-    : options_(options),
-      link_(link),
+Task::Task(Link& link, OomLedger& oom_kills, TaskSpec spec, Helper helper)
+    : link_(link),
+      oom_kills_(oom_kills),
       spec_(std::move(spec)),
       helper_(std::move(helper)),
       input_(link, std::move(helper_.input), helper_.terminal,
@@ -42,7 +43,7 @@ Task::Task(const Options& options, Link& link, TaskSpec spec, Helper helper)
                if (!spec_.is_command) ignore(send_packet(helper_.control.get(), "whole"));
              }),
       log_(log_capacity, spec_.awaited),
-      earlier_oom_kills_(out_of_memory_kills(options)) {}
+      earlier_oom_kills_(oom_kills.count()) {}
 
 wire::CommandInfo Task::info() const {
   return {.id = spec_.id,
@@ -71,7 +72,8 @@ void Task::kill(wire::RequestId request) {
   kill_waiters_.push_back(request);
 }
 
-void Task::signal(int number) const {
+void Task::signal(int number) {
+  if (number == SIGKILL) earlier_oom_kills_ = oom_kills_.count();
   if (started_ && started_->pid > 0 && has_processes_) ::kill(-started_->pid, number);
 }
 
@@ -113,14 +115,17 @@ bool Task::on_child_changed(pid_t pid, int wait_status) {
   receive_reports();
   if (is_helper) helper_.pid = 0;
 
-  if (is_main || !spec_.is_command) {
-    wait_status_ = wait_status;
-  } else if (!main_ended_ && started_ && process_status(started_->pid)) {
-    return true;  // The workload killed the supervisor, and the guest has adopted the command.
-  }
-  main_ended_ = true;
-  has_processes_ = false;
+  if (is_main || !spec_.is_command) wait_status_ = wait_status;
+  const bool is_adopted = !is_main && !main_ended_ && started_ && process_status(started_->pid);
+  main_ended_ = !is_adopted;
+  const bool supervisor_was_killed =
+      spec_.is_command && started_ && (is_main || WIFSIGNALED(wait_status));
+  if (!supervisor_was_killed) has_processes_ = false;
   return true;
+}
+
+void Task::look_for_orphans() {
+  if (has_processes_ && main_ended_ && helper_.pid == 0) has_processes_ = signal_tree(tree(), {});
 }
 
 void Task::watch(PollSet& set) {
@@ -171,15 +176,23 @@ void Task::drain(std::size_t index) {
 }
 
 ProcessTree Task::tree() const {
-  return {.root = helper_.pid, .session = started_ && !main_ended_ ? started_->pid : 0};
+  const bool session_is_known = started_ && (!main_ended_ || helper_.pid == 0);
+  return {.root = helper_.pid, .session = session_is_known ? started_->pid : 0};
 }
 
 void Task::begin_killing(Reason reason) {
   if (killing_ || !has_processes_) return;
   const auto now = Clock::now();
-  const bool gently = spec_.is_command && started_;
-  killing_ = {reason, gently ? now + grace_period : now, now + killing_limit};
-  if (gently) signal_tree(tree(), {SIGTERM, SIGCONT});
+  if (spec_.is_command) {
+    killing_ = {reason, started_ ? now + grace_period : now, now + killing_limit};
+    signal_tree(tree(), {SIGTERM, SIGCONT});
+    return;
+  }
+  // A worker that finds its streams closed takes back what it has half done.
+  killing_ = {reason, now + file_grace_period, now + killing_limit};
+  input_.abandon();
+  helper_.outputs = {};
+  ::shutdown(helper_.control.get(), SHUT_WR);
 }
 
 void Task::continue_killing(Clock::time_point now) {
@@ -191,10 +204,11 @@ void Task::continue_killing(Clock::time_point now) {
     return;
   }
   signal_tree(tree(), {SIGKILL});
+  look_for_orphans();
   if (!spec_.is_command && helper_.pid != 0) ::kill(helper_.pid, SIGKILL);
 }
 
-wire::Outcome Task::judge(Clock::time_point now) const {
+wire::Outcome Task::judge(Clock::time_point now) {
   const auto duration = std::chrono::duration_cast<Milliseconds>(now - began_);
   wire::Outcome outcome{.duration_ms = static_cast<std::uint64_t>(duration.count()),
                         .error = error_};
@@ -209,7 +223,7 @@ wire::Outcome Task::judge(Clock::time_point now) const {
     outcome.reason = killing_->reason;
   } else if (!wait_status_) {
     outcome.reason = Reason::lost;
-  } else if (was_killed && out_of_memory_kills(options_) > earlier_oom_kills_) {
+  } else if (was_killed && oom_kills_.claim(earlier_oom_kills_)) {
     outcome.reason = Reason::out_of_memory;
   } else if (outcome.signal != 0) {
     outcome.reason = Reason::signalled;

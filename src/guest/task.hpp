@@ -10,6 +10,7 @@
 #include "guest/link.hpp"
 #include "guest/output_log.hpp"
 #include "guest/process_tree.hpp"
+#include "guest/workload.hpp"
 
 namespace berth::guest {
 
@@ -27,7 +28,7 @@ struct TaskSpec {
 // broker's requests that are waiting on it.
 class Task {
  public:
-  Task(const Options& options, Link& link, TaskSpec spec, Helper helper);
+  Task(Link& link, OomLedger& oom_kills, TaskSpec spec, Helper helper);
   Task(const Task&) = delete;
   Task& operator=(const Task&) = delete;
 
@@ -45,7 +46,7 @@ class Task {
   void read(wire::RequestId request, const wire::Read& read);
   void kill(wire::RequestId request);
   InputQueue& input() { return input_; }
-  void signal(int number) const;
+  void signal(int number);
   Result<> resize(wire::TerminalSize size) const;
   void release();
 
@@ -54,6 +55,10 @@ class Task {
 
   // A child of the guest has ended or stopped. Says whether it was this task's.
   bool on_child_changed(pid_t pid, int wait_status);
+
+  // If the workload has killed the supervisor, the command is what is left of its session. Call
+  // this after reaping.
+  void look_for_orphans();
 
   void watch(PollSet& set);
 
@@ -80,10 +85,10 @@ class Task {
   void settle(Clock::time_point now);
   bool answer(const Reader& reader, Clock::time_point now);
   [[nodiscard]] ProcessTree tree() const;
-  [[nodiscard]] wire::Outcome judge(Clock::time_point now) const;
+  wire::Outcome judge(Clock::time_point now);
 
-  const Options& options_;
   Link& link_;
+  OomLedger& oom_kills_;
   TaskSpec spec_;
   Helper helper_;
   InputQueue input_;

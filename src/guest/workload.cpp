@@ -1,6 +1,5 @@
 #include "guest/workload.hpp"
 
-#include <fcntl.h>
 #include <linux/capability.h>
 #include <linux/filter.h>
 #include <linux/sched.h>
@@ -10,6 +9,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 
@@ -31,12 +31,6 @@ bool deny_clone3() noexcept {
   }};
   const sock_fprog program{filter.size(), filter.data()};
   return ::prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0;
-}
-
-// With no memory cgroup of its own, the workload should at least be killed before the guest.
-void volunteer_for_oom_killer() noexcept {
-  const UniqueFd score(::open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC));
-  if (score) ignore(::write(score.get(), "1000", 4));
 }
 
 // What root keeps, for a file job; a program that it runs gets the same from the kernel.
@@ -72,6 +66,20 @@ Result<Account> admit_user(const Options& options, const std::string& user) {
   return account;
 }
 
+// A non-dumpable child cannot open its own oom_score_adj, so it inherits one that is raised
+// briefly.
+pid_t fork_helper(const Options& options, const std::function<pid_t()>& fork) {
+  if (options.oom_score_fd < 0) return fork();
+  std::array<char, 16> usual{};
+  const ssize_t size = ::pread(options.oom_score_fd, usual.data(), usual.size(), 0);
+  if (size > 0) ignore(::write(options.oom_score_fd, "1000", 4));
+  const pid_t pid = fork();
+  const int error_number = errno;
+  if (size > 0 && pid != 0) ignore(::write(options.oom_score_fd, usual.data(), size));
+  errno = error_number;
+  return pid;
+}
+
 pid_t fork_workload(const Options& options) noexcept {
   if (options.cgroup_fd < 0) return ::fork();
   clone_args arguments{.flags = CLONE_INTO_CGROUP | CLONE_NEWCGROUP,
@@ -85,7 +93,6 @@ bool enter_limits(const Options& options) noexcept {
   for (const int tasks : options.join_fds) {
     if (::write(tasks, "0", 1) != 1) return false;
   }
-  if (options.oom_fd < 0) volunteer_for_oom_killer();
   if (options.max_processes > 0) {
     const auto count = static_cast<rlim_t>(options.max_processes);
     const rlimit limit{count, count};
@@ -103,9 +110,16 @@ bool become_user(const Options& options, const Account& account) noexcept {
          set_capabilities(account.uid == 0 ? bounding_set() : 0);
 }
 
-std::uint64_t out_of_memory_kills(const Options& options) {
+bool OomLedger::claim(std::uint64_t count_at_start) {
+  const std::uint64_t explained = std::max(claimed_, count_at_start);
+  if (count() <= explained) return false;
+  claimed_ = explained + 1;
+  return true;
+}
+
+std::uint64_t OomLedger::count() const {
   std::array<char, 512> buffer{};
-  const ssize_t size = ::pread(options.oom_fd, buffer.data(), buffer.size(), 0);
+  const ssize_t size = ::pread(events_, buffer.data(), buffer.size(), 0);
   if (size < 0) return 0;
   constexpr std::string_view key = "oom_kill ";
   for (const auto line : split({buffer.data(), static_cast<std::size_t>(size)}, '\n')) {

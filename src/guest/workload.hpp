@@ -3,7 +3,7 @@
 #include <sys/types.h>
 
 #include <cstdint>
-#include <optional>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -17,6 +17,10 @@ namespace berth::guest {
 // Who `user` is, if the sandbox allows them. Reads /etc/passwd, so call it in a child.
 Result<Account> admit_user(const Options& options, const std::string& user);
 
+// Calls `fork`. Where the workload has no memory cgroup of its own, the child is marked for the
+// kernel to kill before the guest.
+pid_t fork_helper(const Options& options, const std::function<pid_t()>& fork);
+
 // Like fork, but with cgroup v2 the child is born under the limits. Moving it there afterwards
 // would take a lock that costs milliseconds.
 pid_t fork_workload(const Options& options) noexcept;
@@ -25,7 +29,20 @@ pid_t fork_workload(const Options& options) noexcept;
 [[nodiscard]] bool enter_limits(const Options& options) noexcept;
 [[nodiscard]] bool become_user(const Options& options, const Account& account) noexcept;
 
-// How many processes the kernel has killed for exceeding the sandbox's memory.
-std::uint64_t out_of_memory_kills(const Options& options);
+// The kernel counts the processes that it kills for exceeding the sandbox's memory, and does not
+// say which they were. Each count explains one death by SIGKILL.
+class OomLedger {
+ public:
+  explicit OomLedger(const Options& options) : events_(options.oom_fd) {}
+
+  [[nodiscard]] std::uint64_t count() const;
+
+  // Whether there has been a kill since `count_at_start` that nothing else has claimed.
+  bool claim(std::uint64_t count_at_start);
+
+ private:
+  int events_;
+  std::uint64_t claimed_ = 0;
+};
 
 }  // namespace berth::guest

@@ -43,9 +43,9 @@ class Parser final : public beast::http::basic_parser<IsRequest> {
  private:
   using Text = beast::string_view;
 
-  void on_request_impl(beast::http::verb /*verb*/, Text method, Text target, int /*version*/,
+  void on_request_impl(beast::http::verb /*verb*/, Text method, Text target, int version,
                        error_code& /*error*/) override {
-    message_.request = {.method = method, .target = target};
+    message_.request = {.method = method, .target = target, .is_http_1_0 = version == 10};
   }
   void on_response_impl(int status, Text /*reason*/, int /*version*/,
                         error_code& /*error*/) override {
@@ -106,7 +106,9 @@ struct Connection::State : std::enable_shared_from_this<State> {
   Result<T> settle(Result<T> result) {
     const bool late = std::exchange(deadline, async::never) <= Clock::now();
     if (result || !late) return result;
-    return fail(Errc::timeout, "the connection stalled for too long; send the request again");
+    return fail(Errc::timeout,
+                "nothing moved on the connection for too long; keep the data flowing, or raise "
+                "http.stall_timeout in berth.yaml");
   }
 
   // Appends up to `size` bytes to `buffer`.
@@ -153,6 +155,11 @@ struct Connection::State : std::enable_shared_from_this<State> {
       }
       CO_TRY(received);
       CO_TRY(feed(*parser));
+    }
+    // The parser would take a body in any other coding for no body at all.
+    if (!equal_ignoring_case(find_header(message.headers, "Transfer-Encoding").value_or("chunked"),
+                             "chunked")) {
+      co_return fail(Errc::invalid_request, "the only Transfer-Encoding here is chunked");
     }
     keep_alive = parser->keep_alive();
     finished = parser->is_done();
@@ -288,7 +295,7 @@ Async<Result<>> Connection::write_body(std::string_view bytes) {
 }
 
 Async<Result<>> Connection::finish_body() {
-  if (!state_->writing_chunks) co_return Result<>{};
+  if (!std::exchange(state_->writing_chunks, false)) co_return Result<>{};
   co_return co_await write(state_->chunk_open ? "\r\n" : "", "0\r\n\r\n");
 }
 

@@ -14,7 +14,8 @@ Milliseconds Exchange::stall_timeout() const {
 
 // A client that sent "Expect: 100-continue" holds its body back until it is wanted.
 Async<Result<>> Exchange::invite_body() {
-  if (std::exchange(invited_, true) || !find_header(request_.headers, "Expect")) {
+  if (std::exchange(invited_, true) || request_.is_http_1_0 ||
+      !find_header(request_.headers, "Expect")) {
     co_return Result<>{};
   }
   co_return co_await connection_.write("HTTP/1.1 100 Continue\r\n\r\n");
@@ -37,8 +38,8 @@ Defer<std::function<void()>> Exchange::on_hangup(std::function<void()> handler) 
 
 std::string Exchange::start_response(const Response& response) {
   status_ = response.status;
-  reusable_ = connection_.keep_alive() && connection_.body_finished();
-  return start_line(response) + header_lines(response.headers) +
+  reusable_ = connection_.keep_alive() && connection_.body_finished() && !request_.is_http_1_0;
+  return start_line(response) + date_line() + header_lines(response.headers) +
          (reusable_ ? "" : "Connection: close\r\n");
 }
 
@@ -51,7 +52,9 @@ Async<Result<>> Exchange::respond(const Response& response, std::string_view bod
 }
 
 Async<Result<>> Exchange::begin(const Response& response, BodyLength length) {
-  return connection_.begin_body(start_response(response), length);
+  const std::string head = start_response(response);
+  if (!length && request_.is_http_1_0) co_return co_await connection_.write(head, "\r\n");
+  co_return co_await connection_.begin_body(head, length);
 }
 
 Async<Result<>> Exchange::write(std::string_view bytes) {
@@ -65,7 +68,11 @@ Async<Result<>> Exchange::finish() {
 }
 
 Async<Result<std::unique_ptr<WebSocket>>> Exchange::upgrade() {
-  if (!equal_ignoring_case(find_header(request_.headers, "Upgrade").value_or(""), "websocket")) {
+  const auto header = [this](const char* name) {
+    return find_header(request_.headers, name).value_or("");
+  };
+  if (!equal_ignoring_case(header("Upgrade"), "websocket") || header("Sec-WebSocket-Key").empty() ||
+      header("Sec-WebSocket-Version") != "13") {
     co_return fail(Errc::invalid_request,
                    "this route is a WebSocket; connect with a WebSocket client");
   }

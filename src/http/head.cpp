@@ -1,5 +1,8 @@
 #include "http/head.hpp"
 
+#include <array>
+#include <ctime>
+
 #include <boost/beast/http/status.hpp>
 
 #include "base/format.hpp"
@@ -24,6 +27,14 @@ std::string start_line(const Request& request) {
 
 std::string start_line(const Response& response) {
   return format("HTTP/1.1 {} {}\r\n", response.status, reason_phrase(response.status));
+}
+
+std::string date_line() {
+  const std::time_t now = std::time(nullptr);
+  std::tm parts{};
+  std::array<char, 64> line{};
+  return {line.data(), std::strftime(line.data(), line.size(), "Date: %a, %d %b %Y %T GMT\r\n",
+                                     ::gmtime_r(&now, &parts))};
 }
 
 std::string header_lines(const Headers& headers) {

@@ -10,6 +10,8 @@ namespace berth::http {
 std::string start_line(const Request& request);
 std::string start_line(const Response& response);
 
+std::string date_line();
+
 // Line breaks in a value become spaces, so that no value can add a header.
 std::string header_lines(const Headers& headers);
 

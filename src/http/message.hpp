@@ -17,6 +17,7 @@ struct Request {
   std::string method;
   std::string target;  // The path and query, percent-encoded.
   Headers headers;
+  bool is_http_1_0 = false;  // As many proxies speak it: no chunks, and one request a connection.
 };
 
 struct Response {

@@ -62,7 +62,11 @@ Result<> make_v2_children(int machine, std::span<const Controller> controllers,
                           const Limits& limits, uid_t guest_id) {
   std::string enabled;
   for (const Controller controller : controllers) enabled += format("+{} ", name_of(controller));
-  TRY(write_setting(machine, "cgroup.subtree_control", enabled));
+  if (!write_setting(machine, "cgroup.subtree_control", enabled)) {
+    // On a reload systemd turns off, in the parent, controllers that none of its units need.
+    TRY(write_setting(machine, "../cgroup.subtree_control", enabled));
+    TRY(write_setting(machine, "cgroup.subtree_control", enabled));
+  }
   TRY(make_directory(machine, "guest"));
   const auto workload = TRY(make_cgroup(machine, "workload"));
   for (const Controller controller : controllers) {

@@ -7,6 +7,7 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
@@ -103,13 +104,24 @@ Result<> pass_cgroup_view(const Host& host, const Request& request, GuestInvocat
   return {};
 }
 
+// They are made for the user 10001. An unknown user is each command's error, not the machine's.
 Result<> hand_folders_to(const std::string& user) {
-  if (user == std::to_string(sandbox_uid)) return {};  // They were made so.
-  const Account account = TRY(find_account(user));
+  if (user == std::to_string(sandbox_uid)) return {};
+  const auto account = find_account(user);
   for (const char* path : {"/workspace", "/work"}) {
-    TRY(check(::chown(path, account.uid, account.gid), "give {} to the user {}", path, user));
+    struct stat status{};
+    if (!account || ::stat(path, &status) != 0 || status.st_uid != sandbox_uid) continue;
+    TRY(check(::chown(path, account->uid, account->gid), "give {} to the user {}", path, user));
   }
   return {};
+}
+
+// Like /dev/shm, System V segments outlast their processes and cannot be reclaimed. Older kernels
+// do not let a sandbox's root set this.
+void cap_shared_memory(const Limits& limits) {
+  if (limits.memory_bytes == 0) return;
+  const auto pages = limits.memory_bytes / 4 / ::getpagesize();
+  ignore(write_setting(AT_FDCWD, "/proc/sys/kernel/shmall", std::to_string(pages)));
 }
 
 // The guest's own capabilities come to it as inheritable ones, so the bounding set, which caps what
@@ -145,8 +157,9 @@ Result<> drop_privileges(const Host& host, const Request& request) {
 Result<> confine_and_exec(const Host& host, const Request& request, const GuestFds& fds,
                           int id_lock, int gate) {
   TRY(check(::setsid(), "start a session"));
-  const rlimit no_core_dumps{};
-  ::setrlimit(RLIMIT_CORE, &no_core_dumps);  // The host's dump handler is no place for them.
+  // A limit of 1, unlike 0, also keeps a crash from the host's dump handler (core(5)'s pipe).
+  const rlimit no_core_dumps{1, 1};
+  ::setrlimit(RLIMIT_CORE, &no_core_dumps);
   TRY(isolate_network(!host.cgroups.unified));
 
   const auto null = TRY(open_at(AT_FDCWD, "dev/null", O_RDWR));
@@ -158,6 +171,7 @@ Result<> confine_and_exec(const Host& host, const Request& request, const GuestF
 
   const Packet mounts = TRY(receive_packet(gate));
   TRY(become_guest_user(host.ids));
+  cap_shared_memory(request.limits);
   if (!host.cgroups.unified) TRY(pass_v1_cgroups(host, request, guest));
   TRY(enter_root(host, request, mounts.fds));
   TRY(pass_cgroup_view(host, request, guest));

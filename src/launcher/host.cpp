@@ -1,14 +1,15 @@
 #include "launcher/host.hpp"
 
-#include <sys/mount.h>
+#include <linux/magic.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "launcher/host_image.hpp"
 #include "launcher/images.hpp"
-#include "launcher/mounts.hpp"
 #include "launcher/root.hpp"
 #include "launcher/trials.hpp"
 
@@ -47,8 +48,23 @@ Result<> prepare_folder(Host& host, const Settings& settings) {
   TRY(prepare_host_image(host));
   if (!has_machines) TRY(remove_old_host_images(host));
 
-  host.guest_program = TRY(detached_copy(AT_FDCWD, settings.guest_program, MOUNT_ATTR_RDONLY));
-  return enter_stage(folder.get(), host.cgroups);
+  TRY(enter_stage(folder.get(), host.cgroups, settings.guest_program));
+  host.guest_program = TRY(open_at(AT_FDCWD, staged_guest, O_PATH));
+  return {};
+}
+
+// Sandboxes' files inherit the nature of the file system that holds them.
+std::optional<Finding> doubts_about(int folder) {
+  struct statfs file_system{};
+  ::fstatfs(folder, &file_system);
+  const char* doubt = nullptr;
+  if (file_system.f_type == TMPFS_MAGIC)
+    doubt = "in memory, so a sandbox's files count against its memory limit";
+  if ((file_system.f_flags & ST_NOEXEC) != 0)
+    doubt = "mounted noexec, so nothing in /workspace or an image can be run";
+  if (doubt == nullptr) return std::nullopt;
+  return Finding{"file system", Verdict::warning, format("BERTH_HOME is {}", doubt),
+                 "set BERTH_HOME to a folder on an ordinary disk"};
 }
 
 Result<> prepare_namespaces(Host& host) {
@@ -111,6 +127,7 @@ Host prepare_host(const Settings& settings) {
 
   list.require("seccomp", prepare_seccomp(host), "the system call filter loads",
                "use a kernel built with CONFIG_SECCOMP_FILTER");
+  if (auto doubt = doubts_about(host.machines.get())) facts.findings.push_back(std::move(*doubt));
   facts.findings.push_back(host.ids.finding);
   facts.findings.push_back(survey.finding);
   facts.limits_memory = host.cgroups.has(Controller::memory);
@@ -119,10 +136,11 @@ Host prepare_host(const Settings& settings) {
   facts.has_id_range = host.ids.has_range();
 
   if (facts.has_id_range) {
-    facts.has_writable_root =
-        list.require("overlay", try_overlay(host.ids), "`rootfs: writable` can have its overlay",
-                     "`rootfs: writable` is refused until you run `sudo modprobe overlay` and "
-                     "restart berthd");
+    facts.has_writable_root = list.require(
+        "overlay", try_overlay(host.ids, host.images.get()),
+        "`rootfs: writable` can have its overlay",
+        "`rootfs: writable` is refused; it needs the overlay module (`sudo modprobe overlay`), "
+        "BERTH_HOME on ext4, xfs or btrfs, and as root Linux 5.19");
     if (!facts.has_writable_root) facts.findings.back().verdict = Verdict::warning;
   }
   // To copy one of the host's files up into its own layer, a sandbox's root must seem to own it.

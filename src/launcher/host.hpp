@@ -28,7 +28,7 @@ struct Host {
   SeccompFilter seccomp;
   UniqueFd machines;
   UniqueFd images;
-  UniqueFd guest_program;  // On a read-only mount, so that no sandbox can change it.
+  UniqueFd guest_program;
   std::string real_folder;
 
   // Why nothing can be launched, if that is so.

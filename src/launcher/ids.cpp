@@ -222,6 +222,11 @@ Result<IdClaim> claim_ids(const IdScheme& scheme) {
               range_count);
 }
 
+Result<UniqueFd> namespace_for_mounts(const IdScheme& scheme, pid_t pid) {
+  if (scheme.kind != Kind::per_sandbox) return UniqueFd();
+  return open_at(AT_FDCWD, format("/proc/{}/ns/user", pid), O_RDONLY);
+}
+
 Result<> write_id_maps(pid_t pid, const IdScheme& scheme, std::uint32_t first) {
   const std::string map = scheme.has_range() ? format("0 {} {}", first, ids_per_sandbox)
                                              : format("{} {} 1", sandbox_uid, first);

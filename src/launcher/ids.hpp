@@ -48,6 +48,9 @@ struct IdClaim {
 };
 Result<IdClaim> claim_ids(const IdScheme& scheme);
 
+// The user namespace by which mounts for that process translate ids; none if they need not.
+Result<UniqueFd> namespace_for_mounts(const IdScheme& scheme, pid_t pid);
+
 Result<> write_id_maps(pid_t pid, const IdScheme& scheme, std::uint32_t first);
 
 }  // namespace berth::launcher

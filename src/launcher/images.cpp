@@ -77,7 +77,7 @@ Result<> furnish_root(int root) {
     TRY(make_directory(root, name));
   }
   TRY(make_directory(root, "etc"));
-  TRY(add_line(root, "etc/passwd", format("sandbox:x:{0}:{0}::/work:/bin/sh\n", sandbox_uid)));
+  TRY(add_line(root, "etc/passwd", format("sandbox:*:{0}:{0}::/work:/bin/sh\n", sandbox_uid)));
   TRY(add_line(root, "etc/group", format("sandbox:x:{}:\n", sandbox_uid)));
   TRY(replace_file(root, "etc/hostname", format("{}\n", hostname)));
   return replace_file(root, "etc/hosts",

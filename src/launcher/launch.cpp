@@ -63,10 +63,7 @@ Result<pid_t> fork_sandbox(const Host& host, const Request& request) {
 }
 
 Result<std::vector<UniqueFd>> copy_mounts(const Host& host, const Request& request, pid_t child) {
-  UniqueFd ids;
-  if (host.ids.kind == IdScheme::Kind::per_sandbox) {
-    ids = TRY(open_at(AT_FDCWD, format("/proc/{}/ns/user", child), O_RDONLY));
-  }
+  const UniqueFd ids = TRY(namespace_for_mounts(host.ids, child));
   constexpr std::uint64_t image_flags = MOUNT_ATTR_RDONLY | MOUNT_ATTR_NODEV;
   const std::uint64_t nosuid = request.writable_root ? 0 : MOUNT_ATTR_NOSUID;
   const std::string image = request.image.empty() ? TRY(prepare_host_image(host)) : request.image;

@@ -70,6 +70,14 @@ Result<> stage_sys(const CgroupLayout& cgroups) {
   for (const auto& parent : cgroups.parents) {
     TRY(make_directories(AT_FDCWD, cgroup_mount_point(cgroups, parent)));
   }
+  // On v1 the JVM ignores every limit unless these two are mounted as well. It need not see into
+  // them.
+  for (const std::string name : {"sys/fs/cgroup/cpuset", "sys/fs/cgroup/cpuacct"}) {
+    if (cgroups.unified || cgroups.parents.empty() || !exists(AT_FDCWD, "/" + name)) continue;
+    TRY(make_directory(AT_FDCWD, name));
+    TRY(bind_mount("/" + name, name));
+    TRY(bind_mount("empty", name));
+  }
   return {};
 }
 
@@ -138,12 +146,13 @@ Result<> pivot() {
 
 }  // namespace
 
-Result<> enter_stage(int folder, const CgroupLayout& cgroups) {
+Result<> enter_stage(int folder, const CgroupLayout& cgroups, const std::string& guest_program) {
   TRY(check(::fchdir(folder), "enter the launcher's folder"));
-  TRY(mount_new("tmpfs", "stage", MS_NOSUID, "mode=0755,size=1m"));
+  TRY(mount_new("tmpfs", "stage", MS_NOSUID, "mode=0755,size=64m"));
   TRY(check(::chdir("stage"), "enter the stage"));
   for (const char* name : {"empty", "image", "machine", "root"})
     TRY(make_directory(AT_FDCWD, name));
+  TRY(write_file(AT_FDCWD, staged_guest, TRY(read_file(AT_FDCWD, guest_program, 60 * mib)), 0755));
   TRY(stage_dev());
   TRY(stage_sys(cgroups));
   for (const auto& name : host_program_folders()) {

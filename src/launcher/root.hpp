@@ -13,7 +13,10 @@ inline constexpr std::string_view hostname = "sandbox";
 // Builds what all sandboxes have in common (/dev, /sys, the host's programs) once, on a tmpfs in
 // the launcher's own mount namespace, and makes that the working directory. Each new sandbox
 // inherits a copy of this stage, and needs no access to the folders above it.
-Result<> enter_stage(int folder, const CgroupLayout& cgroups);
+Result<> enter_stage(int folder, const CgroupLayout& cgroups, const std::string& guest_program);
+
+// The stage's copy of the guest: read-only, and runnable by any id, however the original is kept.
+inline constexpr const char* staged_guest = "berth-guest";
 
 // In a new sandbox: assembles its root on the stage, and makes it "/". `mounts` are the machine's
 // folder, the image, and for a writable host image each of the host's program folders.

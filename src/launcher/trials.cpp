@@ -6,9 +6,11 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <array>
 #include <csignal>
 #include <functional>
 
+#include "base/defer.hpp"
 #include "base/files.hpp"
 #include "base/process.hpp"
 #include "base/text.hpp"
@@ -21,41 +23,59 @@ namespace {
 
 constexpr int sandbox_namespaces = CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID;
 
+// Gives the child a mount, if it is to have one.
+using Outside = std::function<Result<UniqueFd>(pid_t child)>;
+using Inside = std::function<Result<>()>;
+
+Result<> run_inside(int gate, const Inside& inside) {
+  const auto go = receive_packet(gate);
+  if (!go) return {};
+  if (!go->fds.empty()) TRY(attach(go->fds[0].get(), "machine"));
+  return inside();
+}
+
+Result<> await_verdict(int gate, const Result<UniqueFd>& mount) {
+  if (!mount) return Failure(mount.error());
+  const std::array fds{mount->get()};
+  TRY(send_packet(gate, "go", std::span(fds).first(*mount ? 1 : 0)));
+  if (const auto report = receive_packet(gate)) return fail(Errc::unavailable, "{}", report->bytes);
+  return {};
+}
+
 // Runs `outside` in this process, and then `inside` in a child with new namespaces.
-Result<> try_in_child(int namespaces, const std::function<Result<>(pid_t)>& outside,
-                      const std::function<Result<>()>& inside) {
+Result<> try_in_child(int namespaces, const Outside& outside, const Inside& inside) {
   auto [ours, theirs] = TRY(make_packet_pair());
   const long pid = ::syscall(SYS_clone, namespaces | SIGCHLD, nullptr, nullptr, nullptr, nullptr);
   if (pid < 0) return fail_errno("make a user namespace");
   if (pid == 0) {
     ours.reset();
-    const auto result = receive_packet(theirs.get()) ? inside() : Result<>{};
+    const auto result = run_inside(theirs.get(), inside);
     if (!result) ignore(send_packet(theirs.get(), result.error().message));
     ::_exit(EXIT_SUCCESS);
   }
   theirs.reset();
-  auto result = outside(static_cast<pid_t>(pid));
-  if (result && send_packet(ours.get(), "go")) {
-    if (const auto report = receive_packet(ours.get())) {
-      result = fail(Errc::unavailable, "{}", report->bytes);
-    }
-  }
+  auto result = await_verdict(ours.get(), outside(static_cast<pid_t>(pid)));
   ours.reset();
   ignore(wait_for_child(static_cast<pid_t>(pid)));
   return result;
 }
 
-Result<> try_as_sandbox(const IdScheme& ids, const std::function<Result<>()>& inside) {
-  return try_in_child(
-      sandbox_namespaces, [&](pid_t pid) { return write_id_maps(pid, ids, ids.first); },
-      [&]() -> Result<> {
-        TRY(become_guest_user(ids));
-        return inside();
-      });
+// The child is set up as a launch would, with `path` in `folder` as its machine's folder.
+Result<> try_as_sandbox(const IdScheme& ids, int folder, const std::string& path,
+                        const Inside& inside) {
+  const auto provision = [&](pid_t pid) -> Result<UniqueFd> {
+    TRY(write_id_maps(pid, ids, ids.first));
+    if (path.empty()) return UniqueFd();
+    return detached_copy(folder, path, 0, TRY(namespace_for_mounts(ids, pid)).get());
+  };
+  return try_in_child(sandbox_namespaces, provision, [&]() -> Result<> {
+    TRY(become_guest_user(ids));
+    return inside();
+  });
 }
 
-Result<> nothing_to_do(pid_t /*child*/) {
-  return {};
+Result<UniqueFd> nothing_to_do(pid_t /*child*/) {
+  return UniqueFd();
 }
 
 bool setting_is(const std::string& name, std::string_view value) {
@@ -69,11 +89,10 @@ Result<> try_namespaces() {
 }
 
 Result<> try_id_mapped_mount(const IdScheme& ids, int folder) {
-  const auto copy_mapped = [&](pid_t pid) -> Result<> {
+  const auto copy_mapped = [&](pid_t pid) -> Result<UniqueFd> {
     TRY(write_id_maps(pid, ids, ids.first));
-    const auto user_namespace = TRY(open_at(AT_FDCWD, format("/proc/{}/ns/user", pid), O_RDONLY));
-    TRY(detached_copy(folder, ".", 0, user_namespace.get()));
-    return {};
+    TRY(detached_copy(folder, ".", 0, TRY(namespace_for_mounts(ids, pid)).get()));
+    return UniqueFd();
   };
   return try_in_child(CLONE_NEWUSER, copy_mapped, [] { return Result<>{}; });
 }
@@ -83,18 +102,27 @@ Result<> try_seccomp(const SeccompFilter& filter) {
 }
 
 Result<> try_mounts(const IdScheme& ids) {
-  return try_as_sandbox(ids, []() -> Result<> {
+  return try_as_sandbox(ids, AT_FDCWD, "", []() -> Result<> {
     TRY(mount_new("proc", "root", MS_NOSUID | MS_NODEV | MS_NOEXEC));
     TRY(mount_new("devpts", "dev/pts", 0, "newinstance"));
     return mount_new("tmpfs", "dev/shm", 0);
   });
 }
 
-Result<> try_overlay(const IdScheme& ids) {
-  return try_as_sandbox(ids, []() -> Result<> {
-    TRY(mount_new("tmpfs", "machine", 0));
-    for (const char* name : {"machine/a", "machine/b"}) TRY(make_directory(AT_FDCWD, name));
-    return mount_new("overlay", "root", 0, "userxattr,lowerdir=machine/a:machine/b");
+Result<> try_overlay(const IdScheme& ids, int folder) {
+  const std::string name = "trial";
+  TRY(remove_tree(folder, name));
+  TRY(make_directory(folder, name));
+  const Defer tidy([&] { ignore(remove_tree(folder, name)); });
+  TRY(check(::fchownat(folder, name.c_str(), ids.on_disk(0), ids.on_disk(0), 0), "chown a folder"));
+  return try_as_sandbox(ids, folder, name, []() -> Result<> {
+    for (const char* layer : {"machine/lower", "machine/upper", "machine/work"})
+      TRY(make_directory(AT_FDCWD, layer));
+    // Volatile, or unmounting it would sync the whole file system.
+    TRY(mount_new(
+        "overlay", "root", 0,
+        "userxattr,volatile,lowerdir=machine/lower,upperdir=machine/upper,workdir=machine/work"));
+    return make_directory(AT_FDCWD, "root/written");
   });
 }
 

@@ -14,7 +14,7 @@ Result<> try_seccomp(const SeccompFilter& filter);
 
 // These two need the stage.
 Result<> try_mounts(const IdScheme& ids);
-Result<> try_overlay(const IdScheme& ids);
+Result<> try_overlay(const IdScheme& ids, int folder);
 
 // The likeliest reason why this host would refuse namespaces, as advice.
 std::string how_to_allow_namespaces();

@@ -131,7 +131,10 @@ std::optional<std::string> first_difference(const SandboxRequest& request,
   if (differs(request.image, spec.image)) return "image";
   if (differs(request.writable_root, spec.writable_root)) return "rootfs";
   if (differs(request.user, spec.user)) return "user";
-  if (differs(request.working_directory, spec.working_directory)) return "workingDirectory";
+  if (const auto& asked = request.working_directory;
+      differs(asked, spec.working_directory) && !spec.working_directory.ends_with("/" + *asked)) {
+    return "workingDirectory";
+  }
   if (differs(request.egress, spec.egress)) return "egress";
   if (!std::ranges::includes(spec.env, request.env)) return "env";
   if (!std::ranges::includes(spec.labels, request.labels)) return "labels";

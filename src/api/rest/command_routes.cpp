@@ -36,11 +36,17 @@ void add_stream(json::Object& result, const std::string& name, const broker::Hea
   json::set_text(result, name, stream.kept());
   result[name + "Bytes"] = stream.total();
   result[name + "Truncated"] = stream.truncated();
+  if (stream.truncated()) result[name + "HeadBytes"] = stream.head_size();
 }
 
 Async<Result<>> exec(Call& call) {
   call.command_started.emplace(false);
   const json::Value body = CO_TRY(co_await call.json_body());
+  if (!CO_TRY(call.idempotency(body)).key.empty()) {
+    co_return fail(
+        Errc::invalid_request,
+        "exec keeps no result, so it cannot honour Idempotency-Key; use /processes, which does");
+  }
   Fields fields(body);
   const auto limit =
       fields.integer("maxOutputBytes", 0, max_output_limit).value_or(default_output_limit);

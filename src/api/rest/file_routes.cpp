@@ -17,6 +17,9 @@ Result<wire::StartFileJob> job_of(const Call& call, FileAction action) {
                          .user = call.query_value("user").value_or(""),
                          .recursive = TRY(call.flag("recursive")),
                          .follow = TRY(call.flag("follow"))};
+  if (http::find_header(call.exchange.request().headers, "Content-Range")) {
+    return fail(Errc::invalid_request, "a file is uploaded whole; leave Content-Range out");
+  }
   if (action == FileAction::move) job.destination = TRY(call.required("to"));
   if (action == FileAction::change_mode) TRY(call.required("mode"));
   if (const auto text = call.query_value("mode")) {
@@ -66,7 +69,10 @@ Async<Result<>> relay(Call& call, broker::Task& job, const http::Response& respo
 
 Async<Result<>> download_file(Call& call) {
   auto request = CO_TRY(job_of(call, FileAction::read));
-  const auto range_header = http::find_header(call.exchange.request().headers, "Range");
+  // No validator is given out, so none in an If-Range can match, and the whole file is due.
+  const http::Headers& headers = call.exchange.request().headers;
+  const auto range_header =
+      http::find_header(headers, "If-Range") ? std::nullopt : http::find_header(headers, "Range");
   if (range_header) CO_TRY(read_range(*range_header, request));
   const auto job = CO_TRY(co_await start(call, std::move(request)));
 

@@ -58,8 +58,7 @@ Async<Result<wire::Outcome>> Relay::carry(broker::Task& task) {
 
 Async<> Relay::receive() {
   for (;;) {
-    co_await changed_.until(
-        [this] { return closing_ || received_ - acknowledged_ <= input_window; });
+    co_await changed_.until([this] { return closing_ || !window_is_full(); });
     if (closing_) co_return;
     auto message = co_await socket_->read();
     if (closing_) co_return;
@@ -138,10 +137,20 @@ Async<> Relay::feed() {
 // Apart from `feed`, because an acknowledgement may have to queue behind output that nobody reads.
 Async<> Relay::acknowledge() {
   for (std::uint64_t told = 0;;) {
-    co_await changed_.until([&] { return closing_ || acknowledged_ > told; });
+    // While the window is full nothing reads the socket, and only a write can show that it is dead.
+    const bool is_full = window_is_full();
+    const auto is_due = [&] {
+      return closing_ || acknowledged_ > told || window_is_full() != is_full;
+    };
+    co_await changed_.until(is_due, is_full ? Clock::now() + Seconds(1) : async::never);
     told = acknowledged_;
-    if (closing_ || !co_await tell("ack", {{"bytes", told}})) co_return;
+    if (closing_) co_return;
+    if (!co_await tell("ack", {{"bytes", told}})) co_return task_->interrupt();
   }
+}
+
+bool Relay::window_is_full() const {
+  return received_ - acknowledged_ > input_window;
 }
 
 Async<> Relay::close() {

@@ -40,6 +40,7 @@ class Relay {
   Async<> feed();
   Async<> acknowledge();
   Async<Result<>> obey(std::string_view text);
+  [[nodiscard]] bool window_is_full() const;
   void enqueue(std::string bytes);
 
   std::unique_ptr<http::WebSocket> socket_;

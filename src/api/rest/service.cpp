@@ -52,7 +52,8 @@ Lookup find_route(std::string_view method, std::string_view path) {
   Lookup lookup;
   for (const Route& route : all_routes()) {
     auto parameters = match(route.path, segments);
-    if (parameters && route.method == method) return {&route, std::move(*parameters)};
+    const bool is_probe = route.is_public && method == "HEAD";
+    if (parameters && (route.method == method || is_probe)) return {&route, std::move(*parameters)};
     if (parameters) lookup.other_methods.emplace_back(route.method);
   }
   return lookup;
@@ -132,6 +133,8 @@ Async<> handle(broker::Broker& broker, const std::string& token, http::Exchange&
       headers = {{"Allow", join(lookup.other_methods, ", ")}};
     co_await send_problem(exchange, error.code, std::move(problem), std::move(headers));
   }
+
+  if (handled && lookup.route->is_public) co_return;
 
   // The route's pattern and not the target, whose query can hold anything.
   const bool is_ours = !handled && handled.error().code == Errc::internal;

@@ -142,7 +142,7 @@ Examples:
   berth cp project dev:              to /workspace/project
   berth cp project/. dev:            its contents, to /workspace
   berth cp dev:build/app.tar out/    to out/app.tar
-  berth cp dev:report.txt - | less
+  berth cp dev:report.txt - | grep -c error
 )";
   }
 
@@ -152,6 +152,7 @@ Examples:
   }
 
   Async<Result<Exit>> run() override {
+    await_first_input(from_);
     auto broker = CO_TRY(Broker::find());
     CO_TRY(co_await copy(broker, parse_location(from_), parse_location(to_)));
     co_return success;

@@ -38,6 +38,7 @@ Examples:
   }
 
   Async<Result<Exit>> run() override {
+    await_first_input(path_);
     const auto source = CO_TRY(open_image(path_));
     auto broker = CO_TRY(Broker::find());
     const std::string route = with_query(image_route(name_), "provider", provider_);

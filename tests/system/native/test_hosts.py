@@ -89,7 +89,7 @@ def test_without_subordinate_ids_they_are_refused_with_the_reason(start_as_user)
     with refused("unsupported", mentioning="subuid"):
         api.create(rootfs="writable")
     sandbox = api.create()
-    assert any("subuid" in note for note in sandbox.description["notes"])
+    assert any("as the user 10001" in note for note in sandbox.description["notes"])
     with refused("unsupported", mentioning="only one user"):
         sandbox.exec(["true"], user="1234")
     assert any("subuid" in each["fix"] for each in findings(api, "warning"))

@@ -22,9 +22,12 @@ class Admission : public testing::Test {
   Policy policy{.default_provider = "some"};
   provider::Description offer{.capabilities{.isolation = provider::Isolation::namespaces,
                                             .egress_modes = {EgressMode::off},
-                                            .limits_cpu = true, .limits_memory = true,
-                                            .limits_processes = true, .images = true,
-                                            .writable_root = true, .writable_host_image = true,
+                                            .limits_cpu = true,
+                                            .limits_memory = true,
+                                            .limits_processes = true,
+                                            .images = true,
+                                            .writable_root = true,
+                                            .writable_host_image = true,
                                             .switch_user = true}};
 };
 
@@ -37,7 +40,8 @@ TEST_F(Admission, ALimitThatIsNotEnforcedIsDroppedWithANoteOrRefused) {
   policy.require_limits = false;
   const auto admitted = must(ask({.settings{.memory_mib = 64}}));
   EXPECT_EQ(admitted.spec.settings.memory_mib, std::nullopt);
-  EXPECT_THAT(admitted.notes, ElementsAre(HasSubstr("the some provider does not enforce memoryMib")));
+  EXPECT_THAT(admitted.notes,
+              ElementsAre(HasSubstr("the some provider does not enforce memoryMib")));
 }
 
 TEST_F(Admission, EgressThatCannotBeEnforcedIsRefused) {

@@ -18,7 +18,8 @@ TEST(HeadAndTail, KeepsBothEndsHoweverTheStreamIsCut) {
     }
     RC_ASSERT(ends.total() == all.size());
     RC_ASSERT(ends.truncated() == (all.size() > 2 * half));
-    RC_ASSERT(ends.kept() == (ends.truncated() ? all.substr(0, half) + all.substr(all.size() - half) : all));
+    RC_ASSERT(ends.kept() ==
+              (ends.truncated() ? all.substr(0, half) + all.substr(all.size() - half) : all));
   }));
 }
 

@@ -20,7 +20,8 @@ using test::wait_for;
 // Carries `budget` bytes, counting both directions, and then breaks wherever it is.
 class FrailStream final : public ByteStream {
  public:
-  FrailStream(std::unique_ptr<ByteStream> inner, std::size_t budget) : inner_(std::move(inner)), budget_(budget) {}
+  FrailStream(std::unique_ptr<ByteStream> inner, std::size_t budget)
+      : inner_(std::move(inner)), budget_(budget) {}
 
   Async<Result<std::size_t>> read_some(std::span<char> buffer) override {
     const std::size_t count = CO_TRY(co_await inner_->read_some(buffer));
@@ -69,9 +70,10 @@ class Resume : public testing::TestWithParam<unsigned> {
   }
 
   std::shared_ptr<GuestClient> connect_with(std::string secret) {
-    return GuestClient::open({.connect = [this] { return connect(); },
-                              .secret = std::move(secret),
-                              .on_lost = [](const Error& error, bool) { ADD_FAILURE() << error.message; }});
+    return GuestClient::open(
+        {.connect = [this] { return connect(); },
+         .secret = std::move(secret),
+         .on_lost = [](const Error& error, bool) { ADD_FAILURE() << error.message; }});
   }
 
   // Most connections carry up to `frailty` bytes. Every fourth carries enough to get somewhere.
@@ -81,7 +83,11 @@ class Resume : public testing::TestWithParam<unsigned> {
   }
 
   static wire::StartCommand command(std::string id, std::string script) {
-    return {.id = std::move(id), .script = std::move(script), .cwd = "/workspace", .open_input = true, .awaited = true};
+    return {.id = std::move(id),
+            .script = std::move(script),
+            .cwd = "/workspace",
+            .open_input = true,
+            .awaited = true};
   }
 
   std::string noise(std::size_t size) {
@@ -107,7 +113,8 @@ class Resume : public testing::TestWithParam<unsigned> {
 TEST_P(Resume, EachCommandRunsExactlyOnce) {
   std::string expected;
   for (int number = 0; number < 20; ++number) {
-    Task task(guest, command(std::to_string(number), format("echo {0} | tee -a runs; exit {0}", number)));
+    Task task(guest,
+              command(std::to_string(number), format("echo {0} | tee -a runs; exit {0}", number)));
     must(wait_for(task.started()));
     const Collected result = must(wait_for(collect(task, kib)));
     EXPECT_EQ(result.out.kept(), format("{}\n", number));
@@ -140,7 +147,8 @@ TEST_P(Resume, AnUploadArrivesWhole) {
     rest.remove_prefix(piece.size());
     co_return std::string(piece);
   };
-  Task job(guest, wire::StartFileJob{.id = "f", .action = wire::FileAction::write, .path = "/workspace/up"});
+  Task job(guest, wire::StartFileJob{
+                      .id = "f", .action = wire::FileAction::write, .path = "/workspace/up"});
   must(wait_for(job.started()));
   EXPECT_EQ(must(wait_for(upload(job, source))).entries.at(0).size, content.size());
   EXPECT_TRUE(workspace_file("up") == content);

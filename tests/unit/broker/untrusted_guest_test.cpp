@@ -54,7 +54,8 @@ TEST_F(UntrustedGuest, OutputThatAddsUpIsTaken) {
 }
 
 TEST_F(UntrustedGuest, RunsLongerThanTheDataAreRefused) {
-  EXPECT_TRUE(fails(read_given(frame(1, wire::Output{5, {{wire::Stream::out, 3}}}, "hi")), Errc::protocol_error));
+  EXPECT_TRUE(fails(read_given(frame(1, wire::Output{5, {{wire::Stream::out, 3}}}, "hi")),
+                    Errc::protocol_error));
 }
 
 TEST_F(UntrustedGuest, OutputFromBeforeTheOffsetIsRefused) {

@@ -20,9 +20,10 @@ TEST(Config, OnlyAPrivateBrokerAllowsEveryProviderByDefault) {
 }
 
 TEST(Config, ReadsAFileAsPeopleSaveIt) {
-  const Config config = must(parse(
-      "\xEF\xBB\xBF---\r\n\r\nsandbox_provider: 'Local' # for now\r\nrequire_limits: Yes\r\n"
-      "default_egress: off\r\nhttp:\r\n  stall_timeout: 1.5m\r\nproviders: {native: {cgroup: /a}}\r\n"));
+  const Config config = must(
+      parse("\xEF\xBB\xBF---\r\n\r\nsandbox_provider: 'Local' # for now\r\nrequire_limits: Yes\r\n"
+            "default_egress: off\r\nhttp:\r\n  stall_timeout: 1.5m\r\nproviders: {native: {cgroup: "
+            "/a}}\r\n"));
   EXPECT_EQ(config.policy.default_provider, "local");
   EXPECT_TRUE(config.policy.require_limits);
   EXPECT_EQ(config.stall_timeout, Seconds(90));
@@ -31,7 +32,8 @@ TEST(Config, ReadsAFileAsPeopleSaveIt) {
 
 TEST(Config, AMistakeIsNamedWithItsLine) {
   const std::vector<std::pair<std::string, std::string>> mistakes{
-      {"\nrequire_limit: true", "berth.yaml:2: there is no key 'require_limit' (did you mean 'require_limits'?)"},
+      {"\nrequire_limit: true",
+       "berth.yaml:2: there is no key 'require_limit' (did you mean 'require_limits'?)"},
       {"sandbox_provider: nativ", "did you mean 'native'"},
       {"require_limits: maybe", "true or false"},
       {"listen: a\nlisten: b", "berth.yaml:2: 'listen' is given twice"},
@@ -42,7 +44,8 @@ TEST(Config, AMistakeIsNamedWithItsLine) {
       {"listen: [", "not valid YAML"},
       {"listen: " + std::string(100'000, '['), "not valid YAML"},
   };
-  for (const auto& [text, words] : mistakes) EXPECT_TRUE(fails(parse(text), Errc::invalid_request, words));
+  for (const auto& [text, words] : mistakes)
+    EXPECT_TRUE(fails(parse(text), Errc::invalid_request, words));
 }
 
 }  // namespace

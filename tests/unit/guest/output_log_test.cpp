@@ -43,7 +43,8 @@ TEST(OutputLog, IsTheNewestBytesOfAllThatWasWritten) {
     RC_ASSERT(bytes_of(slice) == all.substr(slice.offset, limit));
     std::size_t position = slice.offset;
     for (const wire::Run& run : slice.runs) {
-      for (std::size_t count = 0; count < run.size; ++count) RC_ASSERT(streams[position++] == run.stream);
+      for (std::size_t count = 0; count < run.size; ++count)
+        RC_ASSERT(streams[position++] == run.stream);
     }
     RC_ASSERT(position == slice.end);
   }));
@@ -64,7 +65,8 @@ TEST(OutputLog, BoundsHowOftenTheStreamChanges) {
   OutputLog holding(mib, true);
   OutputLog overwriting(mib, false);
   for (std::size_t count = 0; count < OutputLog::max_runs + 10; ++count) {
-    for (OutputLog* log : {&holding, &overwriting}) append(*log, count % 2 == 0 ? Stream::out : Stream::err, "x");
+    for (OutputLog* log : {&holding, &overwriting})
+      append(*log, count % 2 == 0 ? Stream::out : Stream::err, "x");
   }
   EXPECT_EQ(holding.end(), OutputLog::max_runs);
   EXPECT_EQ(overwriting.begin(), 10U);

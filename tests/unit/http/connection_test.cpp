@@ -43,20 +43,25 @@ TEST(Connection, KeepsPipelinedRequestsApart) {
 
 TEST(Connection, ABodyThatIsCutShortIsAnError) {
   EXPECT_TRUE(fails(body_of("PUT / HTTP/1.1\r\nContent-Length: 3\r\n\r\nhi"), Errc::disconnected));
-  EXPECT_TRUE(fails(body_of("PUT / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n1\r\nx\r\n"), Errc::disconnected));
+  EXPECT_TRUE(fails(body_of("PUT / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n1\r\nx\r\n"),
+                    Errc::disconnected));
 }
 
 TEST(Connection, ABodyHasALimitHoweverItIsSent) {
-  for (const char* request : {"PUT / HTTP/1.1\r\nContent-Length: 3\r\n\r\nabc",
-                              "PUT / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n3\r\nabc\r\n0\r\n\r\n"}) {
+  for (const char* request :
+       {"PUT / HTTP/1.1\r\nContent-Length: 3\r\n\r\nabc",
+        "PUT / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n3\r\nabc\r\n0\r\n\r\n"}) {
     EXPECT_EQ(must(body_of(request, 3)), "abc");
     EXPECT_TRUE(fails(body_of(request, 2), Errc::too_large));
   }
 }
 
 TEST(Connection, RefusesALengthThatCanBeReadTwoWays) {
-  EXPECT_TRUE(fails(body_of("PUT / HTTP/1.1\r\nContent-Length: 1\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n"), Errc::invalid_request));
-  EXPECT_TRUE(fails(body_of("PUT / HTTP/1.1\r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\nab"), Errc::invalid_request));
+  EXPECT_TRUE(fails(
+      body_of("PUT / HTTP/1.1\r\nContent-Length: 1\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n"),
+      Errc::invalid_request));
+  EXPECT_TRUE(fails(body_of("PUT / HTTP/1.1\r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\nab"),
+                    Errc::invalid_request));
 }
 
 TEST(Connection, ReadsBackTheChunksThatItWrites) {

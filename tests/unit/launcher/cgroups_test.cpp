@@ -16,7 +16,8 @@ std::string find(std::string_view controller, std::string_view cgroups) {
 }
 
 TEST(OwnCgroup, IsFoundAmongControllersThatShareAMount) {
-  EXPECT_EQ(find("cpu", "3:cpuset:/x\n2:cpu,cpuacct:/a:b\n0::/u\n"), "/sys/fs/cgroup/cpu,cpuacct/a:b");
+  EXPECT_EQ(find("cpu", "3:cpuset:/x\n2:cpu,cpuacct:/a:b\n0::/u\n"),
+            "/sys/fs/cgroup/cpu,cpuacct/a:b");
   EXPECT_EQ(find("", "2:cpu,cpuacct:/a\n0::/\n"), "/sys/fs/cgroup/unified");
   EXPECT_EQ(find("pids", "2:cpu,cpuacct:/a\n0::/\n"), "");
 }

@@ -25,11 +25,21 @@ class StoreTest : public testing::Test {
 };
 
 TEST_F(StoreTest, ASandboxComesBackWhole) {
-  const SandboxRecord record{.owner = "o", .name = "x'); DROP TABLE sandboxes; --", .id = "i",
-                             .ephemeral = true, .created_ms = 5, .guest_secret = "s", .notes = {"n"},
-                             .spec{.provider = "p", .image = "m", .writable_root = true, .user = "u",
-                                   .working_directory = "/w", .env = {{"K", "\xff\n"}},
-                                   .labels = {{"l", "v"}}, .settings{.cpu_cores = 0.5, .max_processes = 9},
+  const SandboxRecord record{.owner = "o",
+                             .name = "x'); DROP TABLE sandboxes; --",
+                             .id = "i",
+                             .ephemeral = true,
+                             .created_ms = 5,
+                             .guest_secret = "s",
+                             .notes = {"n"},
+                             .spec{.provider = "p",
+                                   .image = "m",
+                                   .writable_root = true,
+                                   .user = "u",
+                                   .working_directory = "/w",
+                                   .env = {{"K", "\xff\n"}},
+                                   .labels = {{"l", "v"}},
+                                   .settings{.cpu_cores = 0.5, .max_processes = 9},
                                    .egress = EgressMode::open}};
   {
     Store store = must(Store::open(path));
@@ -37,12 +47,14 @@ TEST_F(StoreTest, ASandboxComesBackWhole) {
     must(store.set_phase(record, Phase::removing));
   }
   const auto found = must(must(Store::open(path)).sandboxes()).at(0);
-  EXPECT_EQ(std::tie(found.owner, found.name, found.id, found.ephemeral, found.guest_secret, found.notes),
-            std::tie(record.owner, record.name, record.id, record.ephemeral, record.guest_secret, record.notes));
+  EXPECT_EQ(
+      std::tie(found.owner, found.name, found.id, found.ephemeral, found.guest_secret, found.notes),
+      std::tie(record.owner, record.name, record.id, record.ephemeral, record.guest_secret,
+               record.notes));
   const auto fields = [](const SandboxSpec& spec) {
-    return std::tie(spec.provider, spec.image, spec.writable_root, spec.user, spec.working_directory,
-                    spec.env, spec.labels, spec.egress, spec.settings.cpu_cores,
-                    spec.settings.memory_mib, spec.settings.max_processes);
+    return std::tie(spec.provider, spec.image, spec.writable_root, spec.user,
+                    spec.working_directory, spec.env, spec.labels, spec.egress,
+                    spec.settings.cpu_cores, spec.settings.memory_mib, spec.settings.max_processes);
   };
   EXPECT_TRUE(fields(found.spec) == fields(record.spec));
   EXPECT_EQ(found.phase, Phase::removing);
@@ -52,7 +64,8 @@ TEST_F(StoreTest, NamesAreUniqueForEachOwner) {
   Store store = must(Store::open(path));
   must(store.insert({.owner = "a", .name = "n", .id = "1"}));
   EXPECT_TRUE(succeeds(store.insert({.owner = "b", .name = "n", .id = "2"})));
-  EXPECT_TRUE(fails(store.insert({.owner = "a", .name = "n", .id = "3"}), Errc::internal, "UNIQUE"));
+  EXPECT_TRUE(
+      fails(store.insert({.owner = "a", .name = "n", .id = "3"}), Errc::internal, "UNIQUE"));
 }
 
 TEST_F(StoreTest, EveryTableHasAnOwnerAndEveryCommitIsSynced) {
@@ -60,8 +73,10 @@ TEST_F(StoreTest, EveryTableHasAnOwnerAndEveryCommitIsSynced) {
   Database database = must(Database::open(path));
   const auto tables = ask(database, "SELECT count(*) FROM sqlite_schema WHERE type = 'table'");
   EXPECT_GT(tables, 0);
-  EXPECT_EQ(ask(database, "SELECT count(*) FROM sqlite_schema t, pragma_table_info(t.name) c "
-                          "WHERE t.type = 'table' AND c.name = 'owner' AND c.\"notnull\""), tables);
+  EXPECT_EQ(ask(database,
+                "SELECT count(*) FROM sqlite_schema t, pragma_table_info(t.name) c "
+                "WHERE t.type = 'table' AND c.name = 'owner' AND c.\"notnull\""),
+            tables);
   EXPECT_EQ(ask(database, "PRAGMA synchronous"), 2);
 }
 

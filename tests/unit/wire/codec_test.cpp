@@ -31,18 +31,46 @@ struct Outer {
 // A running guest keeps the layout that it was built with. If one of these changes, so has that.
 TEST(Codec, KeepsTheLayoutOfVersionOne) {
   EXPECT_EQ(to_hex(encode(Hello{.secret = "s", .session = "x"})),
-            "0e000000" "01000000" "0100000073" "0100000078");
-  EXPECT_EQ(to_hex(encode(StartCommand{.id = "i", .argv = {"a"}, .script = "s", .env = {"e"},
-                                       .cwd = "c", .make_cwd = true, .user = "u",
-                                       .terminal = TerminalSize{1, 2}, .timeout_ms = 3,
-                                       .awaited = true, .fingerprint = "f"})),
-            "40000000" "0100000069" "010000000100000061" "010100000073" "010000000100000065"
-            "0100000063" "01" "0100000075" "00" "010400000001000200" "0300000000000000" "01"
+            "0e000000"
+            "01000000"
+            "0100000073"
+            "0100000078");
+  EXPECT_EQ(to_hex(encode(StartCommand{.id = "i",
+                                       .argv = {"a"},
+                                       .script = "s",
+                                       .env = {"e"},
+                                       .cwd = "c",
+                                       .make_cwd = true,
+                                       .user = "u",
+                                       .terminal = TerminalSize{1, 2},
+                                       .timeout_ms = 3,
+                                       .awaited = true,
+                                       .fingerprint = "f"})),
+            "40000000"
+            "0100000069"
+            "010000000100000061"
+            "010100000073"
+            "010000000100000065"
+            "0100000063"
+            "01"
+            "0100000075"
+            "00"
+            "010400000001000200"
+            "0300000000000000"
+            "01"
             "0100000066");
-  EXPECT_EQ(to_hex(encode(Output{.offset = 1, .runs = {{Stream::err, 2}},
+  EXPECT_EQ(to_hex(encode(Output{.offset = 1,
+                                 .runs = {{Stream::err, 2}},
                                  .outcome = Outcome{Reason::out_of_memory, 137, 9, 4}})),
-            "26000000" "0100000000000000" "01000000" "050000000202000000"
-            "01" "0c000000" "038909" "0400000000000000" "00");
+            "26000000"
+            "0100000000000000"
+            "01000000"
+            "050000000202000000"
+            "01"
+            "0c000000"
+            "038909"
+            "0400000000000000"
+            "00");
 }
 
 TEST(Codec, SkipsFieldsThatItDoesNotKnow) {
@@ -65,11 +93,13 @@ TEST(Codec, BoundsTheElementsThatAMessageCanAskFor) {
 }
 
 TEST(Codec, RoundTripsAndRefusesEveryShorterForm) {
-  EXPECT_TRUE(rc::check([](const std::vector<std::string>& argv, const std::string& cwd, std::uint64_t timeout) {
+  EXPECT_TRUE(rc::check([](const std::vector<std::string>& argv, const std::string& cwd,
+                           std::uint64_t timeout) {
     const std::string bytes = encode(StartCommand{.argv = argv, .cwd = cwd, .timeout_ms = timeout});
     const auto decoded = must(decode<StartCommand>(bytes));
     RC_ASSERT(decoded.argv == argv && decoded.cwd == cwd && decoded.timeout_ms == timeout);
-    RC_ASSERT(!decode<StartCommand>(bytes.substr(0, *rc::gen::inRange<std::size_t>(0, bytes.size()))));
+    RC_ASSERT(
+        !decode<StartCommand>(bytes.substr(0, *rc::gen::inRange<std::size_t>(0, bytes.size()))));
   }));
 }
 
@@ -78,7 +108,7 @@ TEST(Codec, ADamagedMessageIsRefusedOrDecodesToAValidOne) {
     std::string bytes = encode(Listing{{{.name = "a", .target = "b"}, {.name = "c"}}, true});
     bytes[*rc::gen::inRange<std::size_t>(0, bytes.size())] = byte;
     const auto decoded = decode<Listing>(bytes);
-    RC_ASSERT(!decoded || decode<Listing>(encode(*decoded)).has_value());
+    if (decoded) RC_ASSERT(decode<Listing>(encode(*decoded)).has_value());
   }));
 }
 

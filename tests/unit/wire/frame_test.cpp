@@ -14,7 +14,8 @@ namespace {
 using test::fails;
 using test::must;
 
-Result<std::vector<Frame>> read_frames(std::string_view stream, std::size_t step, std::size_t max_message) {
+Result<std::vector<Frame>> read_frames(std::string_view stream, std::size_t step,
+                                       std::size_t max_message) {
   FrameReader reader(max_message);
   std::vector<Frame> frames;
   while (!stream.empty()) {
@@ -28,7 +29,12 @@ Result<std::vector<Frame>> read_frames(std::string_view stream, std::size_t step
 }
 
 TEST(Frames, KeepTheLayoutOfVersionOne) {
-  EXPECT_EQ(to_hex(frame_head(Type::write, 2, "m", 3)), "06" "0200000000000000" "01000000" "03000000" "6d");
+  EXPECT_EQ(to_hex(frame_head(Type::write, 2, "m", 3)),
+            "06"
+            "0200000000000000"
+            "01000000"
+            "03000000"
+            "6d");
 }
 
 TEST(Frames, SurviveBeingCutAnywhere) {
@@ -50,9 +56,11 @@ TEST(Frames, SurviveBeingCutAnywhere) {
 
 TEST(Frames, PastTheLimitAreRefusedFromTheHeaderAlone) {
   EXPECT_EQ(must(read_frames(frame_head(Type::read, 1, "abcd", 0), kib, 4)).size(), 1U);
-  EXPECT_TRUE(fails(read_frames(frame_head(Type::read, 1, "abcde", 0), kib, 4), Errc::protocol_error));
+  EXPECT_TRUE(
+      fails(read_frames(frame_head(Type::read, 1, "abcde", 0), kib, 4), Errc::protocol_error));
   EXPECT_TRUE(must(read_frames(frame_head(Type::read, 1, "", max_data), kib, 4)).empty());
-  EXPECT_TRUE(fails(read_frames(frame_head(Type::read, 1, "", max_data + 1), kib, 4), Errc::protocol_error));
+  EXPECT_TRUE(fails(read_frames(frame_head(Type::read, 1, "", max_data + 1), kib, 4),
+                    Errc::protocol_error));
 }
 
 }  // namespace
