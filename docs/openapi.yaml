@@ -173,7 +173,7 @@ paths:
       summary: Run a command and wait for it
       description: |
         Returns when the command's main process ends; what it left running goes on. If the client
-        goes away first, the command and all it started are killed.
+        goes away first, the command and all it started are killed. Takes no Idempotency-Key.
       requestBody:
         required: true
         content:

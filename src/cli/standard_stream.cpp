@@ -1,6 +1,7 @@
 #include "cli/standard_stream.hpp"
 
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "base/files.hpp"
@@ -38,6 +39,7 @@ StandardStream::Way StandardStream::way() {
 StandardStream::Way StandardStream::choose_way() {
   struct stat status{};
   if (::fstat(fd_, &status) != 0 || S_ISREG(status.st_mode)) return Way::direct;
+  if (S_ISCHR(status.st_mode) && status.st_rdev == makedev(1, 3)) return Way::direct;  // /dev/null
   if (!S_ISFIFO(status.st_mode)) return Way::thread;
 
   // This is refused for another user's pipe, as under sudo.

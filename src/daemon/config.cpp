@@ -119,6 +119,15 @@ Result<> read_allowed_providers(const Parser& parser, const YAML::Node& node,
   return {};
 }
 
+// Things that are hard to see in an editor, and that the YAML library does not name.
+std::string_view likely_cause(const std::string& text) {
+  if (text.contains("\n\t")) return "; indent with spaces, not tabs";
+  if (text.contains("\u00A0")) return "; replace its no-break spaces with plain ones";
+  if (text.contains("```")) return "; remove the lines of backquotes";
+  if (text.contains('\r') && !text.contains('\n')) return "; save it with LF or CRLF line ends";
+  return "";
+}
+
 Result<Config> read_config(const Parser& parser, const YAML::Node& root, bool is_private) {
   Config config;
   broker::Policy& policy = config.policy;
@@ -170,7 +179,7 @@ Result<Config> parse_config(const std::string& text, const std::string& file, bo
       return parser.refuse(documents[1].Mark(), "remove the `---` above this line");
     return read_config(parser, documents.empty() ? YAML::Node() : documents.front(), is_private);
   } catch (const YAML::Exception& error) {
-    return parser.refuse(error.mark, format("this is not valid YAML: {}", error.msg));
+    return parser.refuse(error.mark, format("this is not valid YAML: {}{}", error.msg, likely_cause(text)));
   }
 }
 

@@ -1,6 +1,5 @@
 #include "guest/input_queue.hpp"
 
-#include <fcntl.h>
 #include <termios.h>
 #include <unistd.h>
 
@@ -27,10 +26,6 @@ std::string end_of_file_keys(int terminal) {
 
 }  // namespace
 
-void widen_pipe(int pipe) {
-  ::fcntl(pipe, F_SETPIPE_SZ, wire::max_data);
-}
-
 InputQueue::InputQueue(Link& link, UniqueFd destination, bool terminal,
                        std::function<void()> before_close)
     : link_(link),
@@ -38,12 +33,18 @@ InputQueue::InputQueue(Link& link, UniqueFd destination, bool terminal,
       terminal_(terminal),
       before_close_(std::move(before_close)) {}
 
-void InputQueue::push(wire::RequestId request, std::string bytes, bool close) {
-  if (queued_bytes_ + bytes.size() > max_queued_bytes) {
+void InputQueue::push(wire::RequestId request, std::string bytes, WaitingBytes& more, bool close) {
+  if (queued_bytes_ + bytes.size() + more.size() > max_queued_bytes) {
     link_.refuse(request, {Errc::busy, "the command is not reading its input; try again later"});
     return;
   }
-  accepted_ += bytes.size();
+  accepted_ += bytes.size() + more.size();
+  if (more.size() > 0 && pieces_.empty() && !terminal_) {
+    if (!std::exchange(widened_, true)) widen_pipe(destination_.get());
+    bytes.erase(0, std::max<ssize_t>(0, ::write(destination_.get(), bytes.data(), bytes.size())));
+    if (bytes.empty()) more.splice_into(destination_.get());
+  }
+  more.append_to(bytes);
   if (close && terminal_) bytes += end_of_file_keys(destination_.get());
   queued_bytes_ += bytes.size();
   pieces_.push_back({request, std::move(bytes), close && !terminal_});

@@ -16,7 +16,7 @@ class InputQueue {
   // `before_close` runs when the broker has ended the input and all of it has been handed over.
   InputQueue(Link& link, UniqueFd destination, bool terminal, std::function<void()> before_close);
 
-  void push(wire::RequestId request, std::string bytes, bool close);
+  void push(wire::RequestId request, std::string bytes, WaitingBytes& more, bool close);
 
   // Answers a Write that was received before, without writing it again.
   void repeat(wire::RequestId request);
@@ -51,8 +51,5 @@ class InputQueue {
   wire::RequestId last_delivered_ = 0;
   bool widened_ = false;
 };
-
-// Gives a pipe that has filled up more room, so that bulk data needs fewer turns.
-void widen_pipe(int pipe);
 
 }  // namespace berth::guest

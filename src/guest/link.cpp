@@ -1,7 +1,6 @@
 #include "guest/link.hpp"
 
 #include <sys/socket.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 #include "base/text.hpp"
@@ -12,10 +11,6 @@ namespace {
 
 constexpr std::size_t max_strangers = 16;
 constexpr std::size_t worth_copying = 16 * kib;
-
-iovec as_iovec(std::string_view bytes) {
-  return {const_cast<char*>(bytes.data()), bytes.size()};
-}
 
 }  // namespace
 
@@ -76,34 +71,39 @@ void Link::dispatch() {
   while (broker_.socket) {
     auto frame = broker_.reader.next();
     if (!frame) broker_.socket.reset();
-    if (!frame || !*frame) return;
-    handlers_.on_request(std::move(**frame));
+    if (!frame) return;
+    // Only data that has all arrived is left in the socket, so a request never half happens.
+    const int socket = broker_.socket.get();
+    const std::size_t missing = broker_.reader.missing_data();
+    if (!*frame && (missing < worth_copying || bytes_waiting(socket) < missing)) return;
+    WaitingBytes rest(socket, missing);
+    handlers_.on_request(*frame ? std::move(**frame) : broker_.reader.take_unfinished(), rest);
   }
 }
 
 void Link::refuse(wire::RequestId request, const Error& error) {
-  send(wire::Type::failure, request, wire::encode(error), {});
+  send(wire::Type::failure, request, wire::encode(error), 0);
 }
 
 // `unsent_` stays small without a limit of its own: each reply answers a request that bounds it.
 void Link::send(wire::Type type, wire::RequestId request, std::string_view message,
-                std::array<std::string_view, 2> data) {
-  if (!broker_.socket) return;
-  const std::size_t data_size = data[0].size() + data[1].size();
-  unsent_ += wire::frame_head(type, request, message, data_size);
+                std::size_t data_size) {
+  if (broker_.socket) unsent_ += wire::frame_head(type, request, message, data_size);
+}
 
-  std::size_t sent = 0;
-  if (data_size > worth_copying) {
-    const std::array parts{as_iovec(unsent_), as_iovec(data[0]), as_iovec(data[1])};
-    sent = std::max<ssize_t>(0, ::writev(broker_.socket.get(), parts.data(), parts.size()));
+void Link::reply(wire::RequestId request, const wire::Output& output,
+                 std::span<const std::string_view> data, PageLender* lender) {
+  if (!broker_.socket) return;
+  std::size_t size = 0;
+  for (const std::string_view part : data) size += part.size();
+  send(wire::Type::reply, request, wire::encode(output), size);
+  for (std::string_view part : data) {
+    if (lender != nullptr && part.size() > worth_copying) {
+      flush();
+      if (unsent_.empty()) part.remove_prefix(lender->lend(broker_.socket.get(), part));
+    }
+    unsent_ += part;
   }
-  const auto take = [&](std::size_t size) {
-    const std::size_t taken = std::min(sent, size);
-    sent -= taken;
-    return taken;
-  };
-  unsent_.erase(0, take(unsent_.size()));
-  for (const std::string_view part : data) unsent_ += part.substr(take(part.size()));
 }
 
 void Link::flush() {

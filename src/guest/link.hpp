@@ -1,13 +1,14 @@
 #pragma once
 
-#include <array>
 #include <functional>
 #include <list>
+#include <span>
 #include <string>
 #include <string_view>
 
 #include "base/fd.hpp"
 #include "guest/poll_set.hpp"
+#include "guest/zero_copy.hpp"
 #include "wire/codec.hpp"
 #include "wire/messages.hpp"
 
@@ -18,7 +19,7 @@ class Link {
  public:
   struct Handlers {
     std::function<void(const wire::Hello&)> on_connect;
-    std::function<void(wire::Frame)> on_request;
+    std::function<void(wire::Frame, WaitingBytes&)> on_request;
   };
 
   Link(UniqueFd listener, std::string secret, Handlers handlers);
@@ -27,15 +28,13 @@ class Link {
 
   // With no broker connected a reply is dropped: the broker will ask again.
   template <typename Message>
-  void reply(wire::RequestId request, const Message& message,
-             std::array<std::string_view, 2> data = {}) {
-    send(wire::Type::reply, request, wire::encode(message), data);
+  void reply(wire::RequestId request, const Message& message) {
+    send(wire::Type::reply, request, wire::encode(message), 0);
   }
 
-  template <typename Message>
-  void reply(wire::RequestId request, const Result<Message>& result) {
-    result ? reply(request, *result) : refuse(request, result.error());
-  }
+  // Give a `lender` only if the bytes stay as they are until the broker has asked for later ones.
+  void reply(wire::RequestId request, const wire::Output& output,
+             std::span<const std::string_view> data, PageLender* lender);
 
   void refuse(wire::RequestId request, const Error& error);
 
@@ -53,7 +52,7 @@ class Link {
   void greet(Peer& stranger);
   void dispatch();
   void send(wire::Type type, wire::RequestId request, std::string_view message,
-            std::array<std::string_view, 2> data);
+            std::size_t data_size);
 
   UniqueFd listener_;
   std::string secret_;

@@ -41,7 +41,10 @@ Server::Server(const Options& options, std::string secret)
     : options_(options),
       link_(UniqueFd(options.listen_fd), std::move(secret),
             {.on_connect = [this](const wire::Hello& hello) { on_connect(hello); },
-             .on_request = [this](wire::Frame frame) { on_request(std::move(frame)); }}) {}
+             .on_request =
+                 [this](wire::Frame frame, WaitingBytes& more_data) {
+                   on_request(std::move(frame), more_data);
+                 }}) {}
 
 Result<> Server::run() {
   const UniqueFd signals = TRY(catch_signals());
@@ -89,21 +92,21 @@ void Server::on_connect(const wire::Hello& hello) {
   for (Task& task : tasks_) task.on_reconnect(same_session);
 }
 
-void Server::on_request(wire::Frame frame) {
-  const bool repeated = frame.request <= last_request_;
+void Server::on_request(wire::Frame frame, WaitingBytes& more_data) {
+  Request request{frame.request, frame.request <= last_request_, std::move(frame.data), more_data};
   last_request_ = std::max(last_request_, frame.request);
   const auto handled = [&]() -> Result<> {
     switch (frame.type) {
-      case wire::Type::start_command: return dispatch<wire::StartCommand>(frame, repeated);
-      case wire::Type::start_file_job: return dispatch<wire::StartFileJob>(frame, repeated);
-      case wire::Type::read: return dispatch<wire::Read>(frame, repeated);
-      case wire::Type::write: return dispatch<wire::Write>(frame, repeated);
-      case wire::Type::signal: return dispatch<wire::Signal>(frame, repeated);
-      case wire::Type::resize: return dispatch<wire::Resize>(frame, repeated);
-      case wire::Type::kill: return dispatch<wire::Kill>(frame, repeated);
-      case wire::Type::release: return dispatch<wire::Release>(frame, repeated);
-      case wire::Type::inspect: return dispatch<wire::Inspect>(frame, repeated);
-      case wire::Type::list: return dispatch<wire::List>(frame, repeated);
+      case wire::Type::start_command: return dispatch<wire::StartCommand>(request, frame.message);
+      case wire::Type::start_file_job: return dispatch<wire::StartFileJob>(request, frame.message);
+      case wire::Type::read: return dispatch<wire::Read>(request, frame.message);
+      case wire::Type::write: return dispatch<wire::Write>(request, frame.message);
+      case wire::Type::signal: return dispatch<wire::Signal>(request, frame.message);
+      case wire::Type::resize: return dispatch<wire::Resize>(request, frame.message);
+      case wire::Type::kill: return dispatch<wire::Kill>(request, frame.message);
+      case wire::Type::release: return dispatch<wire::Release>(request, frame.message);
+      case wire::Type::inspect: return dispatch<wire::Inspect>(request, frame.message);
+      case wire::Type::list: return dispatch<wire::List>(request, frame.message);
       default:
         return fail(Errc::unsupported,
                     "this sandbox was started by an older berth, which lacks this call; create a "
@@ -114,9 +117,8 @@ void Server::on_request(wire::Frame frame) {
 }
 
 template <typename Message>
-Result<> Server::dispatch(wire::Frame& frame, bool repeated) {
-  Request request{frame.request, repeated, std::move(frame.data)};
-  return handle(request, TRY(wire::decode<Message>(frame.message, max_request_elements)));
+Result<> Server::dispatch(Request& request, std::string_view message) {
+  return handle(request, TRY(wire::decode<Message>(message, max_request_elements)));
 }
 
 Result<Task*> Server::find(const wire::TaskId& id) {
@@ -193,7 +195,7 @@ Result<> Server::handle(Request& request, const wire::Write& write) {
   } else if (write.offset && *write.offset < input.accepted()) {
     link_.reply(request.id, wire::Done{});
   } else {
-    input.push(request.id, std::move(request.data), write.close);
+    input.push(request.id, std::move(request.data), request.more_data, write.close);
   }
   return {};
 }

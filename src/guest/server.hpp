@@ -23,15 +23,16 @@ class Server {
     wire::RequestId id;
     bool repeated;  // It was received before, on a connection that has since dropped.
     std::string data;
+    WaitingBytes& more_data;
   };
 
   void on_connect(const wire::Hello& hello);
-  void on_request(wire::Frame frame);
+  void on_request(wire::Frame frame, WaitingBytes& more_data);
   void on_signal(int signals);
   void forget_finished();
 
   template <typename Message>
-  Result<> dispatch(wire::Frame& frame, bool repeated);
+  Result<> dispatch(Request& request, std::string_view message);
 
   Result<> handle(Request& request, const wire::StartCommand& command);
   Result<> handle(Request& request, const wire::StartFileJob& job);

@@ -1,7 +1,6 @@
 #include "guest/task.hpp"
 
 #include <fcntl.h>
-#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -24,11 +23,8 @@ constexpr Milliseconds sweep_interval(20);     // Between rounds of SIGKILL.
 constexpr Milliseconds killing_limit(20'000);  // A process stuck in the kernel cannot be killed.
 
 // A terminal does not count the bytes that are on their way to its buffer, so it gets an allowance.
-std::size_t bytes_waiting(const UniqueFd& output, bool terminal) {
-  if (output && terminal) return 128 * kib;
-  int count = 0;
-  if (output) ::ioctl(output.get(), FIONREAD, &count);
-  return count;
+std::size_t bytes_left_in(const UniqueFd& output, bool terminal) {
+  return output && terminal ? 128 * kib : bytes_waiting(output.get());
 }
 
 }  // namespace
@@ -64,7 +60,8 @@ bool Task::idle() const {
 
 void Task::read(wire::RequestId request, const wire::Read& read) {
   if (read.consume) log_.consume(read.offset);
-  readers_.push_back({request, read.offset, Clock::now() + Milliseconds(read.wait_ms)});
+  readers_.push_back(
+      {request, read.offset, Clock::now() + Milliseconds(read.wait_ms), read.consume});
 }
 
 void Task::kill(wire::RequestId request) {
@@ -87,6 +84,7 @@ Result<> Task::resize(wire::TerminalSize size) const {
 void Task::release() {
   if (!outcome_) begin_killing(Reason::cancelled);
   released_ = true;
+  lender_ = {};
   log_.stop_holding();
 }
 
@@ -238,7 +236,7 @@ void Task::settle(Clock::time_point now) {
     outcome_ = judge(now);
     input_.abandon();
     for (std::size_t index = 0; index < undrained_.size(); ++index) {
-      undrained_[index] = bytes_waiting(helper_.outputs[index], helper_.terminal);
+      undrained_[index] = bytes_left_in(helper_.outputs[index], helper_.terminal);
     }
   }
   if (!has_processes_) killing_.reset();
@@ -262,7 +260,8 @@ bool Task::answer(const Reader& reader, Clock::time_point now) {
   if (final_offset_ && slice.end >= (spec_.awaited ? *final_offset_ : log_.end())) {
     output.outcome = outcome_;
   }
-  link_.reply(reader.request, output, slice.bytes);
+  const bool is_held = reader.consumes && spec_.awaited && !released_;
+  link_.reply(reader.request, output, slice.bytes, is_held ? &lender_ : nullptr);
   return true;
 }
 

@@ -70,6 +70,7 @@ class Task {
     wire::RequestId request;
     std::uint64_t offset;
     Clock::time_point deadline;
+    bool consumes;
   };
 
   struct Killing {
@@ -93,6 +94,7 @@ class Task {
   Helper helper_;
   InputQueue input_;
   OutputLog log_;
+  PageLender lender_;
 
   Clock::time_point began_ = Clock::now();
   std::int64_t began_unix_ms_ = unix_time_ms();

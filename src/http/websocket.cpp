@@ -6,11 +6,10 @@
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/redirect_error.hpp>
 #include <boost/asio/use_awaitable.hpp>
-#include <boost/beast/http/string_body.hpp>
-#include <boost/beast/websocket/stream.hpp>
 
 #include "async/event.hpp"
 #include "base/text.hpp"
+#include "http/fast_beast.hpp"
 
 namespace berth::http {
 namespace {
@@ -99,8 +98,9 @@ Async<Result<WebSocket::Message>> WebSocket::read() {
   std::string bytes;
   std::size_t size = 0;
   do {
-    // Small at first, since most messages are, and an idle socket holds this buffer.
-    if (size == bytes.size()) resize_unfilled(bytes, size == 0 ? kib : size + large_frame + kib);
+    // Small at first, since an idle socket holds this buffer; then as large as the frame says.
+    if (size == bytes.size())
+      resize_unfilled(bytes, size + (size == 0 ? kib : stream.read_size_hint(kib)));
     error_code error;
     size += co_await stream.async_read_some(asio::buffer(bytes) + size, into(error));
     if (error) co_return lost(error);

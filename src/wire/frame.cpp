@@ -58,6 +58,17 @@ Result<> FrameReader::begin_frame() {
   return {};
 }
 
+std::size_t FrameReader::missing_data() const {
+  if (!in_frame_ || filled_ < frame_.message.size()) return 0;
+  return frame_.message.size() + frame_.data.size() - filled_;
+}
+
+Frame FrameReader::take_unfinished() {
+  frame_.data.resize(filled_ - frame_.message.size());
+  in_frame_ = false;
+  return std::move(frame_);
+}
+
 Result<std::optional<Frame>> FrameReader::next() {
   if (!in_frame_) {
     if (staged_end_ - staged_begin_ < frame_header_size) return std::nullopt;

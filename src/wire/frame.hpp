@@ -62,6 +62,12 @@ class FrameReader {
   // After an error the stream cannot be read further.
   Result<std::optional<Frame>> next();
 
+  // How much of the current frame's data has yet to arrive; 0 unless all before that has.
+  [[nodiscard]] std::size_t missing_data() const;
+
+  // Gives up that frame as it is. The caller takes the missing bytes off the stream itself.
+  Frame take_unfinished();
+
  private:
   Result<> begin_frame();
   std::span<char> unfilled();

@@ -92,6 +92,21 @@ def test_logs_are_json_lines_without_secrets(broker, api):
     assert "hidden-" not in log and broker.token not in log
 
 
+def test_a_log_that_nobody_reads_does_not_stop_the_broker(scratch):
+    env = {"BERTH_HOME": str(scratch), "SANDBOX_BROKER_TOKEN": TOKEN}
+    with subprocess.Popen([programs.BERTHD, "--listen", "127.0.0.1:0"], env=env,
+                          stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        try:
+            api = Client(listening_address(process)[1], TOKEN)
+            for _ in range(700):
+                api.get("/v1/status")
+            process.stderr.read1(1 << 20)
+            api.get("/v1/status")
+        finally:
+            process.terminate()
+        assert b'"droppedLines"' in process.stderr.read()
+
+
 def test_secrets_are_on_no_command_line(broker, api):
     api.create(env={"KEY": "hidden-value"}).start(["sleep", "300"])
     lines = " ".join(word for process in host.descendants() for word in process.argv)

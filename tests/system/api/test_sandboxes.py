@@ -105,3 +105,10 @@ def test_a_removed_sandbox_is_not_found_by_any_call(sandbox):
     for call in (sandbox.state, sandbox.remove, sandbox.processes, sandbox.list, process.output):
         with refused("sandbox_not_found", mentioning=sandbox.name):
             call()
+
+
+def test_get_or_create_accepts_the_same_relative_working_directory(api):
+    first = api.create(name="dev", workingDirectory="src")
+    assert api.create(name="dev", workingDirectory="src").id == first.id
+    with refused("conflict", mentioning="workingDirectory"):
+        api.create(name="dev", workingDirectory="other")

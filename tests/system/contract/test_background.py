@@ -179,3 +179,28 @@ def test_a_command_belongs_to_its_own_sandbox(api, sandbox):
     with refused("process_not_found"):
         other.process(process.id).kill()
     assert process.describe()["state"] == "running"
+
+
+def test_a_refused_idempotency_key_leaves_the_first_command_alone(api, sandbox):
+    def start(**fields):
+        return api.request("POST", f"{sandbox.url}/processes", body=fields,
+                           headers={"Idempotency-Key": "once"}).json["id"]
+
+    process = sandbox.process(start(command="cat", openStdin=True))
+    with refused("conflict", mentioning="Idempotency-Key"):
+        start(command="cat", stdin="not for the first")
+    assert start(command="cat", openStdin=True) == process.id
+    process.send(b"mine", close=True)
+    assert (*ending(process.wait()), process.text()) == ("exited", 0, "mine")
+
+
+def test_input_that_nobody_reads_has_a_limit_and_is_never_cut_short(sandbox):
+    text = "x" * (15 * data.MIB)
+    deaf = []
+    with refused("busy", mentioning="unread input") as problem:
+        for _ in range(60):
+            deaf.append(sandbox.start(["sleep", "300"], stdin=text))
+    assert problem["started"] is False
+    for process in deaf:
+        process.kill()
+    assert sandbox.run(["wc", "-c"], stdin=text) == str(len(text))

@@ -198,3 +198,20 @@ def test_commands_run_side_by_side_and_keep_their_own_output(sandbox):
 def test_output_written_just_before_the_end_is_never_lost(sandbox, full):
     for _ in range(1000 if full else 40):
         assert sandbox.exec(["head", "-c", "70000", "/dev/zero"])["stdoutBytes"] == 70000
+
+
+def test_a_program_is_missing_even_if_part_of_the_path_cannot_be_searched(sandbox):
+    path = sandbox.run("mkdir -m 0 closed; echo $PWD/closed:$PATH")
+    assert ending(sandbox.exec(["no-such-program"], env={"PATH": path})) == ("exited", 127)
+
+
+def test_truncated_output_says_where_the_cut_is(sandbox):
+    result = sandbox.exec("printf abcdefghij", maxOutputBytes=6)
+    assert (result["stdout"], result["stdoutHeadBytes"]) == ("abchij", 3)
+
+
+def test_exec_refuses_an_idempotency_key_that_it_could_not_honour(api, sandbox):
+    with refused("invalid_request", mentioning="/processes"):
+        api.request("POST", f"{sandbox.url}/exec", body={"command": "touch ran"},
+                    headers={"Idempotency-Key": "once"})
+    assert sandbox.names() == []

@@ -193,3 +193,20 @@ def test_a_path_is_not_cut_short_at_a_nul(sandbox):
     with refused("invalid_request"):
         sandbox.write(b"file\0ignored")
     assert sandbox.names() == []
+
+
+@pytest.mark.parametrize("path, to", [("/workspace", "/workspace/old"), ("a", "a/b/c")])
+def test_a_folder_cannot_be_moved_into_itself(sandbox, path, to):
+    sandbox.write("a/file", b"kept")
+    with refused("invalid_request", "permission_denied"):
+        sandbox.move(path, to)
+    assert sandbox.read("a/file") == b"kept"
+
+
+@pytest.mark.parametrize("header", [{"Content-Range": "bytes 0-2/8"}, {"Transfer-Encoding": "gzip"}],
+                         ids=["part", "unknown-coding"])
+def test_an_upload_that_is_not_the_whole_file_is_refused(api, sandbox, header):
+    sandbox.write("file", b"old")
+    with refused("invalid_request", mentioning=next(iter(header))):
+        api.request("PUT", f"{sandbox.url}/files", {"path": "file"}, b"new", header)
+    assert sandbox.read("file") == b"old"

@@ -1,8 +1,10 @@
 """Limits hold where they are declared, and the sandbox survives reaching them."""
 
+from pathlib import Path
+
 import pytest
 
-from support import needs
+from support import host, needs
 from support.client import refused
 from support.sandbox import ending
 
@@ -99,3 +101,17 @@ def test_200_mib_fit_in_shared_memory_by_default(sandbox):
     script = ("file=$(mktemp -p /dev/shm) && trap 'rm $file' EXIT && "
               "head -c 200M /dev/zero > $file && stat -c %s $file")
     assert int(sandbox.run(script)) == 200 << 20
+
+
+def test_a_later_kill_is_not_put_down_to_memory(limited):
+    sandbox = limited(memoryMib=64)
+    bystander = sandbox.start("echo $$; exec sleep 300")
+    assert sandbox.exec(["./probe", "touch", "128"])["reason"] == "out_of_memory"
+    sandbox.run(f"kill -KILL {bystander.text()}")
+    assert ending(bystander.wait()) == ("signalled", 137)
+
+
+def test_without_a_memory_limit_commands_are_killed_before_the_guest(sandbox, capabilities):
+    score = sandbox.run("cat /proc/self/oom_score_adj")
+    assert (score == "1000") == ("memoryMib" not in capabilities["settings"])
+    assert Path(f"/proc/{host.guest(sandbox).pid}/oom_score_adj").read_text() != "1000\n"

@@ -131,3 +131,11 @@ def test_finished_commands_leave_no_process_or_descriptor_in_the_guest(broker, s
     for _ in range(10):
         use_everything()
     until(lambda: held() <= before, "what the commands held is released")
+
+
+def test_a_tree_is_still_killed_after_it_has_killed_its_supervisor(sandbox):
+    process = sandbox.start(f"{ESCAPES['child']} kill -KILL $PPID; touch tried; sleep 300")
+    pid = escaped_pid(sandbox)
+    sandbox.wait_for_file("tried")
+    assert process.kill()["state"] == "ended"
+    assert not sandbox.has_process(pid)

@@ -47,6 +47,13 @@ def test_a_client_that_goes_away_kills_the_command(sandbox):
     until(lambda: not sandbox.has_process(pid), "the command's tree is gone")
 
 
+def test_a_client_that_goes_away_is_noticed_behind_input_that_nobody_reads(sandbox):
+    with sandbox.stream("echo $$; exec sleep 300", openStdin=True) as stream:
+        pid = stream.wait_for(b"\n")
+        stream.send(bytes(4 * INPUT_WINDOW - 1))
+    until(lambda: not sandbox.has_process(pid), "the command is gone")
+
+
 def test_a_timeout_ends_a_command_whose_client_is_not_reading(sandbox):
     with sandbox.stream(["yes"], timeoutMs=500) as stream:
         stream.expect("started")

@@ -96,3 +96,8 @@ def test_erasing_takes_back_a_whole_character(sandbox):
 
 def test_all_of_a_terminals_output_arrives_before_the_outcome(sandbox):
     assert sandbox.run("seq 20000", terminal={}).split() == [str(n) for n in range(1, 20001)]
+
+
+def test_a_terminal_does_not_hang_up_on_a_command_that_closes_it(sandbox):
+    result = sandbox.exec("exec >log 2>&1 </dev/null; sleep .2; exit 5", terminal={})
+    assert ending(result) == ("exited", 5)

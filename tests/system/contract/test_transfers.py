@@ -135,3 +135,30 @@ def test_a_damaged_archive_is_refused_and_leaves_old_files_whole(sandbox):
         with refused("invalid_request"):
             sandbox.write_folder(".", damaged)
     assert (sandbox.names(), sandbox.read("file")) == (["file"], b"old")
+
+
+def test_a_folder_upload_that_is_cut_off_leaves_no_partial_file(api, sandbox):
+    archive = tar([file("whole", b"w"), file("partial", bytes(8 * data.MIB))])
+    with api.sent("PUT", f"{sandbox.url}/files/archive", {"path": "."}, archive[:4 * data.MIB],
+                  {"Content-Length": str(len(archive))}):
+        until(lambda: len(sandbox.names()) == 2, "both files have begun")
+    until(lambda: sandbox.names() == ["whole"], "the partial file is gone")
+
+
+def test_a_folder_that_cannot_be_read_whole_is_refused_with_the_file(sandbox):
+    sandbox.write("tree/deep/locked", b"secret")
+    assert "deep/locked" in archives.members(sandbox.read_folder("tree"))
+    sandbox.chmod("tree/deep/locked", "0000")
+    if sandbox.succeeds("cat tree/deep/locked"):
+        pytest.skip("the sandbox's user may read anything")
+    with refused("permission_denied", mentioning="tree/deep/locked"):
+        sandbox.read_folder("tree")
+
+
+def test_a_proxy_that_speaks_http_1_0_gets_a_folder_without_chunks(api, sandbox):
+    sandbox.write("file", b"content")
+    with api.connect() as connection:
+        connection.sendall(f"GET {sandbox.url}/files/archive?path=. HTTP/1.0\r\n"
+                           f"Authorization: Bearer {api.token}\r\n\r\n".encode())
+        body = read_to_end(connection).partition(b"\r\n\r\n")[2]
+    assert archives.members(body)["file"][1] == b"content"

@@ -79,3 +79,21 @@ def test_the_operator_can_forbid_it(start_broker):
     with refused("forbidden", mentioning="allow_writable_rootfs"):
         api.create(rootfs="writable")
     api.create(rootfs="readonly").run(["true"])
+
+
+def test_a_move_across_mounts_keeps_owners_and_modes(api):
+    sandbox = api.create(rootfs="writable")
+    describe = "stat -c '%n %u %a' tree tree/tool"
+    before = sandbox.run("cd /tmp; mkdir tree; touch tree/tool; chown -R 1234 tree;"
+                         f"chmod 2775 tree; chmod 4755 tree/tool; {describe}")
+    sandbox.move("/tmp/tree", "tree")
+    assert sandbox.run(describe) == before
+
+
+def test_root_cannot_lose_the_workspace_by_moving_it(api):
+    sandbox = api.create(rootfs="writable")
+    sandbox.write("file", b"kept")
+    for to in ("/workspace/old", "/work/old"):
+        with refused("invalid_request", mentioning="mount point"):
+            sandbox.move("/workspace", to)
+    assert sandbox.read("file") == b"kept"

@@ -42,6 +42,7 @@ TEST(Config, AMistakeIsNamedWithItsLine) {
       {"http: {stall_timeout: soon}", "such as 30s"},
       {"listen: a\n---\nlisten: b", "berth.yaml:3"},
       {"listen: [", "not valid YAML"},
+      {"http:\n\tstall_timeout: 2m", "not tabs"},
       {"listen: " + std::string(100'000, '['), "not valid YAML"},
   };
   for (const auto& [text, words] : mistakes)
