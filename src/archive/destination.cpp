@@ -56,6 +56,7 @@ Result<> Destination::adopt_folder(const Entry& entry) {
 Result<> Destination::settle() {
   // Backwards by path, so that a folder is closed only after everything in it.
   std::vector<std::pair<std::string_view, ino_t>> order;
+  order.reserve(unsettled_.size());
   for (const auto& [inode, entry] : unsettled_) {
     order.emplace_back(entry.path == "." ? std::string_view() : entry.path, inode);
   }

@@ -37,7 +37,7 @@ Result<std::string> berth_home() {
 Result<std::string> installed_program(std::string_view relative_path) {
   const std::string bin = split_path(TRY(read_link(AT_FDCWD, "/proc/self/exe"))).parent;
   const std::string prefix = split_path(bin).parent;
-  const std::string path = format("{}/{}", prefix == "/" ? "" : prefix, relative_path);
+  std::string path = format("{}/{}", prefix == "/" ? "" : prefix, relative_path);
   if (::access(path.c_str(), X_OK) != 0) {
     return fail(Errc::unavailable,
                 "{} is missing; berth's programs must be installed together, by the package or by "

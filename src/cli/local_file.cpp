@@ -69,6 +69,10 @@ class FileSink : public Sink {
   Async<Result<>> finish() override { co_return Result<>{}; }
 
  protected:
+  UniqueFd& file() { return file_; }
+  [[nodiscard]] const std::string& path() const { return path_; }
+
+ private:
   UniqueFd file_;
   std::string path_;
 };
@@ -77,32 +81,32 @@ class FileSink : public Sink {
 // whole, so that not even SIGKILL leaves one behind.
 class Replacement final : public FileSink {
  public:
-  Replacement(std::string path, mode_t mode) : FileSink({}, std::move(path)), mode_(mode) {}
+  Replacement(std::string target, mode_t mode) : FileSink({}, std::move(target)), mode_(mode) {}
   ~Replacement() override { ::unlink(draft_path_.c_str()); }
 
   Result<> begin() {
     auto draft = open_at(AT_FDCWD, folder_, O_WRONLY | O_TMPFILE, 0600);
     nameless_ = draft.has_value();
     if (!nameless_) draft = open_at(AT_FDCWD, draft_path_, O_WRONLY | O_CREAT | O_EXCL, 0600);
-    if (!draft) return fail_errno("write {}", quote(path_));
-    file_ = std::move(*draft);
+    if (!draft) return fail_errno("write {}", quote(path()));
+    file() = std::move(*draft);
     return {};
   }
 
   Async<Result<>> finish() override {
-    ::fchmod(file_.get(), mode_);  // Some file systems have no modes.
-    const bool named = !nameless_ || ::linkat(AT_FDCWD, path_of(file_.get()).c_str(), AT_FDCWD,
+    ::fchmod(file().get(), mode_);  // Some file systems have no modes.
+    const bool named = !nameless_ || ::linkat(AT_FDCWD, path_of(file().get()).c_str(), AT_FDCWD,
                                               draft_path_.c_str(), AT_SYMLINK_FOLLOW) == 0;
-    if (named && ::close(file_.release()) == 0 &&
-        ::rename(draft_path_.c_str(), path_.c_str()) == 0) {
+    if (named && ::close(file().release()) == 0 &&
+        ::rename(draft_path_.c_str(), path().c_str()) == 0) {
       co_return Result<>{};
     }
-    co_return fail_errno("write {}", quote(path_));
+    co_return fail_errno("write {}", quote(path()));
   }
 
  private:
   mode_t mode_;
-  std::string folder_ = split_path(path_).parent;
+  std::string folder_ = split_path(path()).parent;
   std::string draft_path_ = folder_ + "/.berth-" + random_hex(8);
   bool nameless_ = false;
 };

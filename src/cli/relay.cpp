@@ -151,7 +151,10 @@ class Relay : public std::enable_shared_from_this<Relay> {
 
   void on_signal(int signal) {
     const bool insists = signal == SIGINT && Clock::now() < last_interrupt_ + double_interrupt;
-    if (insists || !running_) return end(Exit{.signal = signal});
+    if (insists || !running_) {
+      end(Exit{.signal = signal});
+      return;
+    }
     if (signal == SIGINT) last_interrupt_ = Clock::now();
     forwarded_.insert(signal);
     changed_.notify();

@@ -179,7 +179,8 @@ Result<Config> parse_config(const std::string& text, const std::string& file, bo
       return parser.refuse(documents[1].Mark(), "remove the `---` above this line");
     return read_config(parser, documents.empty() ? YAML::Node() : documents.front(), is_private);
   } catch (const YAML::Exception& error) {
-    return parser.refuse(error.mark, format("this is not valid YAML: {}{}", error.msg, likely_cause(text)));
+    return parser.refuse(error.mark,
+                         format("this is not valid YAML: {}{}", error.msg, likely_cause(text)));
   }
 }
 

@@ -31,7 +31,7 @@ struct Endpoint {
 };
 
 Result<std::string> operator_token() {
-  const std::string token(trim(environment_variable("SANDBOX_BROKER_TOKEN").value_or("")));
+  std::string token(trim(environment_variable("SANDBOX_BROKER_TOKEN").value_or("")));
   if (token.size() >= shortest_token) return token;
   return fail(
       Errc::invalid_request,

@@ -163,7 +163,7 @@ Result<pid_t> launch(const Options& options, const wire::StartCommand& command) 
   environ = envp.data();  // execvp searches this PATH.
   Pipe failures = TRY(make_pipe());
 
-  // NOLINTNEXTLINE(*insecureAPI.vfork): posix_spawn cannot change user, and fork is slower.
+  // NOLINTNEXTLINE(bugprone-unsafe-functions): posix_spawn cannot change user, and fork is slower.
   const pid_t pid = options.cgroup_fd >= 0 ? fork_workload(options) : ::vfork();
   if (pid == 0) {
     const SetupFailure failure{become_command(options, plan, argv.data()), errno};

@@ -122,6 +122,7 @@ class Survey {
     if (candidates_.size() == 1) return std::move(candidates_.front());
 
     std::vector<std::string> names;
+    names.reserve(candidates_.size());
     for (const auto& image : candidates_) {
       names.push_back(quote(image.name.empty() ? image.configuration.name : image.name));
     }

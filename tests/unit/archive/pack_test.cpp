@@ -65,9 +65,10 @@ TEST_F(Pack, TreatsNamesAsBytes) {
   const Names names{"a b",     "-rf", "new\nline", "中文",
                     "e\u0301", "'\"", "\xff\xfe",  std::string(250, 'n')};
   for (const auto& name : names) {
-    source.write(name + '/' + name, name);
-    source.symlink("s" + name, name + '/' + name);
-    ASSERT_EQ(::link(source.path(name + '/' + name).c_str(), source.path("~" + name).c_str()), 0);
+    source.write(format("{0}/{0}", name), name);
+    source.symlink("s" + name, format("{0}/{0}", name));
+    ASSERT_EQ(::link(source.path(format("{0}/{0}", name)).c_str(), source.path("~" + name).c_str()),
+              0);
   }
 
   round_trip();
@@ -75,7 +76,7 @@ TEST_F(Pack, TreatsNamesAsBytes) {
   EXPECT_EQ(copy.names(), source.names());
   for (const auto& name : names) {
     EXPECT_EQ(copy.read("s" + name), name);
-    EXPECT_EQ(copy.status("~" + name).st_ino, copy.status(name + '/' + name).st_ino);
+    EXPECT_EQ(copy.status("~" + name).st_ino, copy.status(format("{0}/{0}", name)).st_ino);
   }
 }
 

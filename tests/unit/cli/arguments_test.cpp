@@ -12,51 +12,51 @@ using testing::HasSubstr;
 class Arguments : public testing::Test {
  protected:
   Arguments() {
-    syntax_.operand("NAME", into(name_));
-    invocation_.add_options(syntax_);
-    add_sandbox_options(syntax_, sandbox_);
+    syntax.operand("NAME", into(name));
+    invocation.add_options(syntax);
+    add_sandbox_options(syntax, sandbox);
   }
 
   // Empty if there is none.
   std::string problem(const std::vector<std::string>& words) {
-    const auto parsed = parse(syntax_, words);
+    const auto parsed = parse(syntax, words);
     return parsed ? "" : parsed.error().message;
   }
 
-  Syntax syntax_;
-  std::string name_;
-  Invocation invocation_;
-  json::Object sandbox_;
+  Syntax syntax;
+  std::string name;
+  Invocation invocation;
+  json::Object sandbox;
 };
 
 TEST_F(Arguments, OptionsGoOnEitherSideOfAnOperand) {
   ASSERT_EQ(problem({"-it", "dev", "--timeout=2m", "--", "ls"}), "");
-  EXPECT_EQ(name_, "dev");
-  EXPECT_TRUE(invocation_.interactive && invocation_.terminal);
-  EXPECT_EQ(invocation_.fields.at("timeoutMs"), 120'000);
+  EXPECT_EQ(name, "dev");
+  EXPECT_TRUE(invocation.interactive && invocation.terminal);
+  EXPECT_EQ(invocation.fields.at("timeoutMs"), 120'000);
 }
 
 TEST_F(Arguments, TheCommandBeginsAtItsFirstWord) {
   ASSERT_EQ(problem({"dev", "grep", "-i", "--help", "--", "x"}), "");
-  EXPECT_THAT(invocation_.argv, ElementsAre("grep", "-i", "--help", "--", "x"));
-  EXPECT_FALSE(invocation_.interactive);
+  EXPECT_THAT(invocation.argv, ElementsAre("grep", "-i", "--help", "--", "x"));
+  EXPECT_FALSE(invocation.interactive);
 }
 
 TEST_F(Arguments, WordsAfterTheSeparatorAreData) {
   ASSERT_EQ(problem({"dev", "--", "-i", "--", "", "[a,b]", "++", "\xff"}), "");
-  EXPECT_THAT(invocation_.argv, ElementsAre("-i", "--", "", "[a,b]", "++", "\xff"));
-  EXPECT_EQ(json::to_bytes(invocation_.request().at("argv").at(5)), "\xff");
+  EXPECT_THAT(invocation.argv, ElementsAre("-i", "--", "", "[a,b]", "++", "\xff"));
+  EXPECT_EQ(json::to_bytes(invocation.request().at("argv").at(5)), "\xff");
 }
 
 TEST_F(Arguments, OptionsBecomeASandboxRequest) {
   ASSERT_EQ(problem({"dev", "-e", "A=[1,2]", "--env", "B=x=y", "-e", "C=", "--label", "k=v",
                      "--cpu-cores", "0.5", "--memory-mib", "64", "true"}),
             "");
-  EXPECT_EQ(json::Value(sandbox_), json::parse(R"({
+  EXPECT_EQ(json::Value(sandbox), json::parse(R"({
     "env": {"A": "[1,2]", "B": "x=y", "C": ""},
     "labels": {"k": "v"},
     "settings": {"cpuCores": 0.5, "memoryMib": 64}})")
-                                       .value());
+                                      .value());
 }
 
 TEST_F(Arguments, MistakesAreNamed) {
@@ -71,7 +71,7 @@ TEST_F(Arguments, MistakesAreNamed) {
 }
 
 TEST_F(Arguments, HelpNeedsNoOtherArguments) {
-  EXPECT_EQ(parse(syntax_, std::vector<std::string>{"--help"}).value(), Parsed::help_wanted);
+  EXPECT_EQ(parse(syntax, std::vector<std::string>{"--help"}).value(), Parsed::help_wanted);
 }
 
 }  // namespace
