@@ -24,9 +24,8 @@ def host() -> Contender:
 
 
 def bwrap() -> Contender:
-    """Namespaces and a read-only root, with no limits and no seccomp filter."""
-    argv = [find("bwrap"), "--unshare-all", "--ro-bind", "/", "/",
-            "--proc", "/proc", "--dev", "/dev", TRUE]
+    """The least that can run: namespaces and a root, with no /proc, /dev, limits or filter."""
+    argv = [find("bwrap"), "--unshare-all", "--ro-bind", "/", "/", TRUE]
     return Contender("bwrap --unshare-all", lambda: process.run(argv))
 
 

@@ -108,6 +108,7 @@ void Sandbox::connect(provider::Provider& provider) {
 
 // Nobody waits for this: it only tells a later broker to say `stopped` rather than `created`.
 Async<> Sandbox::note_first_use(std::shared_ptr<Sandbox> self) {
+  co_await async::sleep(Milliseconds(100));  // Out of the first command's way.
   if (self->record_.phase != Phase::fresh) co_return;
   self->record_.phase = Phase::used;
   ignore(co_await self->context_.with_store(

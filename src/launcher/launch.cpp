@@ -1,6 +1,7 @@
 #include "launcher/launch.hpp"
 
 #include <linux/sched.h>
+#include <sched.h>
 #include <sys/mount.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -62,6 +63,18 @@ Result<pid_t> fork_sandbox(const Host& host, const Request& request) {
   return static_cast<pid_t>(TRY(check(pid, "make the sandbox's namespaces")));
 }
 
+// The scheduler tends to queue a new child behind its parent, and here the two have work to do at
+// once.
+void move_off_this_cpu(pid_t child) {
+  cpu_set_t allowed;
+  const int here = ::sched_getcpu();
+  if (here < 0 || ::sched_getaffinity(0, sizeof allowed, &allowed) != 0) return;
+  cpu_set_t others = allowed;
+  CPU_CLR(here, &others);
+  ::sched_setaffinity(child, sizeof others, &others);
+  ::sched_setaffinity(child, sizeof allowed, &allowed);
+}
+
 Result<std::vector<UniqueFd>> copy_mounts(const Host& host, const Request& request, pid_t child) {
   const UniqueFd ids = TRY(namespace_for_mounts(host.ids, child));
   constexpr std::uint64_t image_flags = MOUNT_ATTR_RDONLY | MOUNT_ATTR_NODEV;
@@ -112,6 +125,7 @@ Result<> launch(const Host& host, const Request& request, const GuestFds& fds) {
     gate.reset();
     become_guest(host, request, fds, ids.lock.get(), child_gate.get());
   }
+  move_off_this_cpu(child);
   return provision(host, request, ids.first, child, gate.get());
 }
 
