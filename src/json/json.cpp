@@ -1,5 +1,7 @@
 #include "json/json.hpp"
 
+#include <cmath>
+
 #include <boost/json/parser.hpp>
 #include <boost/json/serialize.hpp>
 
@@ -12,6 +14,33 @@ namespace {
 const boost::json::string* find_string(const Object& object, std::string_view key) {
   const Value* value = object.if_contains(key);
   return value != nullptr ? value->if_string() : nullptr;
+}
+
+// Boost.JSON would write 1.5 as 1.5E0.
+void append(std::string& text, const Value& value) {
+  const auto separate = [&](char opening) {
+    if (text.back() != opening) text += ',';
+  };
+  if (const Object* object = value.if_object()) {
+    text += '{';
+    for (const auto& [key, member] : *object) {
+      separate('{');
+      text += boost::json::serialize(key) + ':';
+      append(text, member);
+    }
+    text += '}';
+  } else if (const Array* array = value.if_array()) {
+    text += '[';
+    for (const Value& element : *array) {
+      separate('[');
+      append(text, element);
+    }
+    text += ']';
+  } else if (value.is_double() && std::isfinite(value.get_double())) {
+    text += format("{}", value.get_double());
+  } else {
+    text += boost::json::serialize(value);
+  }
 }
 
 }  // namespace
@@ -27,7 +56,9 @@ Result<Value> parse(std::string_view text) {
 }
 
 std::string serialize(const Value& value) {
-  return boost::json::serialize(value);
+  std::string text;
+  append(text, value);
+  return text;
 }
 
 Value from_bytes(std::string_view bytes) {

@@ -1,0 +1,1 @@
+berth_unit_test(json SOURCES json_test.cpp USES berth_json)
