@@ -8,6 +8,7 @@ fails it when CI=true.
 
 import contextlib
 import shutil
+import signal
 import subprocess
 import tempfile
 from pathlib import Path
@@ -46,6 +47,10 @@ def built_programs():
     for path in programs.ALL:
         needs.that(path.exists(), f"{path} is missing; run scripts/build")
     host.adopt_orphans()
+    # A shell starts background jobs with these ignored, and `berth` would inherit that.
+    for number in signal.SIGINT, signal.SIGQUIT, signal.SIGHUP:
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 @pytest.fixture(scope="session")

@@ -54,7 +54,9 @@ def test_reading_by_offset_gives_every_byte_once(sandbox):
 
 
 def test_the_log_keeps_exact_bytes(sandbox):
-    assert read_log(sandbox.start(["cat"], stdin="€"), offset=1) == "€".encode()[1:]
+    process = sandbox.start(["cat"], stdin="€")
+    process.wait()
+    assert read_log(process, offset=1) == "€".encode()[1:]
     sandbox.write("bytes", data.ALL_BYTES + b"\xe2\x82")
     assert read_log(sandbox.start("cat bytes")) == data.ALL_BYTES + b"\xe2\x82"
 

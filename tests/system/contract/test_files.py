@@ -203,7 +203,8 @@ def test_a_folder_cannot_be_moved_into_itself(sandbox, path, to):
     assert sandbox.read("a/file") == b"kept"
 
 
-@pytest.mark.parametrize("header", [{"Content-Range": "bytes 0-2/8"}, {"Transfer-Encoding": "gzip"}],
+@pytest.mark.parametrize("header",
+                         [{"Content-Range": "bytes 0-2/8"}, {"Transfer-Encoding": "gzip"}],
                          ids=["part", "unknown-coding"])
 def test_an_upload_that_is_not_the_whole_file_is_refused(api, sandbox, header):
     sandbox.write("file", b"old")
