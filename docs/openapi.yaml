@@ -108,6 +108,11 @@ paths:
         The rest is the command stream (see `execStream`), which begins with
         `{"type": "sandbox", "sandbox": Sandbox}`. The sandbox is removed before the WebSocket
         is closed, or when the client goes away.
+
+        With a `workspace` or an `agent`, its files are saved first, however the command ended, and
+        the last message is `{"type": "saved", …Report}`. If a named workspace cannot be committed,
+        that is `{"type": "unsaved", …Problem}`, and the sandbox is kept. With neither, nothing is
+        stored.
       responses:
         "101": {description: A WebSocket.}
         default: {$ref: "#/components/responses/Problem"}
@@ -118,7 +123,7 @@ paths:
       summary: Get or create a sandbox. Its machine starts on first use
       description: |
         If the name is taken, the reply is that sandbox, or `conflict` if it differs in a field
-        that the request gives.
+        that the request gives. A second writer of a workspace gets `workspace_in_use`.
       parameters:
         - $ref: "#/components/parameters/idempotencyKey"
       requestBody:
@@ -160,9 +165,30 @@ paths:
         default: {$ref: "#/components/responses/Problem"}
     delete:
       operationId: removeSandbox
-      summary: End a sandbox's processes and delete its files
+      summary: Save a sandbox's lasting files, end its processes and delete the rest
+      description: |
+        Its private workspace, history and attachments go with it. If its named workspace cannot be
+        committed, the reply is that problem, and the sandbox is kept.
+      parameters:
+        - {name: force, in: query, description: Remove it even if its changes are lost., schema: {type: boolean}}
       responses:
-        "204": {description: Nothing of it is left.}
+        "200": {$ref: "#/components/responses/Report"}
+        "204": {description: It is gone and had nothing to save.}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/sandboxes/{name}/checkpoint:
+    parameters:
+      - $ref: "#/components/parameters/name"
+    post:
+      operationId: checkpoint
+      summary: Commit the workspace, and merge /memory and /skills
+      description: |
+        Returns once the version is durable. If nothing has changed, no version is made. After
+        `quota_exceeded` or `no_space` the machine and its files are as they were.
+      parameters:
+        - {name: full, in: query, description: Read every file whatever the stat cache says., schema: {type: boolean}}
+      responses:
+        "200": {$ref: "#/components/responses/Report"}
         default: {$ref: "#/components/responses/Problem"}
 
   /v1/sandboxes/{name}/exec:
@@ -532,6 +558,488 @@ paths:
         "200": {$ref: "#/components/responses/File"}
         default: {$ref: "#/components/responses/Problem"}
 
+  /v1/sandboxes/{name}/history:
+    parameters:
+      - $ref: "#/components/parameters/name"
+    post:
+      operationId: appendMessage
+      summary: Add a message to /history. Starts no machine
+      description: The oldest messages leave /history when it is over its count or size.
+      parameters:
+        - $ref: "#/components/parameters/idempotencyKey"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [text]
+              properties:
+                role: {$ref: "#/components/schemas/Name", default: user}
+                text: {$ref: "#/components/schemas/Bytes"}
+      responses:
+        "201":
+          description: It is durable, and a running sandbox has it.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [number, path]
+                properties:
+                  number: {type: integer}
+                  path: {type: string, examples: [/history/00000001-user.md]}
+        default: {$ref: "#/components/responses/Problem"}
+    get:
+      operationId: listMessages
+      summary: List the files of /history, oldest first. Starts no machine
+      parameters:
+        - $ref: "#/components/parameters/cursor"
+        - $ref: "#/components/parameters/limit"
+      responses:
+        "200": {$ref: "#/components/responses/StoredFiles"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/sandboxes/{name}/attachments:
+    parameters:
+      - $ref: "#/components/parameters/name"
+    get:
+      operationId: listAttachments
+      summary: List the files of /files. Starts no machine
+      parameters:
+        - $ref: "#/components/parameters/cursor"
+        - $ref: "#/components/parameters/limit"
+      responses:
+        "200": {$ref: "#/components/responses/StoredFiles"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/sandboxes/{name}/attachments/{file}:
+    parameters:
+      - $ref: "#/components/parameters/name"
+      - {name: file, in: path, required: true, description: A file name in percent-encoded bytes., schema: {type: string}}
+    put:
+      operationId: putAttachment
+      summary: Add a file to /files, or replace it. Starts no machine
+      requestBody:
+        content:
+          application/octet-stream: {}
+      responses:
+        "201":
+          description: It is durable, and a running sandbox has it.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/StoredFile"}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: removeAttachment
+      summary: Remove a file from /files. Starts no machine
+      responses:
+        "204": {description: Removed.}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/workspaces:
+    post:
+      operationId: createWorkspace
+      summary: Get or create an empty workspace, or fork one
+      description: A fork copies no bytes. Forking to a name that is taken is `already_exists`.
+      parameters:
+        - $ref: "#/components/parameters/idempotencyKey"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [name]
+              properties:
+                name: {$ref: "#/components/schemas/Name"}
+                from: {$ref: "#/components/schemas/WorkspaceName"}
+                fromVersion: {type: integer, minimum: 1, description: Default is the head.}
+      responses:
+        "200": {$ref: "#/components/responses/Workspace"}
+        "201": {$ref: "#/components/responses/Workspace"}
+        default: {$ref: "#/components/responses/Problem"}
+    get:
+      operationId: listWorkspaces
+      summary: List named workspaces by name
+      parameters:
+        - $ref: "#/components/parameters/cursor"
+        - $ref: "#/components/parameters/limit"
+        - {name: all, in: query, description: Also those of sandboxes and agents., schema: {type: boolean}}
+      responses:
+        "200":
+          description: One page.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items]
+                properties:
+                  items: {type: array, items: {$ref: "#/components/schemas/Workspace"}}
+                  nextCursor: {$ref: "#/components/schemas/Cursor"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/workspaces/{workspace}:
+    parameters:
+      - $ref: "#/components/parameters/workspace"
+    get:
+      operationId: getWorkspace
+      summary: Inspect a workspace
+      responses:
+        "200": {$ref: "#/components/responses/Workspace"}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: removeWorkspace
+      summary: Delete a workspace that no sandbox uses, with all its versions
+      responses:
+        "204": {description: Removed.}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/workspaces/{workspace}/lease:
+    parameters:
+      - $ref: "#/components/parameters/workspace"
+    delete:
+      operationId: releaseLease
+      summary: Take a named workspace away from its writer
+      description: That sandbox keeps running. What it commits from now on becomes side versions.
+      responses:
+        "204": {description: Another sandbox may write now.}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/workspaces/{workspace}/tree:
+    parameters:
+      - $ref: "#/components/parameters/workspace"
+    get:
+      operationId: exportWorkspace
+      summary: Download a version as a tree stream
+      parameters:
+        - $ref: "#/components/parameters/version"
+      responses:
+        "200":
+          description: The stream. Damage found partway ends it with a failure record.
+          headers:
+            Berth-Version: {schema: {type: integer}}
+          content:
+            application/vnd.berth.tree: {}
+        default: {$ref: "#/components/responses/Problem"}
+    put:
+      operationId: importWorkspace
+      summary: Make a tree stream the head, creating the workspace if need be
+      description: The reply is 200 if the head has these files already.
+      parameters:
+        - {name: force, in: query, schema: {$ref: "#/components/schemas/Force"}}
+      requestBody:
+        content:
+          application/vnd.berth.tree: {}
+      responses:
+        "200": {$ref: "#/components/responses/Report"}
+        "201": {$ref: "#/components/responses/Report"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/workspaces/{workspace}/rollback:
+    parameters:
+      - $ref: "#/components/parameters/workspace"
+    post:
+      operationId: rollBack
+      summary: Make a new head with the files of an earlier or side version
+      parameters:
+        - $ref: "#/components/parameters/idempotencyKey"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [version]
+              properties:
+                version: {type: integer, minimum: 1}
+                force: {$ref: "#/components/schemas/Force"}
+      responses:
+        "201": {$ref: "#/components/responses/Version"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/workspaces/{workspace}/gc:
+    parameters:
+      - $ref: "#/components/parameters/workspace"
+    post:
+      operationId: collectGarbage
+      summary: Remove old versions, and free the bytes that no version needs
+      description: |
+        A version goes only when it is beyond both the count and the age. The head, side versions
+        and any that a sandbox holds stay. The defaults are the deployment's.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                keepVersions: {type: integer, minimum: 1}
+                keepForMs: {type: integer, minimum: 0}
+      responses:
+        "200":
+          description: What was done.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [removedVersions, freedBytes, storedBytes, finished]
+                properties:
+                  removedVersions: {type: integer}
+                  freedBytes: {type: integer}
+                  storedBytes: {type: integer, description: "What is left, with that of its forks."}
+                  finished: {type: boolean, description: False if a running commit kept some garbage alive.}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/workspaces/{workspace}/verify:
+    parameters:
+      - $ref: "#/components/parameters/workspace"
+    post:
+      operationId: verifyWorkspace
+      summary: Read every stored byte, and check that each version is whole
+      responses:
+        "200":
+          description: What was found.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [ok, versions, packs, storedBytes, damagedPacks, damagedVersions]
+                properties:
+                  ok: {type: boolean}
+                  versions: {type: integer}
+                  packs: {type: integer}
+                  storedBytes: {type: integer}
+                  damagedPacks: {type: array, items: {type: string}, description: What is wrong with each.}
+                  damagedVersions:
+                    type: array
+                    items:
+                      type: object
+                      required: [version, detail]
+                      properties:
+                        version: {type: integer}
+                        detail: {type: string}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/workspaces/{workspace}/versions:
+    parameters:
+      - $ref: "#/components/parameters/workspace"
+    get:
+      operationId: listVersions
+      summary: List versions, newest first
+      parameters:
+        - $ref: "#/components/parameters/cursor"
+        - $ref: "#/components/parameters/limit"
+      responses:
+        "200":
+          description: One page.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items]
+                properties:
+                  items: {type: array, items: {$ref: "#/components/schemas/Version"}}
+                  nextCursor: {$ref: "#/components/schemas/Cursor"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/workspaces/{workspace}/versions/{version}:
+    parameters:
+      - $ref: "#/components/parameters/workspace"
+      - {name: version, in: path, required: true, schema: {type: integer, minimum: 1}}
+    get:
+      operationId: getVersion
+      summary: Inspect a version
+      responses:
+        "200": {$ref: "#/components/responses/Version"}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: removeVersion
+      summary: Remove a version other than the head
+      responses:
+        "204": {description: Removed.}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/workspaces/{workspace}/files:
+    parameters:
+      - $ref: "#/components/parameters/workspace"
+      - $ref: "#/components/parameters/path"
+      - $ref: "#/components/parameters/version"
+    get:
+      operationId: readStoredFile
+      summary: Download a file of any version. Starts no machine
+      description: The path starts at the top of the workspace, and follows no link.
+      responses:
+        "200":
+          description: The file. If damage is found partway, the reply is left unfinished.
+          headers:
+            Berth-Mode: {schema: {$ref: "#/components/schemas/Mode"}}
+          content:
+            application/octet-stream: {}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/workspaces/{workspace}/files/list:
+    parameters:
+      - $ref: "#/components/parameters/workspace"
+      - $ref: "#/components/parameters/version"
+    get:
+      operationId: listStoredFiles
+      summary: List a folder of any version. Starts no machine
+      parameters:
+        - {name: path, in: query, description: Default is the top., schema: {type: string}}
+        - $ref: "#/components/parameters/cursor"
+        - $ref: "#/components/parameters/limit"
+      responses:
+        "200": {$ref: "#/components/responses/StoredFiles"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/workspaces/{workspace}/diff:
+    parameters:
+      - $ref: "#/components/parameters/workspace"
+      - $ref: "#/components/parameters/from"
+      - $ref: "#/components/parameters/to"
+      - $ref: "#/components/parameters/fromWorkspace"
+    get:
+      operationId: listChanges
+      summary: List the paths that differ between two versions
+      parameters:
+        - $ref: "#/components/parameters/cursor"
+        - $ref: "#/components/parameters/limit"
+      responses:
+        "200": {$ref: "#/components/responses/Changes"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/workspaces/{workspace}/patch:
+    parameters:
+      - $ref: "#/components/parameters/workspace"
+      - $ref: "#/components/parameters/from"
+      - $ref: "#/components/parameters/to"
+      - $ref: "#/components/parameters/fromWorkspace"
+    get:
+      operationId: readPatch
+      summary: The difference between two versions, as unified text
+      responses:
+        "200": {$ref: "#/components/responses/Patch"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/agents:
+    get:
+      operationId: listAgents
+      summary: List agents by name
+      parameters:
+        - $ref: "#/components/parameters/cursor"
+        - $ref: "#/components/parameters/limit"
+      responses:
+        "200":
+          description: One page.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items]
+                properties:
+                  items: {type: array, items: {$ref: "#/components/schemas/Agent"}}
+                  nextCursor: {$ref: "#/components/schemas/Cursor"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/agents/{agent}:
+    parameters:
+      - $ref: "#/components/parameters/agent"
+    get:
+      operationId: getAgent
+      summary: Inspect an agent
+      responses:
+        "200": {$ref: "#/components/responses/Agent"}
+        default: {$ref: "#/components/responses/Problem"}
+    put:
+      operationId: configureAgent
+      summary: Create an agent, or change the settings that the request gives
+      description: A sandbox that names an unknown agent creates it too.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                memory: {$ref: "#/components/schemas/FolderSettings"}
+                skills: {$ref: "#/components/schemas/FolderSettings"}
+      responses:
+        "200": {$ref: "#/components/responses/Agent"}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: removeAgent
+      summary: Delete an agent that has no sandbox, with its memory and skills
+      responses:
+        "204": {description: Removed.}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/agents/{agent}/changes:
+    parameters:
+      - $ref: "#/components/parameters/agent"
+    get:
+      operationId: listPendingChanges
+      summary: List the changes that wait for review, oldest first
+      parameters:
+        - $ref: "#/components/parameters/cursor"
+        - $ref: "#/components/parameters/limit"
+      responses:
+        "200":
+          description: One page.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items]
+                properties:
+                  items: {type: array, items: {$ref: "#/components/schemas/PendingChange"}}
+                  nextCursor: {$ref: "#/components/schemas/Cursor"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/agents/{agent}/changes/{id}/diff:
+    parameters:
+      - $ref: "#/components/parameters/agent"
+      - $ref: "#/components/parameters/id"
+    get:
+      operationId: listPendingPaths
+      summary: List the paths that a change touches
+      parameters:
+        - $ref: "#/components/parameters/cursor"
+        - $ref: "#/components/parameters/limit"
+      responses:
+        "200": {$ref: "#/components/responses/Changes"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/agents/{agent}/changes/{id}/patch:
+    parameters:
+      - $ref: "#/components/parameters/agent"
+      - $ref: "#/components/parameters/id"
+    get:
+      operationId: readPendingPatch
+      summary: A change as unified text
+      responses:
+        "200": {$ref: "#/components/responses/Patch"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/agents/{agent}/changes/{id}/approve:
+    parameters:
+      - $ref: "#/components/parameters/agent"
+      - $ref: "#/components/parameters/id"
+    post:
+      operationId: approveChange
+      summary: Merge a change into the agent's folder
+      responses:
+        "200": {$ref: "#/components/responses/Report"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/agents/{agent}/changes/{id}/reject:
+    parameters:
+      - $ref: "#/components/parameters/agent"
+      - $ref: "#/components/parameters/id"
+    post:
+      operationId: rejectChange
+      summary: Discard a change
+      responses:
+        "200": {$ref: "#/components/responses/Report"}
+        default: {$ref: "#/components/responses/Problem"}
+
   /v1/images:
     get:
       operationId: listImages
@@ -591,6 +1099,16 @@ components:
 
   parameters:
     name: {name: name, in: path, required: true, schema: {$ref: "#/components/schemas/Name"}}
+    workspace: {name: workspace, in: path, required: true, schema: {$ref: "#/components/schemas/WorkspaceName"}}
+    agent: {name: agent, in: path, required: true, schema: {$ref: "#/components/schemas/Name"}}
+    version: {name: version, in: query, description: Default is the head. 0 is empty., schema: {type: integer}}
+    to: {name: to, in: query, description: A version. Default is the head., schema: {type: integer}}
+    from:
+      name: from
+      in: query
+      description: A version; 0 is empty. Default is the parent of `to`, or the head of `fromWorkspace`.
+      schema: {type: integer}
+    fromWorkspace: {name: fromWorkspace, in: query, description: The one that `from` is of., schema: {type: string}}
     id: {name: id, in: path, required: true, schema: {type: string}}
     path: {name: path, in: query, required: true, schema: {type: string}}
     user: {name: user, in: query, schema: {$ref: "#/components/schemas/User"}}
@@ -633,6 +1151,50 @@ components:
       content:
         application/json:
           schema: {$ref: "#/components/schemas/Image"}
+    Workspace:
+      description: The workspace.
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Workspace"}
+    Version:
+      description: The version.
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Version"}
+    Report:
+      description: What was saved.
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Report"}
+    Agent:
+      description: The agent.
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Agent"}
+    StoredFiles:
+      description: One page, in the byte order of the names.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [items]
+            properties:
+              items: {type: array, items: {$ref: "#/components/schemas/StoredFile"}}
+              nextCursor: {$ref: "#/components/schemas/Cursor"}
+    Changes:
+      description: One page.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [items]
+            properties:
+              items: {type: array, items: {$ref: "#/components/schemas/Change"}}
+              nextCursor: {$ref: "#/components/schemas/Cursor"}
+    Patch:
+      description: A patch for `git apply`. Of a binary or very large file it only says that it differs.
+      content:
+        text/x-diff: {}
 
   schemas:
     Name: {type: string, pattern: "^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$"}
@@ -668,7 +1230,8 @@ components:
                  protocol_error, machine_lost, sandbox_not_found, process_not_found,
                  image_not_found, file_not_found, permission_denied, already_exists,
                  is_a_directory, not_a_directory, directory_not_empty, no_space,
-                 range_not_satisfiable, input_closed]
+                 range_not_satisfiable, input_closed, workspace_not_found, workspace_in_use,
+                 quota_exceeded, damaged]
         started:
           type: [boolean, "null"]
           description: When a command gave no result, whether it had started; null if unknown.
@@ -700,6 +1263,22 @@ components:
         labels: {type: object, additionalProperties: {type: string}}
         settings: {$ref: "#/components/schemas/Settings"}
         egress: {$ref: "#/components/schemas/Egress"}
+        workspace:
+          $ref: "#/components/schemas/WorkspaceName"
+          description: A writer creates it if need be. Without one, the sandbox has a private one.
+        workspaceMode: {$ref: "#/components/schemas/WorkspaceMode"}
+        workspaceVersion: {type: integer, minimum: 1, description: To read or fork. Default is the head.}
+        workspacePath:
+          type: string
+          default: /workspace
+          description: |
+            Where the files are, and the default working directory. It must be in /workspace or
+            /work unless the root is writable. A read-only workspace is always at /workspace.
+        agent: {$ref: "#/components/schemas/Name", description: Whose /memory and /skills it shares.}
+    WorkspaceMode:
+      enum: [write, read-only, fork]
+      default: write
+      description: "`write` takes the workspace's lease. `fork` starts a private workspace from it."
     Sandbox:
       type: object
       required: [name, id, owner, state, provider, image, rootfs, user, workingDirectory, envNames,
@@ -718,7 +1297,15 @@ components:
         labels: {type: object, additionalProperties: {type: string}}
         settings: {$ref: "#/components/schemas/Settings"}
         egress: {$ref: "#/components/schemas/Egress"}
-        notes: {type: array, items: {type: string}, description: What this sandbox does not get.}
+        workspace: {$ref: "#/components/schemas/WorkspaceName", description: Absent if nothing is saved.}
+        workspaceMode: {$ref: "#/components/schemas/WorkspaceMode"}
+        workspacePath: {type: string}
+        privateWorkspace: {type: boolean, description: Whether it is deleted with the sandbox.}
+        agent: {$ref: "#/components/schemas/Name"}
+        notes:
+          type: array
+          items: {type: string}
+          description: What this sandbox does not get, and what its timed commits have to report.
         createdAt: {type: string, format: date-time}
 
     TerminalSize:
@@ -797,6 +1384,160 @@ components:
         target: {type: string, description: Of a symbolic link.}
         targetBase64: {$ref: "#/components/schemas/ExactBytes"}
 
+    WorkspaceName:
+      type: string
+      description: |
+        A Name. Those that belong to a sandbox or an agent are `sandbox:NAME` (its private
+        workspace), `history:NAME`, `files:NAME`, `memory:NAME` and `skills:NAME`.
+    Force:
+      type: boolean
+      default: false
+      description: |
+        Go ahead although a sandbox is writing to the workspace. It then gets the new head, and
+        its unsaved changes become a side version.
+    Workspace:
+      type: object
+      required: [name, kind, owner, version, files, sizeBytes, createdAt, updatedAt]
+      properties:
+        name: {$ref: "#/components/schemas/WorkspaceName"}
+        kind: {enum: [named, sandbox, memory, skills, history, files]}
+        owner: {type: string}
+        version: {type: integer, description: The head. 0 until something is committed.}
+        files: {$ref: "#/components/schemas/FileCount"}
+        sizeBytes: {type: integer}
+        writer: {type: string, description: The sandbox that holds the lease.}
+        createdAt: {type: string, format: date-time}
+        updatedAt: {type: string, format: date-time}
+    FileCount: {type: integer, description: Folders and links count too.}
+    Version:
+      type: object
+      required: [version, parent, side, cause, digest, files, sizeBytes, createdAt]
+      properties:
+        version: {type: integer}
+        parent: {type: integer, description: 0 for the first.}
+        side:
+          type: boolean
+          description: It came from a lost lease or an outdated copy, and was never the head.
+        cause:
+          enum: [checkpoint, timer, run, removal, update, import, rollback, fork, review, message,
+                 attachment]
+        digest: {type: string, description: Equal for versions with the same files.}
+        files: {$ref: "#/components/schemas/FileCount"}
+        sizeBytes: {type: integer}
+        sandbox: {type: string, description: The one that committed it.}
+        note: {type: string}
+        createdAt: {type: string, format: date-time}
+    StoredFile:
+      type: object
+      required: [name, type, size, mode, modifiedAt]
+      properties:
+        name: {type: string}
+        nameBase64: {$ref: "#/components/schemas/ExactBytes"}
+        type: {enum: [file, directory, symlink, other]}
+        size: {type: integer, description: "Of a folder, that of all the files beneath it."}
+        mode: {$ref: "#/components/schemas/Mode"}
+        modifiedAt: {type: string, format: date-time}
+        target: {type: string, description: Of a symbolic link.}
+        targetBase64: {$ref: "#/components/schemas/ExactBytes"}
+    Change:
+      type: object
+      required: [path, change, type]
+      properties:
+        path: {type: string}
+        pathBase64: {$ref: "#/components/schemas/ExactBytes"}
+        change: {enum: [added, modified, removed]}
+        type: {enum: [file, directory, symlink, other]}
+
+    PathAndReason:
+      type: object
+      required: [path, reason]
+      properties:
+        path: {type: string}
+        pathBase64: {$ref: "#/components/schemas/ExactBytes"}
+        reason: {type: string}
+    Commit:
+      type: object
+      description: What saving one folder did. Each list holds 1000 paths at most.
+      properties:
+        workspace: {$ref: "#/components/schemas/WorkspaceName"}
+        version: {type: integer, description: The one that holds the folder's files.}
+        changed: {type: boolean, description: Whether this call made that version.}
+        side: {type: boolean, description: Whether it is a side version.}
+        files: {$ref: "#/components/schemas/FileCount"}
+        sizeBytes: {type: integer}
+        sentBytes: {type: integer, description: What reached the broker.}
+        storedBytes: {type: integer, description: "What was new to the store, compressed."}
+        ignored: {type: integer, description: How many paths .berthignore left out.}
+        skippedCount: {type: integer}
+        skipped:
+          type: array
+          description: What cannot be saved, such as sockets and devices.
+          items: {$ref: "#/components/schemas/PathAndReason"}
+        conflicts:
+          type: array
+          description: Files of /memory or /skills that were also changed elsewhere.
+          items:
+            type: object
+            required: [path]
+            properties:
+              path: {type: string}
+              pathBase64: {$ref: "#/components/schemas/ExactBytes"}
+              keptAs:
+                type: string
+                description: Where this sandbox's text is. Absent if an edit won over a deletion.
+              keptAsBase64: {$ref: "#/components/schemas/ExactBytes"}
+        refused:
+          type: array
+          description: Changes that the folder's policy or size limit does not allow.
+          items: {$ref: "#/components/schemas/PathAndReason"}
+        pendingChange: {type: string, description: The id of the change that waits for review.}
+        error: {$ref: "#/components/schemas/Problem", description: Why it was not saved.}
+    Report:
+      description: The workspace's commit, if it took part, and those of the agent's folders.
+      allOf:
+        - $ref: "#/components/schemas/Commit"
+        - type: object
+          required: [notes]
+          properties:
+            memory: {$ref: "#/components/schemas/Commit"}
+            skills: {$ref: "#/components/schemas/Commit"}
+            notes: {type: array, items: {type: string}, description: All that a person should know.}
+
+    Policy:
+      enum: [read-only, write, review]
+      description: With `review`, a sandbox's changes wait for approval.
+    FolderSettings:
+      type: object
+      properties:
+        policy: {$ref: "#/components/schemas/Policy", default: write}
+        maxBytes: {type: integer, minimum: 1, description: "At most, and by default, the deployment's."}
+    AgentFolder:
+      type: object
+      required: [workspace, policy, maxBytes, version, files, sizeBytes, pendingChanges]
+      properties:
+        workspace: {$ref: "#/components/schemas/WorkspaceName"}
+        policy: {$ref: "#/components/schemas/Policy"}
+        maxBytes: {type: integer}
+        version: {type: integer}
+        files: {$ref: "#/components/schemas/FileCount"}
+        sizeBytes: {type: integer}
+        pendingChanges: {type: integer}
+    Agent:
+      type: object
+      required: [name, memory, skills]
+      properties:
+        name: {$ref: "#/components/schemas/Name"}
+        memory: {$ref: "#/components/schemas/AgentFolder"}
+        skills: {$ref: "#/components/schemas/AgentFolder"}
+    PendingChange:
+      type: object
+      required: [id, folder, sandbox, createdAt]
+      properties:
+        id: {type: string}
+        folder: {enum: [memory, skills]}
+        sandbox: {type: string}
+        createdAt: {type: string, format: date-time}
+
     Image:
       type: object
       required: [name, builtIn]
@@ -823,7 +1564,7 @@ components:
         capabilities:
           type: object
           required: [isolation, egressModes, settings, images, writableRootfs, switchUser,
-                     survivesOutOfMemory, reportsLimits]
+                     survivesOutOfMemory, readOnlyPaths, reportsLimits]
           properties:
             isolation: {enum: [none, namespaces]}
             egressModes: {type: array, items: {type: string}}
@@ -832,4 +1573,5 @@ components:
             writableRootfs: {type: boolean}
             switchUser: {type: boolean}
             survivesOutOfMemory: {type: boolean}
+            readOnlyPaths: {type: boolean, description: Whether commands cannot write to read-only folders.}
             reportsLimits: {type: boolean, description: Whether nproc and free show the limits.}

@@ -1,6 +1,6 @@
 """End-to-end tests: the built programs, on this kernel.
 
-    /usr/bin/python3 -m pytest tests/system [-m native | -m local] [--full]
+    /usr/bin/python3 -m pytest tests/system [-m native | -m local | -m workspace] [--full]
 
 BERTH_BUILD names the folder that holds bin/ and libexec/. A missing prerequisite skips a test, or
 fails it when CI=true.
@@ -23,14 +23,21 @@ from support.cli import Cli  # noqa: E402
 from support.wait import until_empty  # noqa: E402
 
 PROVIDERS = ("native", "local")
+WORKSPACE_SUITE = Path(__file__).parent / "workspace"
 
 
 def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="run the long form of each test")
 
 
+def marked_providers(test):
+    return [name for name in PROVIDERS if test.get_closest_marker(name)]
+
+
 def pytest_generate_tests(metafunc):
-    if metafunc.definition.path.parent.name == "contract":
+    test = metafunc.definition
+    is_shared = test.path.parent.name == "contract" or test.path.is_relative_to(WORKSPACE_SUITE)
+    if is_shared and not marked_providers(test):
         cases = [pytest.param(name, marks=getattr(pytest.mark, name)) for name in PROVIDERS]
         metafunc.parametrize("provider", cases)
 
@@ -38,7 +45,9 @@ def pytest_generate_tests(metafunc):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if not any(item.get_closest_marker(name) for name in PROVIDERS):
+        if item.path.is_relative_to(WORKSPACE_SUITE):
+            item.add_marker("workspace")
+        elif not marked_providers(item):
             raise pytest.UsageError(f"{item.nodeid} is in no suite: mark it with a provider")
 
 
@@ -91,7 +100,7 @@ def scratch():
 @pytest.fixture
 def provider(request):
     """The name of the provider whose marker the test carries."""
-    return next(name for name in PROVIDERS if request.node.get_closest_marker(name))
+    return marked_providers(request.node)[0]
 
 
 @pytest.fixture

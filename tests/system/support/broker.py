@@ -93,7 +93,7 @@ class Broker:
         return collections.Counter(found)
 
     def close(self):
-        """Removes every sandbox and image, and checks that nothing of them is left."""
+        """Removes all that the test made, and checks that nothing of it is left."""
         crash = self.process and self.process.poll()
         try:
             if self._baseline is not None:

@@ -94,6 +94,10 @@ class Client:
         reply = self.request("POST", path, query, body)
         return reply.json if reply.body else None
 
+    def delete(self, path, /, **query):
+        reply = self.request("DELETE", path, query)
+        return reply.json if reply.body else None
+
     def pages(self, path, /, **query):
         while True:
             page = self.get(path, **query)
@@ -130,10 +134,13 @@ class Client:
             self.sandbox_ids.add(each["id"])
             # One made by /v1/run may be on its way out already.
             try:
-                Sandbox(self, each).remove()
+                Sandbox(self, each).remove(force=True)
             except Problem as problem:
                 if problem.document["code"] != "sandbox_not_found":
                     raise
+        for collection in ("/v1/workspaces", "/v1/agents"):
+            for each in self.items(collection):
+                self.delete(f"{collection}/{each['name']}")
         for image in self.items("/v1/images"):
             if not image["builtIn"]:
                 self.request("DELETE", image_path(image["name"]))

@@ -39,8 +39,12 @@ class Sandbox:
     def state(self):
         return self.api.get(self.url)["state"]
 
-    def remove(self):
-        self.api.request("DELETE", self.url)
+    def remove(self, **query):
+        """The report of what was saved, if there was anything to save."""
+        return self.api.delete(self.url, **query)
+
+    def checkpoint(self, **query):
+        return self.api.post(f"{self.url}/checkpoint", **query)
 
     def exec(self, command, **fields):
         return self.api.post(f"{self.url}/exec", command_request(command, fields))

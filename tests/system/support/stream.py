@@ -13,7 +13,9 @@ PLAIN_MESSAGES = {"started": {"id"}, "ack": {"bytes"}, "gap": {"missedBytes"}}
 def _check(kind, fields):
     if kind == "exit":
         openapi.check_schema("Outcome", fields)
-    elif kind == "error":
+    elif kind == "saved":
+        openapi.check_schema("Report", fields)
+    elif kind in ("error", "unsaved"):
         openapi.check_schema("Problem", {"type": kind, **fields})
     elif kind == "sandbox":
         openapi.check_schema("Sandbox", fields["sandbox"])
