@@ -7,7 +7,9 @@ find_package(yaml-cpp REQUIRED)
 find_path(FMT_HEADERS fmt/core.h REQUIRED)
 
 # berthd takes libarchive whole, for its decompressors. The programs that must start quickly, or
-# run inside any image, link only its tar code, statically.
+# run inside any image, link only its tar code, statically, and only SHA-256 of libcrypto.
 find_library(ARCHIVE_SHARED archive REQUIRED)
 find_library(ARCHIVE_STATIC libarchive.a REQUIRED)
+find_library(CRYPTO_STATIC libcrypto.a REQUIRED)
+find_library(ZSTD zstd REQUIRED)
 find_library(SECCOMP_STATIC libseccomp.a REQUIRED)

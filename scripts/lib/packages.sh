@@ -7,7 +7,7 @@ if grep -qs '^12\.' /etc/debian_version; then boost=libboost1.81-dev; fi
 
 build_packages=(
   clang-19 cmake ninja-build ccache mold "$boost" libssl-dev libsqlite3-dev libarchive-dev
-  libseccomp-dev libyaml-cpp-dev libcli11-dev libfmt-dev
+  libseccomp-dev libyaml-cpp-dev libcli11-dev libfmt-dev libzstd-dev
 )
 run_packages=(uidmap)
 unit_test_packages=(libclang-rt-19-dev libgtest-dev libgmock-dev librapidcheck-dev python3)

@@ -1,6 +1,7 @@
 #include "async/async.hpp"
 
 #include <array>
+#include <future>
 #include <memory>
 
 #include <boost/asio/co_spawn.hpp>
@@ -20,9 +21,10 @@ namespace asio = boost::asio;
 
 // The pools, like the loop, are never destroyed: at exit a thread may be blocked in a read.
 asio::thread_pool& pool_of(Lane lane) {
-  static std::array<asio::thread_pool*, 4> pools{};
+  static constexpr std::array<std::size_t, 6> threads{1, 8, 16, 16, 1, 1};  // In the order of Lane.
+  static std::array<asio::thread_pool*, threads.size()> pools{};
   auto& pool = pools.at(std::to_underlying(lane));
-  if (pool == nullptr) pool = new asio::thread_pool(lane == Lane::blocking ? 8 : 1);
+  if (pool == nullptr) pool = new asio::thread_pool(threads.at(std::to_underlying(lane)));
   return *pool;
 }
 
@@ -82,6 +84,17 @@ Async<> run_on(Lane lane, std::function<void()> job) {
   };
   co_await asio::async_initiate<const asio::use_awaitable_t<>&, void()>(start, asio::use_awaitable);
   if (exception) std::rethrow_exception(exception);
+}
+
+void run_on_loop(const std::function<Async<>()>& task) {
+  const auto ended = std::make_shared<std::promise<void>>();
+  auto future = ended->get_future();
+  asio::post(loop(), [&task, ended] {
+    asio::co_spawn(loop(), task(), [ended](const std::exception_ptr& exception) {
+      exception ? ended->set_exception(exception) : ended->set_value();
+    });
+  });
+  future.get();
 }
 
 void on_signal(int number, std::function<void()> handler) {

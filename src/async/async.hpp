@@ -36,6 +36,8 @@ Async<> sleep(Milliseconds duration);
 enum class Lane : std::uint8_t {
   database,  // One thread, so jobs run in the order given.
   blocking,
+  sync,      // Trees on their way to and from guests.
+  transfer,  // And to and from clients, which may be slow.
   input,
   output,
 };
@@ -48,6 +50,17 @@ Async<std::invoke_result_t<Job>> offload(Lane lane, Job job) {
   std::optional<std::invoke_result_t<Job>> value;
   co_await run_on(lane, [&] { value.emplace(job()); });
   co_return std::move(*value);
+}
+
+// The reverse of `run_on`, for an offloaded job: runs a coroutine on the loop, and blocks until it
+// has ended.
+void run_on_loop(const std::function<Async<>()>& task);
+
+template <typename Task>
+auto wait_for(Task task) {
+  std::optional<typename std::invoke_result_t<Task>::value_type> value;
+  run_on_loop([&]() -> Async<> { value.emplace(co_await task()); });
+  return std::move(*value);
 }
 
 // Calls `handler` on the loop each time the signal arrives.

@@ -66,6 +66,10 @@ std::string_view name_of(Errc code) {
     case Errc::no_space: return "no_space";
     case Errc::range_not_satisfiable: return "range_not_satisfiable";
     case Errc::input_closed: return "input_closed";
+    case Errc::workspace_not_found: return "workspace_not_found";
+    case Errc::workspace_in_use: return "workspace_in_use";
+    case Errc::quota_exceeded: return "quota_exceeded";
+    case Errc::damaged: return "damaged";
   }
   return "internal";
 }

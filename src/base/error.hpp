@@ -41,6 +41,10 @@ enum class Errc : std::uint8_t {
   no_space,
   range_not_satisfiable,
   input_closed,
+  workspace_not_found,
+  workspace_in_use,
+  quota_exceeded,
+  damaged,
 };
 
 std::string_view name_of(Errc code);

@@ -112,6 +112,38 @@ std::optional<std::chrono::milliseconds> parse_duration(std::string_view text) {
   return std::nullopt;
 }
 
+std::string human_size(std::uint64_t bytes) {
+  if (bytes < 1024) return format("{} B", bytes);
+  auto size = static_cast<double>(bytes) / 1024;
+  for (const std::string_view unit : {"KiB", "MiB", "GiB"}) {
+    if (size < 1024) return format("{:.1f} {}", size, unit);
+    size /= 1024;
+  }
+  return format("{:.1f} TiB", size);
+}
+
+std::optional<std::uint64_t> parse_size(std::string_view text) {
+  constexpr double largest = 1e18;
+  double count = 0;
+  const auto [end, error] =
+      std::from_chars(text.begin(), text.end(), count, std::chars_format::fixed);
+  if (error != std::errc{} || !(count >= 0)) return std::nullopt;
+  const auto unit = trim({end, text.end()});
+  const auto as_bytes = [&](double scale) -> std::optional<std::uint64_t> {
+    if (count * scale > largest) return std::nullopt;
+    return std::llround(count * scale);
+  };
+  if (unit.empty() || equal_ignoring_case(unit, "B")) return as_bytes(1);
+  for (int power = 1; const std::string letter : {"K", "M", "G", "T"}) {
+    for (const char* ending : {"iB", "i", "", "B"}) {
+      if (!equal_ignoring_case(unit, letter + ending)) continue;
+      return as_bytes(std::pow(*ending == 'B' ? 1000 : 1024, power));
+    }
+    ++power;
+  }
+  return std::nullopt;
+}
+
 bool is_utf8(std::string_view bytes) {
   while (!bytes.empty()) {
     const std::size_t length = character_length(bytes);

@@ -33,6 +33,12 @@ std::optional<Number> parse_number(std::string_view text, int base = 10) {
 // "500ms", "10s", "1.5m", "2h" or "1d"; a bare number is seconds.
 std::optional<std::chrono::milliseconds> parse_duration(std::string_view text);
 
+// "812 B", "3.4 MiB"
+std::string human_size(std::uint64_t bytes);
+
+// "512", "64KiB", "1.5 GiB" or "2G"; "GB" and the like count in thousands.
+std::optional<std::uint64_t> parse_size(std::string_view text);
+
 bool is_utf8(std::string_view bytes);
 
 // The bytes as text: U+FFFD stands for each byte that is not UTF-8.

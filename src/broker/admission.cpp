@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/accounts.hpp"
+#include "base/files.hpp"
 #include "base/text.hpp"
 
 namespace berth::broker {
@@ -110,9 +111,37 @@ Result<> admit_settings(const SandboxRequest& request, const Policy& policy,
   return {};
 }
 
+Result<> admit_workspace(const SandboxRequest& request, const Capabilities& can,
+                         Admitted& admitted) {
+  SandboxSpec& spec = admitted.spec;
+  WorkspaceChoice& choice = spec.workspace;
+  choice = {request.workspace.value_or(""), request.workspace_mode.value_or(choice.mode),
+            request.workspace_version, request.workspace_path.value_or(choice.path)};
+  spec.agent = request.agent.value_or("");
+  if (!spec.writable_root && !is_within(choice.path, default_workspace_path) &&
+      !is_within(choice.path, "/work")) {
+    return fail(Errc::invalid_request,
+                "the workspacePath {} is not writable; choose one in /workspace or /work, or use "
+                "`rootfs: writable`",
+                quote(choice.path));
+  }
+  if (choice.mode != WorkspaceMode::read_only) return {};
+  if (choice.path != default_workspace_path) {
+    return fail(Errc::invalid_request,
+                "a read-only workspace is at /workspace; leave workspacePath out");
+  }
+  if (!can.read_only_paths) {
+    admitted.notes.push_back(format(
+        "the {} provider cannot keep commands from writing to a read-only workspace; nothing that "
+        "they write is saved",
+        spec.provider));
+  }
+  return {};
+}
+
 // The image's, then the sandbox's, which may be relative to it as a Dockerfile's WORKDIR may.
 std::string working_directory_of(const SandboxRequest& request, const store::ImageRecord* image) {
-  std::string directory = "/workspace";
+  std::string directory = request.workspace_path.value_or(std::string(default_workspace_path));
   for (const std::string& next :
        {image != nullptr ? image->working_directory : "", request.working_directory.value_or("")}) {
     if (!next.empty()) directory = next.starts_with('/') ? next : format("{}/{}", directory, next);
@@ -144,6 +173,7 @@ Result<Admitted> admit(const SandboxRequest& request, const Policy& policy,
   TRY(admit_root(admitted.spec, policy, provider));
   TRY(admit_user(request, provider, image, admitted));
   TRY(admit_settings(request, policy, provider, admitted));
+  TRY(admit_workspace(request, provider.capabilities, admitted));
   return admitted;
 }
 

@@ -11,10 +11,13 @@ namespace berth::broker {
 
 // All that the API can do, with no HTTP in it.
 struct Broker {
-  explicit Broker(Context given) : context(std::move(given)) {}
+  explicit Broker(Context::Parts parts) : context(std::move(parts)) {}
 
   // Brings the database and what is really there into line. Call it before serving.
   Async<Result<>> recover();
+
+  // From now on, commits what changes and frees what is no longer kept, each on its timer.
+  void start_rounds();
 
   Context context;
   Images images{context};

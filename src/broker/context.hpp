@@ -6,6 +6,7 @@
 #include "async/async.hpp"
 #include "provider/registry.hpp"
 #include "store/store.hpp"
+#include "workspace/repository.hpp"
 
 namespace berth::broker {
 
@@ -23,10 +24,27 @@ struct Policy {
 
 // What every part of the broker works with.
 struct Context {
+  struct Parts {
+    std::string home;
+    Policy policy;
+    provider::Providers providers;
+    store::Store store;
+    std::unique_ptr<workspace::BlobStore> blobs;
+    workspace::Options workspace_options;
+  };
+
+  explicit Context(Parts parts)
+      : home(std::move(parts.home)),
+        policy(std::move(parts.policy)),
+        providers(std::move(parts.providers)),
+        store(std::move(parts.store)),
+        repository(store.catalog(), std::move(parts.blobs), std::move(parts.workspace_options)) {}
+
   std::string home;
   Policy policy;
   provider::Providers providers;
   store::Store store;
+  workspace::Repository repository;
 
   // Any that berth has: what was made under an earlier policy must still be removable.
   [[nodiscard]] Result<provider::Provider*> provider(const std::string& name) const;

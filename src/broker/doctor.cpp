@@ -20,7 +20,9 @@ Async<Result<>> try_a_sandbox(Broker& broker, const std::string& owner,
   const auto sandbox = CO_TRY(co_await broker.sandboxes.create_ephemeral(owner, request));
   const auto ran = co_await run_a_command(*sandbox);
   const auto removed = co_await broker.sandboxes.remove(sandbox);
-  co_return ran ? removed : ran;
+  CO_TRY(ran);
+  CO_TRY(removed);
+  co_return Result<>{};
 }
 
 }  // namespace

@@ -8,6 +8,16 @@ namespace {
 constexpr std::size_t max_listing_bytes = 8 * mib;
 constexpr Milliseconds write_patience = Seconds(300);
 
+// Not every provider can mount a folder read-only, and the kernel's refusal would not say why.
+Result<> refuse_read_only(const Sandbox& sandbox, const wire::StartFileJob& job) {
+  using enum wire::FileAction;
+  if (job.action == read || job.action == pack || job.action == stat || job.action == list) {
+    return {};
+  }
+  TRY(sandbox.folders().check_writable(job.path));
+  return job.action == move ? sandbox.folders().check_writable(job.destination) : Result<>{};
+}
+
 }  // namespace
 
 Async<Result<FileJob>> start_file_job(Sandbox& sandbox, wire::StartFileJob job) {
@@ -22,6 +32,7 @@ Async<Result<FileJob>> start_file_job(Sandbox& sandbox, wire::StartFileJob job) 
   } else {
     CO_TRY(validate_user(job.user));
   }
+  CO_TRY(refuse_read_only(sandbox, job));
   job.id = random_hex(6);
   auto task = std::make_unique<Task>(CO_TRY(co_await sandbox.guest()), job);
   auto started = CO_TRY(co_await task->started());

@@ -83,6 +83,7 @@ class GuestClient : public std::enable_shared_from_this<GuestClient> {
 
   // Fails every request, now and later, with `error`.
   void close(const Error& error);
+  [[nodiscard]] const std::optional<Error>& why_closed() const { return closed_; }
 
  private:
   using Stream = std::shared_ptr<provider::ByteStream>;

@@ -2,6 +2,7 @@
 
 #include "base/log.hpp"
 #include "base/text.hpp"
+#include "workspace/manage.hpp"
 
 namespace berth::broker {
 
@@ -37,8 +38,16 @@ std::string Sandbox::resolve(const std::string& path) const {
 
 Async<Result<>> Sandbox::save() {
   const auto turn = co_await transition_.lock();
-  auto saved = co_await context_.with_store([this](Store& store) { return store.insert(record_); });
+  std::vector<std::string> to_attach;
+  auto saved = co_await context_.with_store([&](Store& store) {
+    return store.catalog().transaction([&]() -> Result<> {
+      TRY(store.insert(record_));
+      to_attach = TRY(workspace::enrol(context_.repository, record_));
+      return {};
+    });
+  });
   exists_ = saved.has_value();
+  folders_.note_created(to_attach);
   co_return saved;
 }
 
@@ -55,30 +64,77 @@ Async<> Sandbox::adopt() {
   if (probe || probe.error().code != Errc::machine_lost) connect(**provider);
 }
 
-Async<Result<std::shared_ptr<GuestClient>>> Sandbox::guest() {
-  if (guest_) {
-    CO_TRY(guest_->check_room());
-    co_return guest_;
-  }
-  const auto turn = co_await transition_.lock();
+Async<Result<std::shared_ptr<GuestClient>>> Sandbox::machine() {
   if (!exists_ || record_.phase == Phase::removing) co_return gone();
-  if (unreported_loss_) {
-    state_ = State::stopped;
-    co_return Failure(*std::exchange(unreported_loss_, std::nullopt));
-  }
   if (!guest_) CO_TRY(co_await start());
   co_return guest_;
 }
 
+Async<Result<std::shared_ptr<GuestClient>>> Sandbox::guest() {
+  std::shared_ptr<GuestClient> guest = is_closing_ ? nullptr : guest_;
+  if (!guest) {
+    const auto turn = co_await transition_.lock();
+    if (unreported_loss_ && exists_ && record_.phase != Phase::removing) {
+      if (!guest_) state_ = State::stopped;
+      co_return Failure(*std::exchange(unreported_loss_, std::nullopt));
+    }
+    guest = CO_TRY(co_await machine());
+  }
+  if (!folders_.is_current()) CO_TRY(co_await folders_.bring_up_to_date(guest));
+  CO_TRY(guest->check_room());
+  folders_.note_use();
+  co_return guest;
+}
+
+Async<Result<Report>> Sandbox::checkpoint(bool is_full) {
+  std::shared_ptr<GuestClient> guest;
+  {
+    const auto turn = co_await transition_.lock();
+    if (exists_ && state_ == State::created) co_return co_await folders_.describe();
+    guest = CO_TRY(co_await machine());
+  }
+  co_return co_await folders_.save(guest, {.cause = "checkpoint", .is_full = is_full});
+}
+
+Async<> Sandbox::do_round() {
+  if (needs_round()) co_await folders_.do_round(guest_);
+}
+
+Async<Result<workspace::Key>> Sandbox::open_feed(workspace::Kind kind) {
+  const auto turn = co_await transition_.lock();
+  if (!exists_ || record_.phase == Phase::removing) co_return gone();
+  if (!folders_.has(kind)) {
+    co_return fail(Errc::invalid_request,
+                   "the sandbox of a plain `berth run` has no /{}; use one from `berth create`",
+                   name_of(kind));
+  }
+  const workspace::Key key = key_for(record_.owner, kind, record_.name);
+  CO_TRY(co_await context_.with_store(
+      [&](Store& /*store*/) { return workspace::create(context_.repository, key, std::nullopt); }));
+  co_return key;
+}
+
+Async<> Sandbox::deliver(workspace::Kind kind) {
+  if (guest_) co_await folders_.deliver(guest_, kind);
+}
+
 Async<Result<>> Sandbox::start() {
   provider::Provider& provider = *CO_TRY(context_.allowed_provider(spec().provider));
+  auto supplied = CO_TRY(co_await folders_.supplied());
+  // A later broker must know that there may be files to save.
+  if (record_.phase == Phase::fresh && folders_.outlive_sandbox()) {
+    CO_TRY(co_await context_.with_store(
+        [this](Store& store) { return store.set_phase(record_, Phase::used); }));
+    record_.phase = Phase::used;
+  }
   state_ = State::starting;
   const provider::MachineSpec machine{.id = record_.id,
                                       .guest_secret = record_.guest_secret,
                                       .image_id = image_ ? image_->id : "",
                                       .user = spec().user,
                                       .writable_root = spec().writable_root,
-                                      .settings = spec().settings};
+                                      .settings = spec().settings,
+                                      .supplied = std::move(supplied)};
   const auto started = co_await provider.start(machine);
   if (started) {
     connect(provider);
@@ -102,6 +158,7 @@ void Sandbox::connect(provider::Provider& provider) {
                                if (const auto self = weak.lock()) self->on_lost(error, was_noticed);
                              }});
   state_ = State::running;
+  folders_.note_new_machine();
   if (record_.phase == Phase::fresh && !record_.ephemeral)
     async::spawn(note_first_use(shared_from_this()));
 }
@@ -128,29 +185,6 @@ Async<> Sandbox::clear_away_machine(std::shared_ptr<Sandbox> self) {
   const auto provider = self->context_.provider(self->spec().provider);
   if (provider && self->exists_ && !self->guest_)
     ignore(co_await (*provider)->stop(self->record_.id));
-}
-
-Async<Result<>> Sandbox::remove() {
-  const auto turn = co_await transition_.lock();
-  if (!exists_) co_return Result<>{};
-  provider::Provider& provider = *CO_TRY(context_.provider(spec().provider));
-  const bool may_have_machine = state_ != State::created;
-
-  // If the mark cannot be written the removal goes on, or a full disk could never be freed.
-  if (std::exchange(record_.phase, Phase::removing) != Phase::removing && !record_.ephemeral) {
-    ignore(co_await context_.with_store(
-        [this](Store& store) { return store.set_phase(record_, Phase::removing); }));
-  }
-  state_ = State::stopping;
-  if (const auto guest = std::exchange(guest_, nullptr)) guest->close(gone().error());
-  auto removed = co_await provider.destroy(record_.id);
-  if (!removed && !may_have_machine && removed.error().code == Errc::unavailable) removed = {};
-  if (removed) {
-    removed = co_await context_.with_store([this](Store& store) { return store.erase(record_); });
-  }
-  exists_ = !removed;
-  state_ = removed ? State::stopped : State::failed;
-  co_return removed;
 }
 
 }  // namespace berth::broker

@@ -173,9 +173,17 @@ std::vector<Sandboxes::Handle> Sandboxes::list(const std::string& owner) const {
   return sandboxes;
 }
 
-Async<Result<>> Sandboxes::remove(Handle sandbox) {
+std::vector<Sandboxes::Handle> Sandboxes::needing_round() const {
+  std::vector<Handle> sandboxes;
+  for (const auto& [key, sandbox] : by_name_) {
+    if (sandbox->needs_round()) sandboxes.push_back(sandbox);
+  }
+  return sandboxes;
+}
+
+Async<Result<Report>> Sandboxes::remove(Handle sandbox, Removal removal) {
   const std::string& name = sandbox->record().name;
-  auto removed = co_await sandbox->remove();
+  auto removed = co_await sandbox->remove(removal);
   if (removed) {
     forget(sandbox);
     log::info("sandbox_removed", {{"sandbox", name}});

@@ -7,14 +7,11 @@
 
 #include "broker/images.hpp"
 #include "broker/sandbox.hpp"
+#include "workspace/manage.hpp"
 
 namespace berth::broker {
 
-// Makes a creating call safe to repeat. Both are hexadecimal digests, or empty if there is no key.
-struct Idempotency {
-  std::string key;
-  std::string fingerprint;  // Of the request.
-};
+using workspace::Idempotency;
 
 // Every owner's sandboxes, by name.
 class Sandboxes {
@@ -40,7 +37,9 @@ class Sandboxes {
   [[nodiscard]] Result<Handle> find(const std::string& owner, const std::string& name) const;
   [[nodiscard]] std::vector<Handle> list(const std::string& owner) const;
 
-  Async<Result<>> remove(Handle sandbox);
+  [[nodiscard]] std::vector<Handle> needing_round() const;
+
+  Async<Result<Report>> remove(Handle sandbox, Removal removal = Removal::careful);
 
   // Removes the ephemeral ones, and those that are marked for removal.
   Async<> remove_leftovers();

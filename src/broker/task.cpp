@@ -51,6 +51,13 @@ Task::Task(std::shared_ptr<GuestClient> guest, const wire::StartFileJob& job)
       start_(guest_->send(job)),
       read_(request_output(0, long_poll)) {}
 
+Task::Task(std::shared_ptr<GuestClient> guest, const wire::StartTreeJob& job)
+    : guest_(std::move(guest)),
+      id_(job.id),
+      awaited_(true),
+      start_(guest_->send(job)),
+      read_(request_output(0, long_poll)) {}
+
 Task::~Task() {
   if (awaited_) guest_->send(wire::Release{id_});
 }
@@ -91,8 +98,11 @@ Async<Result<Output>> Task::read_at(std::uint64_t offset, Milliseconds wait) {
   return receive_output(request_output(offset, wait), offset, wait);
 }
 
-Async<Result<Output>> Task::next() {
+Async<Result<Output>> Task::next(Clock::time_point deadline) {
   while (!interrupted_) {
+    if (Clock::now() >= deadline) {
+      co_return fail(Errc::unavailable, "the sandbox did not finish in time; it may be overloaded");
+    }
     if (!read_) read_ = request_output(offset_, long_poll);
     Output output = CO_TRY(co_await receive_output(read_, offset_, long_poll));
     offset_ = output.offset + output.bytes.size();

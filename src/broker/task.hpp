@@ -27,7 +27,7 @@ struct Output {
   [[nodiscard]] std::vector<Chunk> chunks() const;
 };
 
-// A command or file job in a guest.
+// A command or job in a guest.
 class Task {
  public:
   // Refers to one that has been started.
@@ -37,6 +37,7 @@ class Task {
   Task(std::shared_ptr<GuestClient> guest, const wire::StartCommand& command);
   Task(std::shared_ptr<GuestClient> guest, const wire::StartFileJob& job);
 
+  Task(std::shared_ptr<GuestClient> guest, const wire::StartTreeJob& job);
   Task(const Task&) = delete;
   Task& operator=(const Task&) = delete;
   ~Task();
@@ -53,7 +54,7 @@ class Task {
   Async<Result<Output>> read_at(std::uint64_t offset, Milliseconds wait);
 
   // The output after what this last returned. Waits until there is some, or the task has ended.
-  Async<Result<Output>> next();
+  Async<Result<Output>> next(Clock::time_point deadline = async::never);
 
   // Fails a `next` that is waiting, and all later ones, with `disconnected`.
   void interrupt();

@@ -2,13 +2,16 @@ berth_library(cli
   SOURCES broker.cpp endpoint.cpp exit.cpp fields.cpp local_file.cpp local_folder.cpp location.cpp
           options.cpp outcome.cpp output.cpp output_queue.cpp parser.cpp private_broker.cpp
           progress.cpp relay.cpp standard_stream.cpp syntax.cpp terminal.cpp transfer.cpp
-  USES berth_archive berth_http berth_json CLI11::CLI11)
+          workspaces.cpp
+  USES berth_archive berth_http berth_json berth_tree CLI11::CLI11 ${CRYPTO_STATIC})
 
 berth_program(berth DESTINATION bin
-  SOURCES main.cpp commands/cp.cpp commands/create.cpp commands/daemon.cpp commands/doctor.cpp
-          commands/exec.cpp commands/image.cpp commands/inspect.cpp commands/kill.cpp
-          commands/logs.cpp commands/ls.cpp commands/providers.cpp commands/ps.cpp commands/rm.cpp
-          commands/run.cpp commands/shell.cpp
+  SOURCES main.cpp commands/agent.cpp commands/checkpoint.cpp commands/cp.cpp commands/create.cpp
+          commands/daemon.cpp commands/doctor.cpp commands/exec.cpp commands/image.cpp
+          commands/inspect.cpp commands/kill.cpp commands/logs.cpp commands/ls.cpp
+          commands/providers.cpp commands/ps.cpp commands/rm.cpp commands/run.cpp
+          commands/shell.cpp commands/supply.cpp commands/workspace_changing.cpp
+          commands/workspace_reading.cpp commands/workspace_upkeep.cpp
   USES berth_cli)
 
 # Loading the C++ runtime would take longer than most commands do.

@@ -4,6 +4,7 @@
 
 #include "async/async.hpp"
 #include "cli/exit.hpp"
+#include "cli/output.hpp"
 #include "cli/syntax.hpp"
 
 namespace berth::cli {
@@ -24,7 +25,28 @@ class Command {
   virtual Async<Result<Exit>> run() = 0;
 };
 
+// Does `action` for each item, though some fail. Says why those did, and ends as the worst one did.
+template <typename Item, typename Action>
+Async<Exit> for_each(const std::vector<Item>& items, Action action) {
+  Exit worst = success;
+  for (const Item& item : items) {
+    const Result<Exit> ending = co_await action(item);
+    if (!ending) warn(ending.error().message);
+    worst.code = std::max(worst.code, ending.value_or(own_failure).code);
+  }
+  co_return worst;
+}
+
 // Each is in commands/.
+std::unique_ptr<Command> make_agent_approve();
+std::unique_ptr<Command> make_agent_changes();
+std::unique_ptr<Command> make_agent_diff();
+std::unique_ptr<Command> make_agent_ls();
+std::unique_ptr<Command> make_agent_reject();
+std::unique_ptr<Command> make_agent_rm();
+std::unique_ptr<Command> make_agent_set();
+std::unique_ptr<Command> make_attach();
+std::unique_ptr<Command> make_checkpoint();
 std::unique_ptr<Command> make_cp();
 std::unique_ptr<Command> make_create();
 std::unique_ptr<Command> make_daemon_start();
@@ -39,10 +61,23 @@ std::unique_ptr<Command> make_inspect();
 std::unique_ptr<Command> make_kill();
 std::unique_ptr<Command> make_logs();
 std::unique_ptr<Command> make_ls();
+std::unique_ptr<Command> make_message();
 std::unique_ptr<Command> make_providers();
 std::unique_ptr<Command> make_ps();
 std::unique_ptr<Command> make_rm();
 std::unique_ptr<Command> make_run();
 std::unique_ptr<Command> make_shell();
+std::unique_ptr<Command> make_workspace_cat();
+std::unique_ptr<Command> make_workspace_diff();
+std::unique_ptr<Command> make_workspace_export();
+std::unique_ptr<Command> make_workspace_fork();
+std::unique_ptr<Command> make_workspace_gc();
+std::unique_ptr<Command> make_workspace_import();
+std::unique_ptr<Command> make_workspace_log();
+std::unique_ptr<Command> make_workspace_ls();
+std::unique_ptr<Command> make_workspace_release();
+std::unique_ptr<Command> make_workspace_rm();
+std::unique_ptr<Command> make_workspace_rollback();
+std::unique_ptr<Command> make_workspace_verify();
 
 }  // namespace berth::cli

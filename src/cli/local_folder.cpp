@@ -5,9 +5,12 @@
 #include <future>
 
 #include "base/text.hpp"
+#include "tree/apply.hpp"
+#include "tree/scan.hpp"
 
-// The archive code blocks, so it runs on a thread, behind a pipe. Below, the future comes before
-// the pipe, so that it is destroyed after: closing the pipe is what stops an unfinished thread.
+// The archive and tree code blocks, so it runs on a thread, behind a pipe. Below, the future comes
+// before the pipe, so that it is destroyed after: closing the pipe is what stops an unfinished
+// thread.
 namespace berth::cli {
 namespace {
 
@@ -19,11 +22,21 @@ Result<Pipe> make_wide_pipe() {
   return pipe;
 }
 
+// Moves data between a folder and a pipe.
+using Work = std::function<Result<>(int folder, int pipe)>;
+
+// The pipe closes when the work ends.
+std::future<Result<>> start(Work work, UniqueFd folder, UniqueFd pipe) {
+  const auto run = [work = std::move(work)](UniqueFd own_folder, UniqueFd own_pipe) {
+    return work(own_folder.get(), own_pipe.get());
+  };
+  return std::async(std::launch::async, run, std::move(folder), std::move(pipe));
+}
+
 class Packer final : public Source {
  public:
-  Packer(UniqueFd folder, Pipe pipe, archive::PackOptions options)
-      : packed_(std::async(std::launch::async, pack, std::move(folder), std::move(pipe.write),
-                           std::move(options))),
+  Packer(UniqueFd folder, Pipe pipe, Work work)
+      : packed_(start(std::move(work), std::move(folder), std::move(pipe.write))),
         pipe_(std::move(pipe.read)) {
     resize_unfilled(buffer_, 256 * kib);
   }
@@ -35,10 +48,6 @@ class Packer final : public Source {
   }
 
  private:
-  static Result<> pack(UniqueFd folder, UniqueFd output, const archive::PackOptions& options) {
-    return archive::pack(folder.get(), output.get(), options);
-  }
-
   std::future<Result<>> packed_;
   UniqueFd pipe_;
   std::string buffer_;
@@ -46,8 +55,8 @@ class Packer final : public Source {
 
 class Unpacker final : public Sink {
  public:
-  Unpacker(UniqueFd folder, Pipe pipe)
-      : unpacked_(std::async(std::launch::async, unpack, std::move(pipe.read), std::move(folder))),
+  Unpacker(UniqueFd folder, Pipe pipe, Work work)
+      : unpacked_(start(std::move(work), std::move(folder), std::move(pipe.read))),
         pipe_(std::move(pipe.write)) {}
 
   // The thread stops reading when it fails, or at the end of the tar, which padding may follow.
@@ -62,10 +71,6 @@ class Unpacker final : public Sink {
   }
 
  private:
-  static Result<> unpack(UniqueFd input, UniqueFd folder) {
-    return archive::unpack(input.get(), folder.get());
-  }
-
   std::future<Result<>> unpacked_;
   UniqueFd pipe_;
 };
@@ -73,13 +78,31 @@ class Unpacker final : public Sink {
 }  // namespace
 
 Result<std::unique_ptr<Source>> pack_folder(UniqueFd folder, archive::PackOptions options) {
-  auto pipe = TRY(make_wide_pipe());
-  return std::make_unique<Packer>(std::move(folder), std::move(pipe), std::move(options));
+  const auto pack = [options = std::move(options)](int dir, int output) {
+    return archive::pack(dir, output, options);
+  };
+  return std::make_unique<Packer>(std::move(folder), TRY(make_wide_pipe()), pack);
 }
 
 Result<std::unique_ptr<Sink>> unpack_into(UniqueFd folder) {
-  auto pipe = TRY(make_wide_pipe());
-  return std::make_unique<Unpacker>(std::move(folder), std::move(pipe));
+  const auto unpack = [](int dir, int input) { return archive::unpack(input, dir); };
+  return std::make_unique<Unpacker>(std::move(folder), TRY(make_wide_pipe()), unpack);
+}
+
+Result<std::unique_ptr<Source>> scan_folder(UniqueFd folder) {
+  const auto scan = [](int dir, int output) -> Result<> {
+    TRY(tree::scan(dir, tree::sink_of(output)));
+    return {};
+  };
+  return std::make_unique<Packer>(std::move(folder), TRY(make_wide_pipe()), scan);
+}
+
+Result<std::unique_ptr<Sink>> restore_into(UniqueFd folder) {
+  const auto restore = [](int dir, int input) -> Result<> {
+    TRY(tree::apply(dir, tree::source_of(input), {.with_setuid = false}));
+    return {};
+  };
+  return std::make_unique<Unpacker>(std::move(folder), TRY(make_wide_pipe()), restore);
 }
 
 }  // namespace berth::cli

@@ -11,4 +11,8 @@ namespace berth::cli {
 Result<std::unique_ptr<Source>> pack_folder(UniqueFd folder, archive::PackOptions options = {});
 Result<std::unique_ptr<Sink>> unpack_into(UniqueFd folder);
 
+// The same for a workspace's version. The folder to restore into must be empty.
+Result<std::unique_ptr<Source>> scan_folder(UniqueFd folder);
+Result<std::unique_ptr<Sink>> restore_into(UniqueFd folder);
+
 }  // namespace berth::cli

@@ -33,7 +33,29 @@ constexpr auto entries = std::to_array<Entry>({
     {"cp", "Copy files and folders in and out", make_cp},
     {"ls", "List sandboxes", make_ls},
     {"inspect", "Describe a sandbox", make_inspect},
-    {"rm", "Remove sandboxes, with their processes and files", make_rm},
+    {"checkpoint", "Save a sandbox's files as a version", make_checkpoint},
+    {"message", "Add a message to a sandbox's /history", make_message},
+    {"attach", "Add files to a sandbox's /files", make_attach},
+    {"rm", "Remove sandboxes, with their private workspaces", make_rm},
+    {"workspace import", "Save a folder as a version", make_workspace_import},
+    {"workspace export", "Write a version to a folder", make_workspace_export},
+    {"workspace ls", "List workspaces, or the files of a version", make_workspace_ls},
+    {"workspace cat", "Print a file of a version", make_workspace_cat},
+    {"workspace log", "List a workspace's versions", make_workspace_log},
+    {"workspace diff", "Show how two versions differ", make_workspace_diff},
+    {"workspace rollback", "Make an old version the newest", make_workspace_rollback},
+    {"workspace fork", "Start a workspace from a version of another", make_workspace_fork},
+    {"workspace release", "Take the lease from a workspace's writer", make_workspace_release},
+    {"workspace rm", "Remove workspaces or versions", make_workspace_rm},
+    {"workspace gc", "Drop old versions and free their space", make_workspace_gc},
+    {"workspace verify", "Check that every version is whole", make_workspace_verify},
+    {"agent ls", "List agents", make_agent_ls},
+    {"agent set", "Set the policy of an agent's /memory and /skills", make_agent_set},
+    {"agent changes", "List the changes that wait for review", make_agent_changes},
+    {"agent diff", "Show a change that waits for review", make_agent_diff},
+    {"agent approve", "Accept changes", make_agent_approve},
+    {"agent reject", "Discard changes", make_agent_reject},
+    {"agent rm", "Remove agents, with their memory and skills", make_agent_rm},
     {"image import", "Import an image from a folder or a tar", make_image_import},
     {"image ls", "List images", make_image_ls},
     {"image rm", "Remove images", make_image_rm},
@@ -58,7 +80,7 @@ std::string overview(std::string_view group) {
   std::string text = format("Usage: berth {}COMMAND [ARGUMENTS]\n\nCommands:\n", group);
   for (const auto& [name, summary, make] : entries) {
     if (name.starts_with(group))
-      text += format("  {:<15} {}\n", name.substr(group.size()), summary);
+      text += format("  {:<19} {}\n", name.substr(group.size()), summary);
   }
   if (group.empty()) text += introduction;
   return text + format("\nSee `berth {}COMMAND --help` for more.\n", group);

@@ -6,6 +6,7 @@
 #include "base/install.hpp"
 #include "base/text.hpp"
 #include "cli/terminal.hpp"
+#include "cli/workspaces.hpp"
 
 namespace berth::cli {
 namespace {
@@ -69,6 +70,15 @@ Take into_rootfs(json::Object& request) {
   };
 }
 
+Take into_workspace(json::Object& request) {
+  return [&request](const std::string& word) -> Result<> {
+    VersionName name;
+    TRY(into(name)(word));
+    if (name.version) request["workspaceVersion"] = *name.version;
+    return into_field(request, "workspace")(name.workspace);
+  };
+}
+
 Take into_timeout(Invocation& invocation) {
   return [&invocation](const std::string& word) -> Result<> {
     const auto duration = parse_duration(word);
@@ -107,6 +117,14 @@ void add_sandbox_options(Syntax& syntax, json::Object& sandbox) {
                 "One from `berth providers`");
   syntax.option("--rootfs", "MODE", into_rootfs(sandbox),
                 "readonly (the default), or writable with a root user");
+  syntax.option("--workspace", "W[@N]", into_workspace(sandbox),
+                "Keep the files in this workspace, made if need be");
+  syntax.option("--workspace-mode", "MODE", into_field(sandbox, "workspaceMode"),
+                "write (the default), read-only, or fork for a private copy");
+  syntax.option("--workspace-path", "PATH", into_field(sandbox, "workspacePath"),
+                "Where the workspace is (default /workspace)");
+  syntax.option("--agent", "NAME", into_field(sandbox, "agent"),
+                "Whose /memory and /skills it has");
   syntax.option("--label", "K=V", into_labels(sandbox), "Add a label. May repeat");
   syntax.option("--cpu-cores", "N", into_setting<double>(sandbox, "cpuCores"),
                 "Limit CPU time (default 1.5)");

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <csignal>
 
 #include "base/fd.hpp"
@@ -63,6 +64,18 @@ void warn(std::string_view message) {
   print_to_stderr(format("berth: {}\n", printable(message)));
 }
 
+void print_notes(const json::Object& reply) {
+  for (const auto& note : texts_at(reply, "notes")) warn("note: " + note);
+}
+
+bool confirm(std::string_view question) {
+  if (::isatty(STDIN_FILENO) == 0) return true;
+  print_to_stderr(format("{} [y/N] ", printable(question)));
+  std::array<char, 256> line{};
+  const auto answer = trim({line.data(), read_some(STDIN_FILENO, line).value_or(0)});
+  return equal_ignoring_case(answer, "y") || equal_ignoring_case(answer, "yes");
+}
+
 std::string table(std::vector<Row> rows) {
   std::vector<std::size_t> widths;
   for (Row& row : rows) {
@@ -92,16 +105,6 @@ Result<> print_listing(const json::Array& items, bool as_json, const Listing& li
   std::vector<Row> rows{listing.headings};
   for (const auto& item : items) rows.push_back(listing.row_of(object_of(item)));
   return print(table(std::move(rows)));
-}
-
-std::string human_size(std::uint64_t bytes) {
-  if (bytes < 1024) return format("{} B", bytes);
-  auto size = static_cast<double>(bytes) / 1024;
-  for (const std::string_view unit : {"KiB", "MiB", "GiB"}) {
-    if (size < 1024) return format("{:.1f} {}", size, unit);
-    size /= 1024;
-  }
-  return format("{:.1f} TiB", size);
 }
 
 std::string human_time(std::string_view timestamp) {

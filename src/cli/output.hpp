@@ -17,6 +17,12 @@ void print_to_stderr(std::string_view bytes);
 // "berth: <message>" on standard error, made safe for a terminal.
 void warn(std::string_view message);
 
+// Warns of each of a reply's `notes`.
+void print_notes(const json::Object& reply);
+
+// Whether to go on with something that cannot be undone. Asks only if standard input is a terminal.
+bool confirm(std::string_view question);
+
 // The rest are safe for a terminal too.
 using Row = std::vector<std::string>;
 std::string table(std::vector<Row> rows);
@@ -28,9 +34,6 @@ struct Listing {
   Row (*row_of)(const json::Object& item);
 };
 Result<> print_listing(const json::Array& items, bool as_json, const Listing& listing);
-
-// "812 B", "3.4 MiB"
-std::string human_size(std::uint64_t bytes);
 
 // "2026-01-31 09:30:00Z", from the API's form.
 std::string human_time(std::string_view timestamp);

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "base/text.hpp"
 #include "cli/output.hpp"
 
 namespace berth::cli {

@@ -51,6 +51,7 @@ class Relay : public std::enable_shared_from_this<Relay> {
     socket_->abort();  // Kills the command, if it still runs.
     raw_mode_.reset();
     if (!explanation_.empty()) warn(explanation_);
+    for (const std::string& note : notes_) warn("note: " + note);
     co_return *ending_;
   }
 
@@ -76,10 +77,15 @@ class Relay : public std::enable_shared_from_this<Relay> {
   }
 
   Async<> receive() {
-    const auto outcome = co_await receive_until_outcome();
+    auto outcome = co_await receive_until_outcome();
     running_ = false;
-    // The broker closes once it has removed the sandbox.
-    while (owns_sandbox_ && co_await socket_->read()) continue;
+    if (owns_sandbox_) {
+      if (const auto saved = co_await await_removal(); !saved && outcome) {
+        outcome = Failure(saved.error());
+      } else if (!saved && saved.error().code != Errc::disconnected) {
+        notes_.push_back(saved.error().message);
+      }
+    }
 
     const bool interrupted = outcome && exit_for(*outcome).signal != 0;
     co_await changed_.until([this] { return output_.bytes_waiting() == 0; },
@@ -87,6 +93,25 @@ class Relay : public std::enable_shared_from_this<Relay> {
     if (!outcome) co_return end(Failure(outcome.error()));
     explanation_ = explanation_of(*outcome, timeout_);
     end(exit_for(*outcome));
+  }
+
+  // The broker closes once it has saved what should last, and removed the sandbox.
+  Async<Result<>> await_removal() {
+    Result<> saved;
+    if (saves_workspace_) {
+      saved = fail(Errc::disconnected,
+                   "the broker went away before it said that the workspace was saved; the next one "
+                   "to start will save it");
+    }
+    while (const auto message = co_await socket_->read()) {
+      const auto event = parse_reply(message->bytes).value_or(json::Object());
+      const std::string type = text_at(event, "type");
+      if (type == "unsaved") saved = failure_of(event);
+      if (type != "saved") continue;
+      saved = {};
+      notes_ = texts_at(event, "notes");
+    }
+    co_return saved;
   }
 
   Async<Result<json::Object>> receive_until_outcome() {
@@ -125,6 +150,7 @@ class Relay : public std::enable_shared_from_this<Relay> {
 
   void on_sandbox(const json::Object& sandbox) {
     sandbox_ = text_at(sandbox, "name");
+    saves_workspace_ = text_at(sandbox, "workspaceMode") == "write";
     print_notes(sandbox);
   }
 
@@ -218,7 +244,9 @@ class Relay : public std::enable_shared_from_this<Relay> {
   std::uint64_t acknowledged_ = 0;
   std::set<int> forwarded_;
   Clock::time_point last_interrupt_ = Clock::time_point::min();
+  bool saves_workspace_ = false;
   std::string explanation_;
+  std::vector<std::string> notes_;
   std::optional<Result<Exit>> ending_;
 };
 
@@ -235,10 +263,6 @@ Async<Result<Exit>> relay_in_new_sandbox(Broker broker, const json::Object& sand
   const auto relay = std::make_shared<Relay>(std::move(broker), "", invocation);
   json::Object request{{"sandbox", sandbox}, {"command", invocation.request()}};
   co_return co_await relay->run("/v1/run", std::move(request));
-}
-
-void print_notes(const json::Object& sandbox) {
-  for (const auto& note : texts_at(sandbox, "notes")) warn("note: " + note);
 }
 
 }  // namespace berth::cli

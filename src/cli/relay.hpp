@@ -17,7 +17,4 @@ Async<Result<Exit>> relay_in_sandbox(Broker broker, const std::string& sandbox,
 Async<Result<Exit>> relay_in_new_sandbox(Broker broker, const json::Object& sandbox,
                                          const Invocation& invocation);
 
-// Says what a Sandbox does not get.
-void print_notes(const json::Object& sandbox);
-
 }  // namespace berth::cli

@@ -39,15 +39,18 @@ class Upload final : public Sink {
     co_return co_await await_verdict();
   }
 
+  [[nodiscard]] json::Object reply() const override { return reply_; }
+
  private:
   Async<Result<>> await_verdict() {
-    CO_TRY(co_await receive_reply(*client_));
+    reply_ = CO_TRY(co_await receive_reply(*client_));
     accepted_ = true;  // Perhaps early: a tar may end before its padding does.
     co_return Result<>{};
   }
 
   std::unique_ptr<http::Client> client_;
   bool accepted_ = false;
+  json::Object reply_;
 };
 
 }  // namespace

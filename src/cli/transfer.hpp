@@ -5,7 +5,8 @@
 
 #include "cli/broker.hpp"
 
-// A copy is a Source poured into a Sink. A folder travels as a tar.
+// A copy is a Source poured into a Sink. A folder travels as a tar, and a version of a
+// workspace as a stream of berth's own.
 namespace berth::cli {
 
 class Source {
@@ -27,10 +28,13 @@ class Sink {
   virtual Async<Result<>> write(std::string_view bytes) = 0;
   virtual Async<Result<>> finish() = 0;
 
+  // What the broker said to an upload, once it is finished.
+  [[nodiscard]] virtual json::Object reply() const { return {}; }
   [[nodiscard]] virtual bool is_terminal() const { return false; }
 };
 
 inline constexpr std::string_view file_type = "application/octet-stream";
+inline constexpr std::string_view tree_type = "application/vnd.berth.tree";
 inline constexpr std::string_view tar_type = "application/x-tar";
 
 Async<Result<std::unique_ptr<Source>>> download(Broker& broker, std::string route);

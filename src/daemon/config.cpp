@@ -72,6 +72,25 @@ class Parser {
     };
   }
 
+  [[nodiscard]] Reader size(std::uint64_t& value) const {
+    return [this, &value](const YAML::Node& node) -> Result<> {
+      value = parse_size(trim(node.Scalar())).value_or(0);
+      if (value > 0) return {};
+      return refuse(node.Mark(),
+                    format("expected a size such as 500MiB, not {}", quote(node.Scalar())));
+    };
+  }
+
+  template <typename Number>
+  [[nodiscard]] Reader count(Number& value) const {
+    return [this, &value](const YAML::Node& node) -> Result<> {
+      value = parse_number<std::uint32_t>(trim(node.Scalar())).value_or(0);
+      if (value > 0) return {};
+      return refuse(node.Mark(), format("expected a whole number from 1 to {}, not {}", UINT32_MAX,
+                                        quote(node.Scalar())));
+    };
+  }
+
   Result<std::string> choice(const YAML::Node& node,
                              std::span<const std::string_view> choices) const {
     for (const auto choice : choices) {
@@ -105,6 +124,19 @@ Keys provider_keys(const Parser& parser, Config& config) {
     providers[kind.name] = parser.map(std::move(options));
   }
   return providers;
+}
+
+Keys quota_keys(const Parser& parser, tree::Totals& quota, std::string_view count = "max_files") {
+  return {{"max_size", parser.size(quota.bytes)}, {count, parser.count(quota.entries)}};
+}
+
+Keys workspace_keys(const Parser& parser, workspace::Options& options) {
+  Keys keys = quota_keys(parser, options.quota);
+  keys.insert({{"commit_interval", parser.duration(options.commit_interval)},
+               {"gc_interval", parser.duration(options.gc_interval)},
+               {"keep_versions", parser.count(options.retention.versions)},
+               {"keep_for", parser.duration(options.retention.age)}});
+  return keys;
 }
 
 Result<> read_allowed_providers(const Parser& parser, const YAML::Node& node,
@@ -151,6 +183,11 @@ Result<Config> read_config(const Parser& parser, const YAML::Node& root, bool is
              {"default_egress", read_default_egress},
              {"require_limits", parser.boolean(policy.require_limits)},
              {"allow_writable_rootfs", parser.boolean(policy.allow_writable_root)},
+             {"workspaces", parser.map(workspace_keys(parser, config.workspaces))},
+             {"agents", parser.map(quota_keys(parser, config.workspaces.agent_quota))},
+             {"attachments", parser.map(quota_keys(parser, config.workspaces.attachment_quota))},
+             {"history",
+              parser.map(quota_keys(parser, config.workspaces.history_window, "max_messages"))},
              {"listen", parser.text(config.listen)},
              {"run_as", parser.text(config.run_as)},
              {"http", parser.map({{"header_timeout", parser.duration(config.header_timeout)},

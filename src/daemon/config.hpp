@@ -12,6 +12,7 @@ namespace berth::daemon {
 struct Config {
   broker::Policy policy;
   std::map<std::string, StringMap> provider_options;
+  workspace::Options workspaces;
   std::string listen = "127.0.0.1:7411";
   std::string run_as;
   Milliseconds header_timeout = Seconds(30);

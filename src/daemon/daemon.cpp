@@ -114,6 +114,7 @@ Async<> serve(broker::Broker& broker, Endpoint& endpoint, http::Service service,
   result = co_await broker.recover();
   if (!result) co_return;
 
+  broker.start_rounds();
   async::spawn(http::serve(std::move(endpoint.listener), std::move(service)));
   announce(endpoint.url);
   co_await signalled.until([] { return stopping; });
@@ -143,7 +144,8 @@ Result<> run(const Arguments& arguments) {
 
   // Never destroyed, nor the lock let go: other threads may be using both until the process ends.
   static auto* const broker = new broker::Broker(
-      {home, config.policy, std::move(providers), TRY(store::Store::open(home + "/berth.db"))});
+      {home, config.policy, std::move(providers), TRY(store::Store::open(home + "/berth.db")),
+       TRY(workspace::open_folder_blobs(home + "/store")), config.workspaces});
   ignore(home_lock.release());
 
   http::Service service = api::make_rest_service(*broker, endpoint.token);

@@ -89,6 +89,7 @@ Options keep_helper_fds(HelperEnds& ends, Options options) {
   };
   for (int& fd : options.join_fds) keep(fd);
   keep(options.cgroup_fd);
+  keep(options.state_fd);
   if (!keep_only(fds)) ::_exit(EXIT_FAILURE);
   for (int fd = control_fd; std::cmp_less(fd, fds.size()); ++fd) ::fcntl(fd, F_SETFD, FD_CLOEXEC);
   return options;

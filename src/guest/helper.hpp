@@ -43,8 +43,8 @@ Result<HelperEnds> connect_with_pipes(Helper& helper, bool open_input);
 Result<HelperEnds> connect_with_terminal(Helper& helper, wire::TerminalSize size);
 Result<> resize_terminal(int terminal, wire::TerminalSize size);
 
-// In a new helper: keeps only its own ends, as descriptors 0 to 3, and those that lead into the
-// workload's cgroups. Returns the options with their new numbers.
+// In a new helper: keeps only its own ends, as descriptors 0 to 3, those that lead into the
+// workload's cgroups, and the state folder. Returns the options with their new numbers.
 Options keep_helper_fds(HelperEnds& ends, Options options);
 
 void send_report(const Report& report);

@@ -9,6 +9,7 @@ namespace {
 int* number_for(Options& options, std::string_view flag) {
   if (flag == "--listen-fd") return &options.listen_fd;
   if (flag == "--secret-fd") return &options.secret_fd;
+  if (flag == "--state-fd") return &options.state_fd;
   if (flag == "--join-fd") return &options.join_fds.emplace_back();
   if (flag == "--cgroup-fd") return &options.cgroup_fd;
   if (flag == "--oom-fd") return &options.oom_fd;

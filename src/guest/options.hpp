@@ -14,6 +14,10 @@ struct Options {
   int listen_fd = -1;  // --listen-fd: a listening socket that the broker connects to.
   int secret_fd = -1;  // --secret-fd: holds what the broker must present.
 
+  // --state-fd: a folder that lasts as long as the machine's files, and that the workload has no
+  // path to. It holds the stat caches, and may hold the writable side of a read-only folder.
+  int state_fd = -1;
+
   // How work gets under the sandbox's limits, which the guest itself stays outside.
   std::vector<int> join_fds;  // --join-fd, repeated: cgroup v1 `tasks` files.
   int cgroup_fd = -1;         // --cgroup-fd: a cgroup v2 folder.

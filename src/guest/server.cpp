@@ -10,6 +10,7 @@
 #include "base/text.hpp"
 #include "guest/command.hpp"
 #include "guest/file_jobs.hpp"
+#include "guest/tree_jobs.hpp"
 
 namespace berth::guest {
 namespace {
@@ -99,6 +100,7 @@ void Server::on_request(wire::Frame frame, WaitingBytes& more_data) {
     switch (frame.type) {
       case wire::Type::start_command: return dispatch<wire::StartCommand>(request, frame.message);
       case wire::Type::start_file_job: return dispatch<wire::StartFileJob>(request, frame.message);
+      case wire::Type::start_tree_job: return dispatch<wire::StartTreeJob>(request, frame.message);
       case wire::Type::read: return dispatch<wire::Read>(request, frame.message);
       case wire::Type::write: return dispatch<wire::Write>(request, frame.message);
       case wire::Type::signal: return dispatch<wire::Signal>(request, frame.message);
@@ -144,7 +146,7 @@ Result<> Server::start(const Request& request, TaskSpec spec,
   }
   trim_history();
   const auto live = std::ranges::count_if(tasks_, [](const Task& task) { return !task.idle(); });
-  if (std::cmp_greater_equal(live, max_live_tasks)) {
+  if (spec.is_workload && std::cmp_greater_equal(live, max_live_tasks)) {
     return fail(Errc::busy,
                 "the sandbox has its limit of {} commands and file calls under way; wait for some, "
                 "or end them with `berth kill`",
@@ -181,6 +183,11 @@ Result<> Server::handle(Request& request, const wire::StartCommand& command) {
 
 Result<> Server::handle(Request& request, const wire::StartFileJob& job) {
   return start(request, {.id = job.id}, [&] { return start_file_worker(options_, job); });
+}
+
+Result<> Server::handle(Request& request, const wire::StartTreeJob& job) {
+  return start(request, {.id = job.id, .is_workload = false},
+               [&] { return start_tree_worker(options_, job); });
 }
 
 Result<> Server::handle(Request& request, const wire::Read& read) {
@@ -232,6 +239,7 @@ Result<> Server::handle(Request& request, const wire::Inspect& inspect) {
 Result<> Server::handle(Request& request, const wire::List& /*list*/) {
   wire::CommandList list;
   for (const Task& task : tasks_) {
+    list.is_busy = list.is_busy || (task.spec().is_workload && !task.idle());
     const bool over = task.spec().awaited && task.idle();
     if (task.spec().is_command && task.has_started() && !over) list.commands.push_back(task.info());
   }

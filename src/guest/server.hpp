@@ -36,6 +36,7 @@ class Server {
 
   Result<> handle(Request& request, const wire::StartCommand& command);
   Result<> handle(Request& request, const wire::StartFileJob& job);
+  Result<> handle(Request& request, const wire::StartTreeJob& job);
   Result<> handle(Request& request, const wire::Read& read);
   Result<> handle(Request& request, const wire::Write& write);
   Result<> handle(Request& request, const wire::Signal& signal);

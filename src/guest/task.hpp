@@ -16,7 +16,8 @@ namespace berth::guest {
 
 struct TaskSpec {
   wire::TaskId id;
-  bool is_command = false;  // Otherwise a file job.
+  bool is_command = false;  // Otherwise a file job or a tree job.
+  bool is_workload = true;  // Otherwise a tree job, which no limit may hold up.
   bool awaited = true;
   std::string label;
   std::string fingerprint;

@@ -108,10 +108,12 @@ Result<> pass_cgroup_view(const Host& host, const Request& request, GuestInvocat
 Result<> hand_folders_to(const std::string& user) {
   if (user == std::to_string(sandbox_uid)) return {};
   const auto account = find_account(user);
-  for (const char* path : {"/workspace", "/work"}) {
+  for (const char* path : {"/workspace", "/work", "/memory", "/skills"}) {
     struct stat status{};
     if (!account || ::stat(path, &status) != 0 || status.st_uid != sandbox_uid) continue;
-    TRY(check(::chown(path, account->uid, account->gid), "give {} to the user {}", path, user));
+    if (::chown(path, account->uid, account->gid) != 0 && errno != EROFS) {
+      return fail_errno("give {} to the user {}", path, user);
+    }
   }
   return {};
 }
@@ -128,8 +130,10 @@ void cap_shared_memory(const Limits& limits) {
 // the workload can ever have, need not hold them.
 Result<> drop_privileges(const Host& host, const Request& request) {
   CapabilitySet for_guest = 0;
-  if (host.ids.has_range())
-    for_guest = capability_set({CAP_CHOWN, CAP_KILL, CAP_SETGID, CAP_SETUID});
+  if (host.ids.has_range()) {
+    for_guest = capability_set(
+        {CAP_CHOWN, CAP_DAC_OVERRIDE, CAP_FOWNER, CAP_FSETID, CAP_KILL, CAP_SETGID, CAP_SETUID});
+  }
   if (host.cgroups.unified) for_guest |= capability_set({CAP_SYS_ADMIN});  // For CLONE_NEWCGROUP.
   const CapabilitySet bounding = request.writable_root ? root_capabilities : 0;
 
@@ -173,7 +177,8 @@ Result<> confine_and_exec(const Host& host, const Request& request, const GuestF
   TRY(become_guest_user(host.ids));
   cap_shared_memory(request.limits);
   if (!host.cgroups.unified) TRY(pass_v1_cgroups(host, request, guest));
-  TRY(enter_root(host, request, mounts.fds));
+  const UniqueFd state = TRY(enter_root(host, request, mounts.fds));
+  if (state) guest.pass("--state-fd", state.get());
   TRY(pass_cgroup_view(host, request, guest));
   TRY(hand_folders_to(request.user));
   TRY(drop_privileges(host, request));

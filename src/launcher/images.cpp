@@ -71,7 +71,8 @@ Result<> unpack_image(Host& host, const std::string& id, std::span<const UniqueF
 }
 
 Result<> furnish_root(int root) {
-  for (const char* name : {"dev", "proc", "sys", "tmp", "work", "workspace"}) {
+  for (const char* name :
+       {"dev", "files", "history", "memory", "proc", "skills", "sys", "tmp", "work", "workspace"}) {
     if (open_at(root, name, O_PATH | O_DIRECTORY | O_NOFOLLOW)) continue;
     TRY(remove_tree(root, name));
     TRY(make_directory(root, name));

@@ -18,7 +18,8 @@ Result<> make_owned_folder(int dir, const char* name, mode_t mode, std::uint32_t
   if (::mkdirat(dir, name, mode) != 0) {
     return errno == EEXIST ? Result<>{} : fail_errno("make the machine's {}", name);
   }
-  TRY(check(::fchownat(dir, name, owner, owner, 0), "hand over the machine's {}", name));
+  TRY(check(::fchownat(dir, name, owner, owner, AT_SYMLINK_NOFOLLOW), "hand over the machine's {}",
+            name));
   if ((mode & S_IWOTH) != 0) TRY(check(::fchmodat(dir, name, mode, 0), "open up {}", name));
   return {};
 }
@@ -62,6 +63,13 @@ Result<UniqueFd> prepare_machine_folder(const Host& host, const Request& request
   TRY(make_owned_folder(folder.get(), "work", 0755, user));
   TRY(make_owned_folder(folder.get(), "tmp", 01777, root));
   if (request.writable_root) TRY(make_owned_folder(folder.get(), "layers", 0700, root));
+  if (request.supplied.empty()) return folder;
+
+  TRY(make_owned_folder(folder.get(), "state", 0700, root));
+  const auto state = TRY(open_at(folder.get(), "state", O_PATH | O_DIRECTORY));
+  for (const Supplied& supplied : request.supplied) {
+    TRY(make_owned_folder(state.get(), supplied.name.c_str(), 0755, user));
+  }
   return folder;
 }
 

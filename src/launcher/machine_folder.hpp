@@ -6,8 +6,8 @@
 #include "base/process.hpp"
 #include "launcher/host.hpp"
 
-// machines/ID holds a machine's workspace/, work/, tmp/ and layers/, and while it may be running, a
-// record of what it has on the host.
+// machines/ID holds a machine's workspace/, work/, tmp/, layers/ and state/, and while it may be
+// running, a record of what it has on the host. The guest can write all that is in state/.
 namespace berth::launcher {
 
 struct MachineRecord {

@@ -23,6 +23,10 @@ bool is_id(std::string_view text) {
   return !text.empty() && text.size() <= 32 && std::ranges::all_of(text, is_plain);
 }
 
+bool is_known(const Supplied& folder) {
+  return std::ranges::count(supplied_names, folder.name) > 0;
+}
+
 void send_reply(int socket, const Reply& reply) {
   ignore(send_packet(socket, wire::encode(reply)));
 }
@@ -63,7 +67,7 @@ Result<> handle(Host& host, const Packet& packet) {
   }
   const bool is_launch = request.action == Action::launch;
   if (!is_id(request.id) || !(request.image.empty() || is_id(request.image)) ||
-      (is_launch && fds.size() != 3)) {
+      !std::ranges::all_of(request.supplied, is_known) || (is_launch && fds.size() != 3)) {
     return fail(Errc::protocol_error, "the launcher was sent a malformed request");
   }
   if (is_launch) return launch(host, request, {fds[0].get(), fds[1].get(), fds[2].get()});

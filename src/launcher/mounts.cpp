@@ -27,8 +27,9 @@ Result<> restrict_mounts(const std::string& target, std::uint64_t attributes) {
 
 Result<UniqueFd> detached_copy(int dir, const std::string& path, std::uint64_t attributes,
                                int user_namespace) {
-  auto copy = TRY(own(::open_tree(dir, path.c_str(), OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC),
-                      "copy the mount of {}", path));
+  auto copy = TRY(
+      own(::open_tree(dir, path.c_str(), OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_SYMLINK_NOFOLLOW),
+          "copy the mount of {}", path));
   mount_attr change{.attr_set = attributes, .propagation = MS_PRIVATE};
   if (user_namespace >= 0) {
     change.attr_set |= MOUNT_ATTR_IDMAP;

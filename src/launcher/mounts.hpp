@@ -17,7 +17,8 @@ Result<> bind_mount(const std::string& source, const std::string& target);
 Result<> restrict_mounts(const std::string& target, std::uint64_t attributes);
 
 // A private copy of the mount at `path`, attached nowhere. Given a user namespace, a file that
-// belongs to id N on disk belongs to that namespace's N in the copy.
+// belongs to id N on disk belongs to that namespace's N in the copy. The last name in `path` is
+// not followed.
 Result<UniqueFd> detached_copy(int dir, const std::string& path, std::uint64_t attributes,
                                int user_namespace = -1);
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -32,6 +33,14 @@ struct Limits {
   std::uint32_t processes = 0;
 };
 
+// A folder that the guest fills, seen at /NAME.
+struct Supplied {
+  std::string name;  // One of `supplied_names`.
+  bool is_read_only = false;
+};
+
+inline constexpr std::array supplied_names{"workspace", "memory", "skills", "history", "files"};
+
 struct Request {
   Action action = Action::describe;
   std::string id;     // Of a machine or an image: letters and digits.
@@ -39,6 +48,7 @@ struct Request {
   std::string user;   // Who owns /workspace and /work.
   bool writable_root = false;
   Limits limits;
+  std::vector<Supplied> supplied;  // With none, the guest gets no state folder either.
 };
 
 struct Facts {

@@ -108,6 +108,17 @@ Result<> mount_image(const Request& request, std::span<const UniqueFd> mounts) {
   return {};
 }
 
+// Returns the guest's way into the state folder: a mount of its own, so that ".." leads nowhere.
+Result<UniqueFd> mount_supplied(const Request& request) {
+  if (request.supplied.empty()) return UniqueFd();
+  for (const auto& [name, is_read_only] : request.supplied) {
+    const auto mount =
+        TRY(detached_copy(AT_FDCWD, "machine/state/" + name, is_read_only ? read_only : 0));
+    TRY(attach(mount.get(), "root/" + name));
+  }
+  return detached_copy(AT_FDCWD, "machine/state", 0);
+}
+
 Result<> mount_dev(const Host& host, const Limits& limits) {
   TRY(bind_mount("dev", "root/dev"));
   TRY(mount_new("devpts", "root/dev/pts", MS_NOSUID | MS_NOEXEC,
@@ -166,16 +177,19 @@ Result<> enter_stage(int folder, const CgroupLayout& cgroups, const std::string&
   return restrict_mounts(".", read_only);
 }
 
-Result<> enter_root(const Host& host, const Request& request, std::span<const UniqueFd> mounts) {
+Result<UniqueFd> enter_root(const Host& host, const Request& request,
+                            std::span<const UniqueFd> mounts) {
   TRY(attach(mounts[0].get(), "machine"));
   TRY(mount_image(request, mounts.subspan(1)));
   for (const std::string name : {"workspace", "work", "tmp"}) {
     TRY(bind_mount("machine/" + name, "root/" + name));
   }
+  auto state = TRY(mount_supplied(request));
   TRY(mount_dev(host, request.limits));
   TRY(mount_proc());
   TRY(mount_sys(host.cgroups, request.id));
-  return pivot();
+  TRY(pivot());
+  return state;
 }
 
 }  // namespace berth::launcher

@@ -20,6 +20,8 @@ inline constexpr const char* staged_guest = "berth-guest";
 
 // In a new sandbox: assembles its root on the stage, and makes it "/". `mounts` are the machine's
 // folder, the image, and for a writable host image each of the host's program folders.
-Result<> enter_root(const Host& host, const Request& request, std::span<const UniqueFd> mounts);
+// Returns the guest's state folder, if it has one.
+Result<UniqueFd> enter_root(const Host& host, const Request& request,
+                            std::span<const UniqueFd> mounts);
 
 }  // namespace berth::launcher

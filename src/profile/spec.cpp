@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/files.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 
@@ -10,6 +11,7 @@ namespace berth {
 namespace {
 
 constexpr std::array<std::string_view, 3> egress_names{"off", "allow", "open"};
+constexpr std::array<std::string_view, 3> workspace_modes{"write", "read-only", "fork"};
 constexpr std::size_t max_env_bytes = mib;
 constexpr std::size_t max_variable_bytes = (128 * kib) - 2;  // The kernel's, less "=" and the end.
 constexpr std::size_t max_labels = 64;
@@ -53,6 +55,43 @@ Result<> validate_labels(const StringMap& labels) {
   return {};
 }
 
+Result<> validate_workspace_path(const std::string& path) {
+  TRY(validate_path("workspacePath", path));
+  const auto is_odd = [](std::string_view name) {
+    return name.empty() || name == "." || name == "..";
+  };
+  if (!path.starts_with('/') || std::ranges::any_of(split(path.substr(1), '/'), is_odd)) {
+    return fail(Errc::invalid_request,
+                "workspacePath must be a plain absolute path such as /work/app, not {}",
+                quote(path));
+  }
+  for (const char* taken :
+       {"/dev", "/files", "/history", "/memory", "/proc", "/skills", "/sys", "/tmp"}) {
+    if (is_within(path, taken)) {
+      return fail(Errc::invalid_request, "workspacePath cannot be in {}; choose another", taken);
+    }
+  }
+  return {};
+}
+
+Result<> validate_workspace(const SandboxRequest& request) {
+  const WorkspaceMode mode = request.workspace_mode.value_or(WorkspaceMode::write);
+  if (mode != WorkspaceMode::write && request.workspace.value_or("").empty()) {
+    return fail(Errc::invalid_request, "the workspaceMode '{}' needs a workspace", name_of(mode));
+  }
+  if (mode == WorkspaceMode::write && request.workspace) {
+    TRY(validate_plain_name("a workspace's name", *request.workspace));
+  }
+  if (mode == WorkspaceMode::write && request.workspace_version) {
+    return fail(Errc::invalid_request,
+                "a writer gets the newest version; to start from another, set workspaceMode "
+                "(--workspace-mode) to fork or read-only, or roll the workspace back");
+  }
+  TRY(validate_range("workspaceVersion", request.workspace_version, 1, INT64_MAX));
+  if (request.workspace_path) TRY(validate_workspace_path(*request.workspace_path));
+  return request.agent ? validate_plain_name("an agent's name", *request.agent) : Result<>{};
+}
+
 template <typename T>
 bool differs(const std::optional<T>& asked, const T& actual) {
   return asked && *asked != actual;
@@ -74,6 +113,16 @@ std::optional<EgressMode> parse_egress_mode(std::string_view name) {
   const auto* found = std::ranges::find(egress_names, name);
   if (found == egress_names.end()) return std::nullopt;
   return static_cast<EgressMode>(found - egress_names.begin());
+}
+
+std::string_view name_of(WorkspaceMode mode) {
+  return workspace_modes.at(std::to_underlying(mode));
+}
+
+std::optional<WorkspaceMode> parse_workspace_mode(std::string_view name) {
+  const auto* found = std::ranges::find(workspace_modes, name);
+  if (found == workspace_modes.end()) return std::nullopt;
+  return static_cast<WorkspaceMode>(found - workspace_modes.begin());
 }
 
 Result<> validate_env(const StringMap& env) {
@@ -108,16 +157,21 @@ Result<> validate_path(std::string_view what, std::string_view path) {
               longest);
 }
 
+Result<> validate_plain_name(std::string_view what, std::string_view name) {
+  return validate_name(what, name, "._-", 63);
+}
+
 Result<> validate_image_name(std::string_view name) {
   return validate_name("an image's name", name, "._-:/@", 200);
 }
 
 Result<> validate(const SandboxRequest& request) {
-  if (request.name) TRY(validate_name("a sandbox's name", *request.name, "._-", 63));
+  if (request.name) TRY(validate_plain_name("a sandbox's name", *request.name));
   if (request.user) TRY(validate_user(*request.user));
   if (request.working_directory) TRY(validate_path("workingDirectory", *request.working_directory));
   TRY(validate_env(request.env));
   TRY(validate_labels(request.labels));
+  TRY(validate_workspace(request));
   const Settings& settings = request.settings;
   TRY(validate_range("cpuCores", settings.cpu_cores, 0.01, 1024));
   TRY(validate_range("memoryMib", settings.memory_mib, 16, 16 * mib));
@@ -136,6 +190,13 @@ std::optional<std::string> first_difference(const SandboxRequest& request,
     return "workingDirectory";
   }
   if (differs(request.egress, spec.egress)) return "egress";
+  if (differs(request.workspace, spec.workspace.name)) return "workspace";
+  if (differs(request.workspace_mode, spec.workspace.mode)) return "workspaceMode";
+  if (differs(request.workspace_version, spec.workspace.version.value_or(0))) {
+    return "workspaceVersion";
+  }
+  if (differs(request.workspace_path, spec.workspace.path)) return "workspacePath";
+  if (differs(request.agent, spec.agent)) return "agent";
   if (!std::ranges::includes(spec.env, request.env)) return "env";
   if (!std::ranges::includes(spec.labels, request.labels)) return "labels";
   if (differs(request.settings.cpu_cores, spec.settings.cpu_cores)) return "cpuCores";

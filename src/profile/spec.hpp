@@ -30,6 +30,21 @@ enum class EgressMode : std::uint8_t { off, allow, open };
 std::string_view name_of(EgressMode mode);
 std::optional<EgressMode> parse_egress_mode(std::string_view name);
 
+inline constexpr std::string_view default_workspace_path = "/workspace";
+
+enum class WorkspaceMode : std::uint8_t { write, read_only, fork };
+
+std::string_view name_of(WorkspaceMode mode);
+std::optional<WorkspaceMode> parse_workspace_mode(std::string_view name);
+
+// Where a sandbox's lasting files come from.
+struct WorkspaceChoice {
+  std::string name;  // Empty for a new private one.
+  WorkspaceMode mode = WorkspaceMode::write;
+  std::optional<std::int64_t> version;  // To read or fork, in place of the newest.
+  std::string path{default_workspace_path};
+};
+
 // A request with its defaults filled in, and without what its provider cannot honour.
 struct SandboxSpec {
   std::string provider;
@@ -41,6 +56,8 @@ struct SandboxSpec {
   StringMap labels;
   Settings settings;
   EgressMode egress = EgressMode::off;
+  WorkspaceChoice workspace;
+  std::string agent;  // Empty for none.
 };
 
 struct SandboxRequest {
@@ -54,6 +71,11 @@ struct SandboxRequest {
   StringMap labels;
   Settings settings;
   std::optional<EgressMode> egress;
+  std::optional<std::string> workspace;
+  std::optional<WorkspaceMode> workspace_mode;
+  std::optional<std::int64_t> workspace_version;
+  std::optional<std::string> workspace_path;
+  std::optional<std::string> agent;
 };
 
 // Checks all that can be checked without knowing the provider.
@@ -62,6 +84,8 @@ Result<> validate(const SandboxRequest& request);
 Result<> validate_env(const StringMap& env);
 Result<> validate_user(std::string_view user);
 Result<> validate_path(std::string_view what, std::string_view path);
+// `what` is "an agent's name" or the like.
+Result<> validate_plain_name(std::string_view what, std::string_view name);
 Result<> validate_image_name(std::string_view name);
 
 // The name of a field that the request gives and the sandbox has otherwise.

@@ -26,7 +26,8 @@ struct Capabilities {
   bool writable_host_image = false;
   bool switch_user = false;
   bool survives_out_of_memory = false;
-  bool reports_limits = false;  // Whether nproc and free show them.
+  bool read_only_paths = false;  // Whether commands are kept from writing to them.
+  bool reports_limits = false;   // Whether nproc and free show them.
 };
 
 struct Description {
@@ -40,6 +41,13 @@ struct Description {
   [[nodiscard]] std::vector<std::string> warnings() const;
 };
 
+// A folder at /NAME that the guest fills: workspace, memory, skills, history or files. Every
+// machine has a writable /workspace without being asked.
+struct SuppliedFolder {
+  std::string name;
+  bool is_read_only = false;
+};
+
 struct MachineSpec {
   std::string id;
   std::string guest_secret;
@@ -47,6 +55,7 @@ struct MachineSpec {
   std::string user;
   bool writable_root = false;
   Settings settings;
+  std::vector<SuppliedFolder> supplied;  // With any, the guest needs a state folder.
 };
 
 // A connection to a guest. One read and one write may be under way at a time.

@@ -43,8 +43,78 @@ constexpr std::array<std::string_view, 1> steps{R"(
     cpu_cores           REAL,
     memory_mib          INTEGER,
     max_processes       INTEGER,
+    workspace           TEXT NOT NULL,  -- Empty for a new private one.
+    workspace_mode      TEXT NOT NULL,
+    workspace_version   INTEGER,
+    workspace_path      TEXT NOT NULL,
+    agent               TEXT NOT NULL,
     PRIMARY KEY (owner, name)
   ) WITHOUT ROWID;
+
+  -- A tree is written as "DIGEST ENTRIES BYTES".
+  CREATE TABLE workspaces (
+    owner        TEXT NOT NULL,
+    name         TEXT NOT NULL,
+    pool         TEXT NOT NULL,     -- Its folder in the blob store, which its forks share.
+    created_ms   INTEGER NOT NULL,
+    head         INTEGER NOT NULL,  -- 0 until it has a version.
+    last_version INTEGER NOT NULL,
+    writer       TEXT NOT NULL,     -- The sandbox that holds the lease, if any.
+    fence        INTEGER NOT NULL,  -- Rises whenever the lease is given or taken away.
+    policy       TEXT NOT NULL,     -- Of an agent's folder: read-only, write or review.
+    max_bytes    INTEGER,
+    PRIMARY KEY (owner, name)
+  ) WITHOUT ROWID;
+  CREATE INDEX workspaces_by_pool ON workspaces (pool);
+
+  CREATE TABLE versions (
+    owner               TEXT NOT NULL,
+    workspace           TEXT NOT NULL,
+    number              INTEGER NOT NULL,
+    tree                TEXT NOT NULL,
+    parent              INTEGER NOT NULL,
+    side                INTEGER NOT NULL,
+    cause               TEXT NOT NULL,
+    author              TEXT NOT NULL,
+    note                TEXT NOT NULL,
+    created_ms          INTEGER NOT NULL,
+    idempotency_key     TEXT NOT NULL,
+    request_fingerprint TEXT NOT NULL,
+    PRIMARY KEY (owner, workspace, number),
+    FOREIGN KEY (owner, workspace) REFERENCES workspaces ON DELETE CASCADE
+  ) WITHOUT ROWID;
+
+  -- What a sandbox's copy of a workspace was last known to hold.
+  CREATE TABLE checkouts (
+    owner     TEXT NOT NULL,
+    workspace TEXT NOT NULL,
+    sandbox   TEXT NOT NULL,
+    version   INTEGER NOT NULL,
+    tree      TEXT NOT NULL,
+    fence     INTEGER NOT NULL,  -- 0 if it never held the lease.
+    PRIMARY KEY (owner, workspace, sandbox),
+    FOREIGN KEY (owner, workspace) REFERENCES workspaces
+  ) WITHOUT ROWID;
+
+  -- Changes to an agent's folder that wait for review.
+  CREATE TABLE proposals (
+    owner      TEXT NOT NULL,
+    workspace  TEXT NOT NULL,
+    id         TEXT NOT NULL,
+    sandbox    TEXT NOT NULL,
+    is_open    INTEGER NOT NULL,  -- 0 once that sandbox is gone, and its name may be another's.
+    base       TEXT NOT NULL,
+    tree       TEXT NOT NULL,
+    created_ms INTEGER NOT NULL,
+    PRIMARY KEY (owner, workspace, id),
+    FOREIGN KEY (owner, workspace) REFERENCES workspaces ON DELETE CASCADE
+  ) WITHOUT ROWID;
+
+  -- Pools that have lost versions since they were last collected.
+  CREATE TABLE untidy_pools (
+    number INTEGER PRIMARY KEY AUTOINCREMENT,
+    pool   TEXT NOT NULL
+  );
 )"};
 
 }  // namespace

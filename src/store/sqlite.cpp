@@ -71,7 +71,20 @@ Failure Database::last_error() const {
               ::sqlite3_errmsg(connection_.get()));
 }
 
+Result<> Database::transaction(const std::function<Result<>()>& work) {
+  const std::lock_guard lock(*turn_);
+  const auto is_open = [this] { return ::sqlite3_get_autocommit(connection_.get()) == 0; };
+  if (is_open()) return work();
+  TRY(run("BEGIN IMMEDIATE"));
+  const Defer undo([&] {
+    if (is_open()) ignore(run("ROLLBACK"));
+  });
+  TRY(work());
+  return run("COMMIT");
+}
+
 Result<> Database::run_script(const std::string& sql) {
+  const std::lock_guard lock(*turn_);
   if (::sqlite3_exec(connection_.get(), sql.c_str(), nullptr, nullptr, nullptr) == SQLITE_OK)
     return {};
   return last_error();
@@ -79,6 +92,7 @@ Result<> Database::run_script(const std::string& sql) {
 
 Result<> Database::run(std::string_view sql, const std::vector<Value>& parameters,
                        const std::function<void(Row&)>& on_row) {
+  const std::lock_guard lock(*turn_);
   auto cached = statements_.find(sql);
   if (cached == statements_.end()) {
     sqlite3_stmt* prepared = nullptr;

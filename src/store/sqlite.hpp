@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -38,7 +39,8 @@ class Row {
   int column_ = 0;
 };
 
-// One connection, for one thread at a time. A statement that has returned is on disk.
+// One connection, which threads take in turn. A statement or transaction that has returned is on
+// disk.
 class Database {
  public:
   static Result<Database> open(const std::string& path);
@@ -50,6 +52,10 @@ class Database {
   Result<> run(std::string_view sql, const std::vector<Value>& parameters = {},
                const std::function<void(Row&)>& on_row = {});
 
+  // All of `work` or none, with no other thread's statement among its own. One inside another is
+  // part of the outer.
+  Result<> transaction(const std::function<Result<>()>& work);
+
  private:
   struct Close {
     void operator()(sqlite3* connection) const;
@@ -59,6 +65,7 @@ class Database {
   [[nodiscard]] Failure last_error() const;
 
   std::string path_;
+  std::unique_ptr<std::recursive_mutex> turn_ = std::make_unique<std::recursive_mutex>();
   std::unique_ptr<sqlite3, Close> connection_;
   std::map<std::string, std::unique_ptr<sqlite3_stmt, Close>, std::less<>> statements_;
 };

@@ -49,7 +49,8 @@ StringMap map_from(const std::string& text) {
 constexpr std::string_view sandbox_columns =
     "owner, name, id, phase, ephemeral, created_ms, guest_secret, idempotency_key, "
     "request_fingerprint, notes, provider, image, writable_root, user, working_directory, env, "
-    "labels, cpu_cores, memory_mib, max_processes, egress";
+    "labels, cpu_cores, memory_mib, max_processes, egress, workspace, workspace_mode, "
+    "workspace_version, workspace_path, agent";
 
 constexpr std::string_view image_columns =
     "id, owner, name, provider, env, working_directory, user, layers, size_bytes, created_ms";
@@ -73,7 +74,11 @@ SandboxRecord sandbox_from(Row& row) {
                 .env = map_from(row.text()),
                 .labels = map_from(row.text()),
                 .settings{row.real(), row.integer(), row.integer()},
-                .egress = parse_egress_mode(row.text()).value_or(EgressMode::off)}};
+                .egress = parse_egress_mode(row.text()).value_or(EgressMode::off),
+                .workspace{row.text(),
+                           parse_workspace_mode(row.text()).value_or(WorkspaceMode::read_only),
+                           row.integer(), row.text()},
+                .agent = row.text()}};
 }
 
 ImageRecord image_from(Row& row) {
@@ -107,8 +112,9 @@ Result<std::vector<SandboxRecord>> Store::sandboxes() {
 Result<> Store::insert(const SandboxRecord& sandbox) {
   const SandboxSpec& spec = sandbox.spec;
   return database_.run(
-      format("INSERT INTO sandboxes ({}) VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)",
-             sandbox_columns),
+      format(
+          "INSERT INTO sandboxes ({}) VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)",
+          sandbox_columns),
       {sandbox.owner,
        sandbox.name,
        sandbox.id,
@@ -129,12 +135,22 @@ Result<> Store::insert(const SandboxRecord& sandbox) {
        or_null(spec.settings.cpu_cores),
        or_null(spec.settings.memory_mib),
        or_null(spec.settings.max_processes),
-       name_of(spec.egress)});
+       name_of(spec.egress),
+       spec.workspace.name,
+       name_of(spec.workspace.mode),
+       or_null(spec.workspace.version),
+       spec.workspace.path,
+       spec.agent});
 }
 
 Result<> Store::set_phase(const SandboxRecord& sandbox, Phase phase) {
   return database_.run("UPDATE sandboxes SET phase = ? WHERE owner = ? AND name = ? AND id = ?",
                        {name_of(phase), sandbox.owner, sandbox.name, sandbox.id});
+}
+
+Result<> Store::make_lasting(const SandboxRecord& sandbox) {
+  return database_.run("UPDATE sandboxes SET ephemeral = 0 WHERE owner = ? AND name = ? AND id = ?",
+                       {sandbox.owner, sandbox.name, sandbox.id});
 }
 
 Result<> Store::erase(const SandboxRecord& sandbox) {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "profile/spec.hpp"
+#include "store/catalog.hpp"
 #include "store/sqlite.hpp"
 
 namespace berth::store {
@@ -47,11 +48,15 @@ class Store {
   Result<std::vector<SandboxRecord>> sandboxes();
   Result<> insert(const SandboxRecord& sandbox);
   Result<> set_phase(const SandboxRecord& sandbox, Phase phase);
+  Result<> make_lasting(const SandboxRecord& sandbox);
   Result<> erase(const SandboxRecord& sandbox);
 
   Result<std::vector<ImageRecord>> images();
   Result<> put(const ImageRecord& image);  // Replaces one of the same owner and name.
   Result<> erase(const ImageRecord& image);
+
+  // Valid for as long as the store stays where it is.
+  Catalog catalog() { return Catalog(database_); }
 
  private:
   explicit Store(Database database) : database_(std::move(database)) {}

@@ -27,6 +27,7 @@ enum class Type : std::uint8_t {
   release,
   inspect,
   list,
+  start_tree_job,
 };
 
 // Rises with each request of a session. A reply carries its request's.

@@ -16,7 +16,7 @@ namespace berth::wire {
 
 inline constexpr std::uint32_t protocol_version = 1;
 
-// A command or a file job. The broker chooses it.
+// A command, a file job or a tree job. The broker chooses it.
 using TaskId = std::string;
 
 struct Done {};
@@ -53,10 +53,14 @@ struct ByteRange {
   std::uint64_t length = 0;
 };
 
+// What a restore found.
+enum class FolderState : std::uint8_t { empty, tracked, untracked };
+
 struct Started {
   std::int32_t pid = 0;
   FileInfo file;                   // The file that a job is about to read.
   std::optional<ByteRange> range;  // The part it will send; unknown for files such as /proc's.
+  FolderState folder = FolderState::empty;
 };
 
 struct TerminalSize {
@@ -124,6 +128,32 @@ struct StartFileJob {
 
   std::string after;  // list: the last name of the page before.
   std::uint32_t limit = 0;
+};
+
+// The streams are those of docs/storage-format.md.
+enum class TreeAction : std::uint8_t {
+  restore,  // Input: a tree. Takes none, and changes nothing, unless the folder is empty.
+  scan,     // Output: a scan.
+  update,   // Input: changes. Output: an encoded Updated.
+};
+
+struct Updated {
+  std::uint64_t kept = 0;
+};
+
+// Tree jobs are always awaited, and those for one folder run one at a time.
+struct StartTreeJob {
+  static constexpr Type type = Type::start_tree_job;
+  using Reply = Started;
+
+  TaskId id;
+  TreeAction action = TreeAction::scan;
+  std::string folder;  // The name under which the guest keeps what it knows of it.
+  std::string path;
+  std::string user;  // Who owns what is written.
+  std::string held;  // scan: the digest of a tree whose objects need not be sent.
+  bool with_chunks = true;
+  bool with_ignore_files = false;
 };
 
 enum class Reason : std::uint8_t { exited, signalled, timed_out, out_of_memory, cancelled, lost };
@@ -225,6 +255,7 @@ struct Inspect {
 
 struct CommandList {
   std::vector<CommandInfo> commands;  // Oldest first.
+  bool is_busy = false;               // Some task, of any kind, may yet change files.
 };
 
 struct List {

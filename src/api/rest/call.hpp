@@ -55,6 +55,9 @@ class Page {
   [[nodiscard]] const std::string& after() const { return after_; }
   [[nodiscard]] std::size_t limit() const { return limit_; }
 
+  // Whether an entry has been offered that belongs on the next page.
+  [[nodiscard]] bool is_over() const { return more_; }
+
   // Offer entries in the order of their keys. Adds `make_view()` if this one belongs on the page.
   template <typename MakeView>
   void offer(const std::string& key, MakeView make_view) {
@@ -88,5 +91,9 @@ std::span<const Route> sandbox_routes();
 std::span<const Route> command_routes();
 std::span<const Route> file_routes();
 std::span<const Route> image_routes();
+std::span<const Route> workspace_routes();
+std::span<const Route> version_routes();
+std::span<const Route> agent_routes();
+std::span<const Route> feed_routes();
 
 }  // namespace berth::api

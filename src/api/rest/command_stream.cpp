@@ -4,6 +4,7 @@
 #include "api/rest/relay.hpp"
 #include "api/rest/requests.hpp"
 #include "api/rest/views.hpp"
+#include "api/rest/workspace_views.hpp"
 
 namespace berth::api {
 namespace {
@@ -75,6 +76,15 @@ Async<> tell_failure(Session& session, const Result<>& result) {
   ignore(co_await session.relay.tell("error", std::move(problem)));
 }
 
+Async<> finish_run(Session& session, const Handle& sandbox) {
+  const auto removed = co_await session.call.broker.sandboxes.remove(sandbox);
+  if (removed && !removed->folders.empty()) {
+    ignore(co_await session.relay.tell("saved", view_of(*removed)));
+  } else if (!removed && !sandbox->record().ephemeral) {
+    ignore(co_await session.relay.tell("unsaved", problem_of(removed.error())));
+  }
+}
+
 }  // namespace
 
 Async<Result<>> stream_run(Call& call) {
@@ -83,8 +93,7 @@ Async<Result<>> stream_run(Call& call) {
   Handle sandbox;
   auto result = co_await run(session, sandbox);
   co_await tell_failure(session, result);
-  if (sandbox)
-    ignore(co_await call.broker.sandboxes.remove(sandbox));  // A failure is logged there.
+  if (sandbox) co_await finish_run(session, sandbox);
   co_await session.relay.close();
   co_return result;
 }

@@ -16,16 +16,19 @@ int status_of(Errc code) {
     case Errc::sandbox_not_found:
     case Errc::process_not_found:
     case Errc::image_not_found:
+    case Errc::workspace_not_found:
     case Errc::file_not_found: return 404;
     case Errc::method_not_allowed: return 405;
     case Errc::timeout: return 408;
     case Errc::conflict:
     case Errc::already_exists:
+    case Errc::workspace_in_use:
     case Errc::is_a_directory:
     case Errc::not_a_directory:
     case Errc::directory_not_empty:
     case Errc::input_closed: return 409;
-    case Errc::too_large: return 413;
+    case Errc::too_large:
+    case Errc::quota_exceeded: return 413;
     case Errc::range_not_satisfiable: return 416;
     case Errc::unsupported: return 422;
     case Errc::busy: return 429;
@@ -33,6 +36,7 @@ int status_of(Errc code) {
     case Errc::machine_lost: return 502;
     case Errc::unavailable: return 503;
     case Errc::no_space: return 507;
+    case Errc::damaged:
     case Errc::internal: break;
   }
   return 500;

@@ -31,6 +31,13 @@ std::optional<bool> read_writable_root(Fields& fields) {
   return rootfs == "writable";
 }
 
+std::optional<WorkspaceMode> read_workspace_mode(Fields& fields) {
+  const auto name = fields.text("workspaceMode");
+  const auto mode = parse_workspace_mode(name.value_or(""));
+  if (name && !mode) fields.reject("workspaceMode", "write, read-only or fork");
+  return mode;
+}
+
 }  // namespace
 
 Result<SandboxRequest> read_sandbox_request(const json::Value& value) {
@@ -42,7 +49,12 @@ Result<SandboxRequest> read_sandbox_request(const json::Value& value) {
                          .user = fields.text("user"),
                          .working_directory = fields.text("workingDirectory"),
                          .env = fields.map_of_bytes("env"),
-                         .labels = fields.map_of_text("labels")};
+                         .labels = fields.map_of_text("labels"),
+                         .workspace = fields.text("workspace"),
+                         .workspace_mode = read_workspace_mode(fields),
+                         .workspace_version = fields.integer("workspaceVersion"),
+                         .workspace_path = fields.text("workspacePath"),
+                         .agent = fields.text("agent")};
   if (const auto* settings = fields.value("settings"))
     request.settings = TRY(read_settings(*settings));
   if (const auto* egress = fields.value("egress")) request.egress = TRY(read_egress(*egress));

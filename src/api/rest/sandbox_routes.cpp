@@ -4,6 +4,7 @@
 #include "api/rest/call.hpp"
 #include "api/rest/requests.hpp"
 #include "api/rest/views.hpp"
+#include "api/rest/workspace_views.hpp"
 
 namespace berth::api {
 namespace {
@@ -45,8 +46,17 @@ Async<Result<>> inspect(Call& call) {
 
 Async<Result<>> remove(Call& call) {
   const auto sandbox = CO_TRY(call.sandbox());
-  CO_TRY(co_await call.broker.sandboxes.remove(sandbox));
-  co_return co_await call.reply_empty();
+  const auto removal =
+      CO_TRY(call.flag("force")) ? broker::Removal::forced : broker::Removal::careful;
+  const auto report = CO_TRY(co_await call.broker.sandboxes.remove(sandbox, removal));
+  if (report.folders.empty()) co_return co_await call.reply_empty();
+  co_return co_await call.reply(200, view_of(report));
+}
+
+Async<Result<>> checkpoint(Call& call) {
+  const auto sandbox = CO_TRY(call.sandbox());
+  const auto report = CO_TRY(co_await sandbox->checkpoint(CO_TRY(call.flag("full"))));
+  co_return co_await call.reply(200, view_of(report));
 }
 
 }  // namespace
@@ -56,7 +66,8 @@ std::span<const Route> sandbox_routes() {
       Route{"POST", "/v1/sandboxes", "", create},
       Route{"GET", "/v1/sandboxes", "cursor limit label", list},
       Route{"GET", "/v1/sandboxes/{name}", "", inspect},
-      Route{"DELETE", "/v1/sandboxes/{name}", "", remove},
+      Route{"DELETE", "/v1/sandboxes/{name}", "force", remove},
+      Route{"POST", "/v1/sandboxes/{name}/checkpoint", "full", checkpoint},
   };
   return routes;
 }

@@ -16,7 +16,8 @@ const std::vector<Route>& all_routes() {
   static const auto all = [] {
     std::vector<Route> routes;
     for (const auto group :
-         {command_routes(), file_routes(), sandbox_routes(), image_routes(), broker_routes()}) {
+         {command_routes(), file_routes(), sandbox_routes(), feed_routes(), workspace_routes(),
+          version_routes(), agent_routes(), image_routes(), broker_routes()}) {
       routes.insert(routes.end(), group.begin(), group.end());
     }
     return routes;
@@ -137,7 +138,7 @@ Async<> handle(broker::Broker& broker, const std::string& token, http::Exchange&
   if (handled && lookup.route->is_public) co_return;
 
   // The route's pattern and not the target, whose query can hold anything.
-  const bool is_ours = !handled && handled.error().code == Errc::internal;
+  const bool is_ours = !handled && status_of(handled.error().code) == 500;
   const auto elapsed = std::chrono::duration_cast<Milliseconds>(Clock::now() - began);
   log::info("request",
             {{"method", lookup.route != nullptr ? lookup.route->method : ""},

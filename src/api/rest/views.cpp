@@ -48,21 +48,33 @@ json::Object view_of(const broker::Sandbox& sandbox) {
   for (const auto& [name, value] : spec.env) env_names.emplace_back(name);
   json::Object labels;
   for (const auto& [key, value] : spec.labels) labels[key] = value;
-  return {{"name", record.name},
-          {"id", record.id},
-          {"owner", record.owner},
-          {"state", name_of(sandbox.state())},
-          {"provider", spec.provider},
-          {"image", spec.image},
-          {"rootfs", spec.writable_root ? "writable" : "readonly"},
-          {"user", spec.user},
-          {"workingDirectory", spec.working_directory},
-          {"envNames", std::move(env_names)},
-          {"labels", std::move(labels)},
-          {"settings", view_of(spec.settings)},
-          {"egress", json::Object{{"mode", name_of(spec.egress)}}},
-          {"notes", array_of(record.notes)},
-          {"createdAt", format_time(record.created_ms)}};
+  std::vector<std::string> notes = record.notes;
+  for (std::string& note : sandbox.folders().unreported()) notes.push_back(std::move(note));
+
+  json::Object view{{"name", record.name},
+                    {"id", record.id},
+                    {"owner", record.owner},
+                    {"state", name_of(sandbox.state())},
+                    {"provider", spec.provider},
+                    {"image", spec.image},
+                    {"rootfs", spec.writable_root ? "writable" : "readonly"},
+                    {"user", spec.user},
+                    {"workingDirectory", spec.working_directory},
+                    {"envNames", std::move(env_names)},
+                    {"labels", std::move(labels)},
+                    {"settings", view_of(spec.settings)},
+                    {"egress", json::Object{{"mode", name_of(spec.egress)}}},
+                    {"notes", array_of(notes)},
+                    {"createdAt", format_time(record.created_ms)}};
+  if (const auto* binding = sandbox.folders().workspace()) {
+    view.insert(
+        {{"workspace", binding->key.name},
+         {"workspaceMode", name_of(spec.workspace.mode)},
+         {"workspacePath", to_utf8(binding->path)},
+         {"privateWorkspace", workspace::kind_of(binding->key) == workspace::Kind::sandbox}});
+  }
+  if (!spec.agent.empty()) view["agent"] = spec.agent;
+  return view;
 }
 
 json::Object view_of(const wire::Outcome& outcome, const broker::Sandbox& sandbox) {
@@ -130,6 +142,7 @@ json::Object view_of(const provider::Capabilities& capabilities) {
           {"writableRootfs", capabilities.writable_root},
           {"switchUser", capabilities.switch_user},
           {"survivesOutOfMemory", capabilities.survives_out_of_memory},
+          {"readOnlyPaths", capabilities.read_only_paths},
           {"reportsLimits", capabilities.reports_limits}};
 }
 

@@ -1,7 +1,8 @@
 #include "base/text.hpp"
+#include "cli/broker.hpp"
 #include "cli/command.hpp"
+#include "cli/options.hpp"
 #include "cli/output.hpp"
-#include "cli/relay.hpp"
 
 namespace berth::cli {
 namespace {
@@ -16,6 +17,7 @@ it differs in an option that is given.
 
 Examples:
   berth create dev
+  berth create coder --workspace app --agent coder
   berth create build --image debian --rootfs writable --memory-mib 4096 --env CI=1
 )";
   }

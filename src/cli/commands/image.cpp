@@ -95,14 +95,10 @@ Example:
 
   Async<Result<Exit>> run() override {
     auto broker = CO_TRY(Broker::find());
-    Exit ending = success;
-    for (const auto& name : names_) {
-      const auto removed = co_await broker.call("DELETE", image_route(name));
-      if (removed) continue;
-      warn(removed.error().message);
-      ending = own_failure;
-    }
-    co_return ending;
+    co_return co_await for_each(names_, [&](const std::string& name) -> Async<Result<Exit>> {
+      CO_TRY(co_await broker.call("DELETE", image_route(name)));
+      co_return success;
+    });
   }
 
   std::vector<std::string> names_;

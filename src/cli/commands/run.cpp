@@ -9,13 +9,14 @@ class Run final : public Command {
     invocation_.add_options(syntax);
     add_sandbox_options(syntax, sandbox_);
     syntax.details = R"(
-The sandbox is removed when the command ends. berth exits with the command's code:
-124 is a timeout, 125 berth's own failure, 126 a program that cannot run, 127 a
-missing one, and 128+N a signal.
+The sandbox is removed when the command ends. Its files are saved only with
+--workspace. berth exits with the command's code: 124 is a timeout, 125 berth's own
+failure, 126 a program that cannot run, 127 a missing one, and 128+N a signal.
 
 Examples:
   berth run -- uname -a
   berth run -i --timeout 10s -- python3 - < untrusted.py
+  berth run --workspace app -- npm test
   berth run -it --rootfs writable -- bash
 )";
   }

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <csignal>
+#include <set>
 
 #include "base/files.hpp"
 #include "base/install.hpp"
@@ -27,26 +28,29 @@ Result<> end_guest(const std::string& folder) {
 Result<> start_guest(const std::string& folder, const MachineSpec& machine,
                      const GuestSockets& sockets) {
   TRY(end_guest(folder));
-  const std::string workspace = folder + "/workspace";
-  const std::string work = folder + "/work";
-  TRY(make_directories(AT_FDCWD, workspace));
-  TRY(make_directories(AT_FDCWD, work));
+  std::vector<std::string> argv{TRY(installed_program("bin/berth-guest")),
+                                "--id",
+                                machine.id,
+                                "--listen-fd",
+                                "3",
+                                "--secret-fd",
+                                "4",
+                                "--state-fd",
+                                "5"};
+  std::set<std::string> names{"workspace", "work"};
+  for (const SuppliedFolder& supplied : machine.supplied) names.insert(supplied.name);
+  for (const std::string& name : names) {
+    TRY(make_directories(AT_FDCWD, format("{}/{}", folder, name)));
+    argv.insert(argv.end(), {"--map", format("/{1}={0}/{1}", folder, name)});
+  }
+  TRY(make_directory(AT_FDCWD, folder + "/state"));
 
+  const auto state = TRY(open_directory(AT_FDCWD, folder + "/state"));
   const auto listener = TRY(sockets.listen(machine.id));
   const auto null = TRY(open_at(AT_FDCWD, "/dev/null", O_RDWR));
   const Pipe secret = TRY(make_pipe());
-  const std::vector<std::string> argv{TRY(installed_program("bin/berth-guest")),
-                                      "--id",
-                                      machine.id,
-                                      "--listen-fd",
-                                      "3",
-                                      "--secret-fd",
-                                      "4",
-                                      "--map",
-                                      "/workspace=" + workspace,
-                                      "--map",
-                                      "/work=" + work};
-  const std::array fds{null.get(), null.get(), null.get(), listener.get(), secret.read.get()};
+  const std::array fds{null.get(),     null.get(),        null.get(),
+                       listener.get(), secret.read.get(), state.get()};
   const pid_t pid = TRY(spawn(argv, {}, fds));
 
   // A guest that gets no secret exits, so none can be left running without a record.

@@ -21,7 +21,8 @@ Description description_of(launcher::Facts facts) {
                         .writable_root = facts.has_writable_root,
                         .writable_host_image = facts.has_writable_host_image,
                         .switch_user = facts.has_id_range,
-                        .survives_out_of_memory = facts.limits_memory},
+                        .survives_out_of_memory = facts.limits_memory,
+                        .read_only_paths = true},
           .findings = std::move(facts.findings)};
 }
 
@@ -115,12 +116,15 @@ class NativeProvider final : public Provider {
     Pipe secret = CO_TRY(make_pipe());
     CO_TRY(write_all(secret.write.get(), machine.guest_secret));
     secret.write.reset();
-    const launcher::Request request{.action = Action::launch,
-                                    .id = machine.id,
-                                    .image = machine.image_id,
-                                    .user = machine.user,
-                                    .writable_root = machine.writable_root,
-                                    .limits = limits_of(settings)};
+    launcher::Request request{.action = Action::launch,
+                              .id = machine.id,
+                              .image = machine.image_id,
+                              .user = machine.user,
+                              .writable_root = machine.writable_root,
+                              .limits = limits_of(settings)};
+    for (const auto& [name, is_read_only] : machine.supplied) {
+      request.supplied.push_back({name, is_read_only});
+    }
     CO_TRY(co_await launcher_.call(request, {listener.get(), secret.read.get()}));
     co_return Result<>{};
   }

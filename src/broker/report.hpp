@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "workspace/sync.hpp"
+
+namespace berth::broker {
+
+struct FolderReport {
+  workspace::Binding binding;
+  workspace::Synced synced;
+  std::optional<Error> error;  // If set, `synced` holds only earlier events.
+};
+
+// What saving a sandbox's folders came to.
+struct Report {
+  std::vector<FolderReport> folders;
+};
+
+// All in it that people should hear of, in sentences.
+std::vector<std::string> notes_of(const FolderReport& report);
+
+// Moves the events of `earlier` in front of those of `later`, without repeats and within bounds.
+void carry_events(workspace::Synced& earlier, workspace::Synced& later);
+
+// Says which folder was not saved, and what to do about it.
+Error explain(const workspace::Binding& binding, const Error& error);
+
+}  // namespace berth::broker

@@ -1,0 +1,114 @@
+#include "base/defer.hpp"
+#include "base/text.hpp"
+#include "broker/sandbox.hpp"
+#include "workspace/upkeep.hpp"
+
+namespace berth::broker {
+namespace {
+
+using store::Phase;
+using store::Store;
+
+// Returns whether there were any.
+Async<Result<bool>> end_commands(GuestClient& guest) {
+  std::vector<Call> kills;
+  for (const wire::CommandInfo& command : CO_TRY(co_await guest.ask(wire::List{})).commands) {
+    if (command.has_processes) kills.push_back(guest.send(wire::Kill{command.id}));
+  }
+  for (const Call& kill : kills) ignore(co_await reply_to<wire::CommandInfo>(kill));
+  co_return !kills.empty();
+}
+
+}  // namespace
+
+// Commands may write until they end, so the last save comes after that. A lasting sandbox is saved
+// before as well, so that a refusal leaves its commands running.
+Async<Result<Report>> Sandbox::save_for_removal() {
+  const auto guest = CO_TRY(co_await machine());
+  const Folders::Occasion occasion{.cause = record_.ephemeral ? "run" : "removal", .is_last = true};
+  Report first;
+  if (!record_.ephemeral) first = CO_TRY(co_await folders_.save(guest, occasion));
+  const bool ended_some = CO_TRY(co_await end_commands(*guest));
+  if (!ended_some && !record_.ephemeral) co_return first;
+
+  Report last = CO_TRY(co_await folders_.save(guest, occasion));
+  for (std::size_t index = 0; index < first.folders.size(); ++index) {
+    workspace::Synced& earlier = first.folders[index].synced;
+    last.folders[index].synced.made_version |= earlier.made_version;
+    carry_events(earlier, last.folders[index].synced);
+  }
+  co_return last;
+}
+
+Async<Error> Sandbox::keep_after(Error error) {
+  // If this cannot be written, the next broker tries the removal again, as carefully.
+  if (std::exchange(record_.ephemeral, false)) {
+    ignore(
+        co_await context_.with_store([this](Store& store) { return store.make_lasting(record_); }));
+  }
+  error.message += format(
+      ". The sandbox {0} is kept: remove it again when that is put right, or give up its changes "
+      "with `berth rm --force {0}`",
+      record_.name);
+  co_return error;
+}
+
+Async<Result<Report>> Sandbox::remove(Removal removal) {
+  const auto turn = co_await transition_.lock();
+  if (!exists_) co_return Report{};
+  is_closing_ = true;
+  const Defer reopen([this] { is_closing_ = false; });
+
+  Result<Report> saved;
+  if (folders_.outlive_sandbox() && record_.phase == Phase::used) {
+    saved = co_await save_for_removal();
+    // A machine that died unnoticed still has its files, and a new one can save them.
+    if (!saved && saved.error().code == Errc::machine_lost) saved = co_await save_for_removal();
+  }
+  if (!saved) {
+    const auto* binding = folders_.workspace();
+    const bool is_named = binding != nullptr && binding->flow == workspace::Binding::Flow::commit &&
+                          workspace::kind_of(binding->key) == workspace::Kind::named;
+    if (is_named && removal == Removal::careful) {
+      co_return Failure(co_await keep_after(saved.error()));
+    }
+    saved = folders_.report_failure(saved.error());
+  }
+  CO_TRY(co_await destroy());
+  co_return saved;
+}
+
+Async<Result<>> Sandbox::destroy() {
+  provider::Provider& provider = *CO_TRY(context_.provider(spec().provider));
+  const bool may_have_machine = state_ != State::created;
+  // If the mark cannot be written the removal goes on, or a full disk could never be freed.
+  const bool needs_mark = !record_.ephemeral || folders_.outlive_sandbox();
+  if (std::exchange(record_.phase, Phase::removing) != Phase::removing && needs_mark) {
+    ignore(co_await context_.with_store(
+        [this](Store& store) { return store.set_phase(record_, Phase::removing); }));
+  }
+  state_ = State::stopping;
+  if (const auto guest = std::exchange(guest_, nullptr)) guest->close(gone().error());
+  co_await folders_.settle();
+
+  auto removed = co_await provider.destroy(record_.id);
+  if (!removed && !may_have_machine && removed.error().code == Errc::unavailable) removed = {};
+  std::vector<std::string> pools;
+  if (removed) {
+    removed = co_await context_.with_store([&](Store& store) {
+      return store.catalog().transaction([&]() -> Result<> {
+        pools = TRY(workspace::withdraw(context_.repository, record_));
+        return store.erase(record_);
+      });
+    });
+  }
+  exists_ = !removed;
+  state_ = removed ? State::stopped : State::failed;
+  for (const std::string& pool : pools) {
+    co_await async::run_on(async::Lane::blocking,
+                           [&] { workspace::clear_if_abandoned(context_.repository, pool); });
+  }
+  co_return removed;
+}
+
+}  // namespace berth::broker

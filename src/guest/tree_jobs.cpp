@@ -1,0 +1,179 @@
+#include "guest/tree_jobs.hpp"
+
+#include <linux/openat2.h>
+#include <sys/file.h>
+#include <sys/fsuid.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "base/accounts.hpp"
+#include "base/capabilities.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "guest/zero_copy.hpp"
+#include "tree/apply.hpp"
+#include "tree/scan.hpp"
+#include "wire/codec.hpp"
+
+namespace berth::guest {
+namespace {
+
+using tree::StatCache;
+
+// What the guest remembers of one folder, as files in the state folder:
+//
+//   NAME.cache      the stat cache of a tree that the broker has
+//   NAME.next       that of the latest scan, which the broker may not have taken
+//   NAME.restoring  there while the folder is only partly filled
+//   NAME.lock       held by the job that is at work
+class Memory {
+ public:
+  Memory(int state, std::string name) : state_(state), name_(std::move(name)) {}
+
+  Result<UniqueFd> lock() const {
+    auto file = TRY(open_at(state_, name_ + ".lock", O_RDWR | O_CREAT, 0600));
+    TRY(check(::flock(file.get(), LOCK_EX), "wait for an earlier job"));
+    return file;
+  }
+
+  [[nodiscard]] bool has(const char* ending) const { return exists(state_, name_ + ending); }
+  Result<> mark(const char* ending) const { return write_file(state_, name_ + ending, "", 0600); }
+  Result<> forget(const char* ending) const { return remove_tree(state_, name_ + ending); }
+
+  Result<> save(const char* ending, const StatCache& cache) const {
+    TRY(write_file(state_, name_ + ".new", cache.encode(), 0600));
+    return rename(".new", ending);
+  }
+
+  // With no digest, the latest cache there is.
+  [[nodiscard]] std::optional<StatCache> load(const std::optional<tree::Digest>& root) const {
+    if (auto next = read(".next"); next && (!root || next->root == root)) {
+      if (root) ignore(rename(".next", ".cache"));
+      return next;
+    }
+    auto cache = read(".cache");
+    if (cache && root && cache->root != root) cache.reset();
+    return cache;
+  }
+
+ private:
+  [[nodiscard]] std::optional<StatCache> read(const char* ending) const {
+    return StatCache::decode(read_file(state_, name_ + ending, gib).value_or(""));
+  }
+
+  Result<> rename(const char* from, const char* to) const {
+    TRY(check(::renameat(state_, (name_ + from).c_str(), state_, (name_ + to).c_str()),
+              "keep the stat cache"));
+    return {};
+  }
+
+  int state_;
+  std::string name_;
+};
+
+// New files become the user's. The process stays the guest's, out of the workload's reach.
+Result<> act_for(const Options& options, const std::string& user) {
+  if (!options.switch_users) return {};
+  // An unknown user is each command's error. The files can be saved all the same.
+  const Account account = find_account(user).value_or(Account{"", sandbox_uid, sandbox_uid});
+  ::setfsgid(account.gid);
+  ::setfsuid(account.uid);
+  if (!set_capabilities(capability_set({CAP_CHOWN, CAP_DAC_OVERRIDE, CAP_FOWNER, CAP_FSETID}))) {
+    return fail_errno("take on the user's files");
+  }
+  return {};
+}
+
+Result<UniqueFd> open_folder(const Options& options, const wire::StartTreeJob& job) {
+  constexpr int flags = O_PATH | O_DIRECTORY;
+  if (auto supplied = open_at(options.state_fd, job.folder, flags | O_NOFOLLOW)) {
+    ignore(::fchownat(supplied->get(), "", ::setfsuid(-1), ::setfsgid(-1), AT_EMPTY_PATH));
+    return supplied;
+  }
+  // With capabilities, a link that the workload made must not choose what is read.
+  const std::string path = options.real_path(job.path);
+  const std::uint64_t resolve = options.switch_users ? RESOLVE_NO_SYMLINKS : 0;
+  auto folder = open_resolved(AT_FDCWD, path, flags, resolve);
+  if (folder || folder.error().code != Errc::file_not_found) return folder;
+  TRY(make_directories(AT_FDCWD, path));
+  return open_resolved(AT_FDCWD, path, flags, resolve);
+}
+
+void report_start(wire::FolderState state = wire::FolderState::empty) {
+  send_report({.started = wire::Started{.pid = ::getpid(), .folder = state}});
+}
+
+Result<> restore(int folder, const Memory& memory) {
+  if (memory.has(".restoring")) {
+    for (const std::string& name : TRY(sorted_names(folder))) TRY(remove_tree(folder, name));
+  } else if (memory.has(".cache") || memory.has(".next")) {
+    report_start(wire::FolderState::tracked);
+    return {};
+  } else if (!TRY(sorted_names(folder)).empty()) {
+    report_start(wire::FolderState::untracked);
+    return {};
+  }
+  TRY(memory.mark(".restoring"));
+  report_start();
+  TRY(memory.save(".cache", TRY(tree::apply(folder, tree::source_of(STDIN_FILENO))).cache));
+  return memory.forget(".restoring");
+}
+
+Result<> scan(int folder, const Memory& memory, const wire::StartTreeJob& job) {
+  if (memory.has(".restoring")) return fail(Errc::conflict, "the folder is only partly restored");
+  report_start();
+  const auto held = tree::Digest::from_hex(job.held);
+  const auto cache = held || !job.with_chunks ? memory.load(held) : std::nullopt;
+  widen_pipe(STDOUT_FILENO);
+  const auto scanned = TRY(tree::scan(folder, tree::sink_of(STDOUT_FILENO),
+                                      {.cache = cache ? &*cache : nullptr,
+                                       .with_chunks = job.with_chunks,
+                                       .with_ignore_files = job.with_ignore_files}));
+  // On a full disk the commit matters more than the next one's speed.
+  if (!cache || scanned.read_files || scanned.cache.root != cache->root) {
+    ignore(memory.save(".next", scanned.cache));
+  }
+  return {};
+}
+
+Result<> update(int folder) {
+  report_start();
+  const auto applied = TRY(tree::apply(folder, tree::source_of(STDIN_FILENO), {.is_live = true}));
+  return write_all(STDOUT_FILENO, wire::encode(wire::Updated{applied.kept}));
+}
+
+Result<> work(const Options& options, const wire::StartTreeJob& job) {
+  if (options.state_fd < 0 || !tree::is_name(job.folder)) {
+    return fail(Errc::unsupported, "this machine cannot keep the folder {}", quote(job.folder));
+  }
+  TRY(act_for(options, job.user));
+  ::prctl(PR_SET_DUMPABLE, 0);  // A change of user resets both of these.
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  const Memory memory(options.state_fd, job.folder);
+  const UniqueFd turn = TRY(memory.lock());
+  const UniqueFd folder = TRY(open_folder(options, job));
+  switch (job.action) {
+    case wire::TreeAction::restore: return restore(folder.get(), memory);
+    case wire::TreeAction::scan: return scan(folder.get(), memory, job);
+    case wire::TreeAction::update: return update(folder.get());
+  }
+  return fail(Errc::unsupported, "this sandbox's guest is too old for that");
+}
+
+}  // namespace
+
+Result<Helper> start_tree_worker(const Options& options, const wire::StartTreeJob& job) {
+  Helper helper;
+  HelperEnds ends = TRY(connect_with_pipes(helper, job.action != wire::TreeAction::scan));
+  helper.pid = ::fork();
+  if (helper.pid < 0) return cannot_fork();
+  if (helper.pid > 0) return helper;
+
+  const auto result = work(keep_helper_fds(ends, options), job);
+  if (!result) send_report({.error = result.error()});
+  ::_exit(result ? EXIT_SUCCESS : EXIT_FAILURE);
+}
+
+}  // namespace berth::guest

@@ -1,0 +1,46 @@
+#include "tree/digest.hpp"
+
+#include <cstring>
+
+// The EVP interface would bring megabytes of libcrypto into the static guest.
+#define OPENSSL_SUPPRESS_DEPRECATED
+#include <openssl/sha.h>
+
+#include "base/encoding.hpp"
+#include "base/random.hpp"
+#include "base/text.hpp"
+
+namespace berth::tree {
+
+std::string Digest::hex() const {
+  return to_hex(raw());
+}
+
+std::optional<Digest> Digest::from_hex(std::string_view text) {
+  Digest digest;
+  if (text.size() != 2 * digest.bytes.size()) return std::nullopt;
+  for (std::size_t index = 0; index < digest.bytes.size(); ++index) {
+    const auto byte = parse_number<unsigned char>(text.substr(2 * index, 2), 16);
+    if (!byte) return std::nullopt;
+    digest.bytes[index] = *byte;
+  }
+  return digest;
+}
+
+Digest digest_of(std::string_view bytes) {
+  Digest digest;
+  SHA256_CTX context;
+  ::SHA256_Init(&context);
+  ::SHA256_Update(&context, bytes.data(), bytes.size());
+  ::SHA256_Final(digest.bytes.data(), &context);
+  return digest;
+}
+
+std::size_t hash_value(const Digest& digest) {
+  static const std::uint64_t key = parse_number<std::uint64_t>(random_hex(8), 16).value_or(0) | 1;
+  std::array<std::uint64_t, 2> words{};
+  std::memcpy(words.data(), digest.bytes.data(), sizeof words);
+  return (words[0] * key) + words[1];
+}
+
+}  // namespace berth::tree

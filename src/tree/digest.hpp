@@ -1,0 +1,30 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace berth::tree {
+
+// The SHA-256 of an object's bytes, which is its name.
+struct Digest {
+  std::array<unsigned char, 32> bytes{};
+
+  bool operator==(const Digest&) const = default;
+
+  [[nodiscard]] std::string_view raw() const {
+    return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+  }
+  [[nodiscard]] std::string hex() const;
+  static std::optional<Digest> from_hex(std::string_view text);
+};
+
+Digest digest_of(std::string_view bytes);
+
+// Keyed anew in each process, since a sandbox can search for contents whose digests begin alike.
+std::size_t hash_value(const Digest& digest);
+
+}  // namespace berth::tree

@@ -1,0 +1,115 @@
+#include "workspace/checkouts.hpp"
+
+#include "base/text.hpp"
+#include "workspace/manage.hpp"
+
+namespace berth::workspace {
+namespace {
+
+using Flow = Binding::Flow;
+
+Result<> take_lease(Repository& repository, Workspace& workspace, const std::string& sandbox) {
+  if (!workspace.writer.empty()) {
+    return fail(Errc::workspace_in_use,
+                "the sandbox {0} is writing to the workspace {1}, which has one writer at a time. "
+                "Remove that sandbox, set workspaceMode (--workspace-mode) to read-only or fork, "
+                "or take its lease away with `berth workspace release {2}`",
+                quote(workspace.writer), quote(workspace.key.name), workspace.key.name);
+  }
+  workspace.writer = sandbox;
+  ++workspace.fence;
+  return repository.catalog.put(workspace);
+}
+
+}  // namespace
+
+std::vector<Binding> bindings_of(const store::SandboxRecord& sandbox) {
+  std::vector<Binding> bindings;
+  const auto add = [&](Kind kind, std::string_view name, Flow flow) {
+    bindings.push_back({std::string(name_of(kind)), format("/{}", name_of(kind)), flow,
+                        key_for(sandbox.owner, kind, name), sandbox.name});
+  };
+
+  const WorkspaceChoice& choice = sandbox.spec.workspace;
+  if (!choice.name.empty() || !sandbox.ephemeral) {
+    const bool is_private = choice.name.empty() || choice.mode == WorkspaceMode::fork;
+    bindings.push_back({.folder = "workspace",
+                        .path = choice.path,
+                        .flow = choice.mode == WorkspaceMode::read_only ? Flow::read : Flow::commit,
+                        .key = is_private ? key_for(sandbox.owner, Kind::sandbox, sandbox.name)
+                                          : Key{sandbox.owner, choice.name},
+                        .sandbox = sandbox.name,
+                        .has_fixed_version = choice.version && !is_private});
+  }
+  if (!sandbox.spec.agent.empty()) {
+    add(Kind::memory, sandbox.spec.agent, Flow::merge);
+    add(Kind::skills, sandbox.spec.agent, Flow::merge);
+  }
+  // Also for one that will be kept if its commit fails.
+  if (!bindings.empty()) {
+    add(Kind::history, sandbox.name, Flow::feed);
+    add(Kind::files, sandbox.name, Flow::feed);
+  }
+  return bindings;
+}
+
+Result<std::vector<std::string>> enrol(Repository& repository,
+                                       const store::SandboxRecord& sandbox) {
+  const WorkspaceChoice& choice = sandbox.spec.workspace;
+  std::vector<std::string> to_attach;
+  for (const Binding& binding : bindings_of(sandbox)) {
+    if (binding.flow == Flow::feed) continue;  // Made when the first thing is supplied.
+    std::optional<Reference> origin;
+    if (binding.flow == Flow::commit && choice.mode == WorkspaceMode::fork) {
+      origin = {{sandbox.owner, choice.name}, choice.version};
+    }
+    if (binding.flow != Flow::read) TRY(create(repository, binding.key, origin));
+    if (binding.flow == Flow::read && kind_of(binding.key) != Kind::named) {
+      return fail(Errc::invalid_request, "only a named workspace opens read-only; fork {} instead",
+                  quote(binding.key.name));
+    }
+
+    Workspace workspace = TRY(repository.find(binding.key));
+    const Version version = TRY(repository.version_of(
+        workspace, binding.has_fixed_version ? choice.version : std::nullopt));
+    store::CheckoutRecord checkout{sandbox.name, version.number, version.tree};
+    if (binding.flow == Flow::commit) {
+      TRY(take_lease(repository, workspace, sandbox.name));
+      checkout.fence = workspace.fence;
+    }
+    TRY(repository.catalog.put(binding.key, checkout));
+    const bool is_ready =
+        version.number == 0 && binding.flow != Flow::read && binding.path == "/" + binding.folder;
+    if (!is_ready) to_attach.push_back(binding.folder);
+  }
+  return to_attach;
+}
+
+Result<std::vector<std::string>> withdraw(Repository& repository,
+                                          const store::SandboxRecord& sandbox) {
+  std::vector<std::string> pools;
+  for (const Binding& binding : bindings_of(sandbox)) {
+    auto workspace = TRY(repository.catalog.workspace(binding.key));
+    if (!workspace) continue;
+    const auto checkout = TRY(repository.catalog.checkout(binding.key, sandbox.name));
+    TRY(repository.catalog.erase_checkout(binding.key, sandbox.name));
+
+    if (binding.flow == Flow::feed || kind_of(binding.key) == Kind::sandbox) {
+      if (workspace->last_version > 0) pools.push_back(workspace->pool);
+      TRY(repository.erase(*workspace));
+    } else if (checkout && holds_lease(*checkout, *workspace)) {
+      workspace->writer.clear();
+      ++workspace->fence;
+      TRY(repository.catalog.put(*workspace));
+    }
+  }
+  return pools;
+}
+
+Result<store::CheckoutRecord> checkout_of(Repository& repository, const Binding& binding) {
+  auto checkout = TRY(repository.catalog.checkout(binding.key, binding.sandbox));
+  if (checkout) return std::move(*checkout);
+  return fail(Errc::sandbox_not_found, "the sandbox {} has been removed", quote(binding.sandbox));
+}
+
+}  // namespace berth::workspace

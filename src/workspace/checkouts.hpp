@@ -1,0 +1,46 @@
+#pragma once
+
+#include <vector>
+
+#include "store/store.hpp"
+#include "workspace/repository.hpp"
+
+// Which workspaces a sandbox has copies of, and where.
+namespace berth::workspace {
+
+// One of a sandbox's folders that is a copy of a workspace.
+struct Binding {
+  enum class Flow : std::uint8_t {
+    commit,  // Changes become versions.
+    read,    // It is filled once.
+    merge,   // Changes are merged with those of the agent's other sandboxes.
+    feed,    // It follows what the application supplies.
+  };
+
+  std::string folder;  // workspace, memory, skills, history or files
+  std::string path;
+  Flow flow = Flow::commit;
+  Key key;
+  std::string sandbox;
+  bool has_fixed_version = false;
+};
+
+// The workspace first, if there is one. A sandbox for one command has only those that it asks for.
+std::vector<Binding> bindings_of(const store::SandboxRecord& sandbox);
+
+// In the transaction that makes the sandbox. Makes its workspaces where they are missing, and takes
+// the lease. Returns the folders that a new machine does not have as they should be.
+Result<std::vector<std::string>> enrol(Repository& repository, const store::SandboxRecord& sandbox);
+
+// In the transaction that erases the sandbox. Gives up the lease, and erases the workspaces that
+// were the sandbox's own. Returns the pools of those.
+Result<std::vector<std::string>> withdraw(Repository& repository,
+                                          const store::SandboxRecord& sandbox);
+
+Result<store::CheckoutRecord> checkout_of(Repository& repository, const Binding& binding);
+
+inline bool holds_lease(const store::CheckoutRecord& checkout, const Workspace& workspace) {
+  return checkout.fence != 0 && checkout.fence == workspace.fence;
+}
+
+}  // namespace berth::workspace

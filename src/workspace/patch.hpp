@@ -1,0 +1,12 @@
+#pragma once
+
+#include "tree/compare.hpp"
+#include "tree/records.hpp"
+
+namespace berth::workspace {
+
+// Writes the differences between two trees as `git diff` would, so `git apply` takes them. Files
+// that are binary or over 4 MiB are only named, and folders and FIFOs are left out.
+Result<> write_patch(const tree::Side& before, const tree::Side& after, const tree::Sink& sink);
+
+}  // namespace berth::workspace

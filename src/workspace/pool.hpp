@@ -1,0 +1,118 @@
+#pragma once
+
+#include <atomic>
+#include <list>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "workspace/pack.hpp"
+
+namespace berth::workspace {
+
+// The packs of a workspace and its forks, and an index of their objects. Objects are shared within
+// a pool and never between pools, so a digest gets a sandbox nothing from another's workspace.
+//
+// A session pins each pack in which it finds or puts an object. A collection leaves alone every
+// pack that was pinned at any time while it ran, so neither ever waits for the other.
+class Pool {
+ public:
+  struct Pack {
+    std::string key;
+    std::uint64_t size = 0;
+    std::vector<Block> blocks;
+
+    // These three belong to the pool's mutex.
+    std::set<std::uint32_t> damaged_blocks;
+    std::size_t pins = 0;
+    bool was_pinned = false;  // Since the latest collection began.
+  };
+
+  // What one session relies on.
+  struct Claim {
+    std::set<Pack*> packs;
+    std::vector<Digest> roots;
+  };
+
+  struct Found {
+    const Pack* pack;  // Valid while it is pinned, or for whoever holds `upkeep`.
+    Slot slot;
+    bool is_damaged;
+  };
+
+  Pool(BlobStore& blobs, std::string id) : blobs_(blobs), id_(std::move(id)) {}
+
+  [[nodiscard]] const std::string& id() const { return id_; }
+  [[nodiscard]] BlobStore& blobs() const { return blobs_; }
+  [[nodiscard]] std::size_t object_count() const { return object_count_; }
+
+  // A null claim pins nothing. It is for whoever holds `upkeep`.
+  Result<std::optional<Found>> find(const Digest& digest, Claim* claim);
+  // Stores a pack durably. Without a claim it is a collection's, and its copies take over.
+  Result<> add(const PackBuilder::Pack& built, Claim* claim);
+  // Keeps a whole tree from being collected, though its version may go.
+  void hold(const Digest& root, Claim& claim);
+  void release(const Claim& claim);
+
+  // A damaged object counts as missing, so the next commit that has it stores it again.
+  void mark_damaged(const Pack& pack, std::uint32_t block);
+  [[nodiscard]] Failure missing(const Digest& digest);
+
+  struct Survey {
+    std::vector<const Pack*> packs;
+    std::map<std::string, Error> unreadable;  // By key.
+  };
+
+  // The rest are for whoever holds `upkeep`. `survey` begins a collection.
+  Result<Survey> survey();
+  std::vector<Digest> held_roots();
+  [[nodiscard]] bool is_spared(const Pack& pack);
+  // Removes the pack unless it is spared, and says which.
+  Result<bool> retire(const Pack& pack, const PackTable& table);
+  Result<> remove_unreadable(const std::string& key);
+
+  std::mutex upkeep;                    // Held through a collection or a verification.
+  std::atomic<bool> has_litter{false};  // Packs were stored for a version that never came to be.
+
+ private:
+  struct Location {
+    std::uint32_t pack;
+    Slot slot;
+  };
+
+  Result<> load();
+  Pack& enter(std::string key, std::uint64_t size, const PackTable& table, Claim* claim);
+
+  BlobStore& blobs_;
+  std::string id_;
+  std::atomic<std::size_t> object_count_{0};
+
+  std::mutex mutex_;
+  bool is_loaded_ = false;
+  std::vector<std::unique_ptr<Pack>> packs_;  // Null once retired.
+  std::map<std::string, Error> unreadable_;
+  boost::unordered_flat_map<Digest, Location> index_;
+  std::uint64_t last_sequence_ = 0;
+
+  std::mutex holders_mutex_;  // Apart from the other, which is held while the index loads.
+  std::set<const Claim*> holders_;
+};
+
+// The one Pool for each id. Those that nobody is using are kept, up to a budget, for their indexes.
+class Pools {
+ public:
+  explicit Pools(std::unique_ptr<BlobStore> blobs) : blobs_(std::move(blobs)) {}
+
+  std::shared_ptr<Pool> open(const std::string& id);
+  std::vector<std::string> littered();
+
+ private:
+  std::unique_ptr<BlobStore> blobs_;
+  std::mutex mutex_;
+  std::list<std::shared_ptr<Pool>> pools_;  // The most recently opened first.
+};
+
+}  // namespace berth::workspace

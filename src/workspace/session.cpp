@@ -1,0 +1,84 @@
+#include "workspace/session.hpp"
+
+#include <algorithm>
+
+namespace berth::workspace {
+namespace {
+
+constexpr std::size_t max_cached_bytes = 8 * mib;
+constexpr std::size_t max_cached_blocks = 256;
+
+}  // namespace
+
+Session::~Session() {
+  if (!is_flushed_) pool_->has_litter = true;
+  pool_->release(claim_);
+}
+
+Result<const std::string*> Session::block_of(const Pool::Found& found) {
+  const auto cached = std::ranges::find_if(blocks_, [&](const CachedBlock& block) {
+    return block.pack == found.pack && block.number == found.slot.block;
+  });
+  if (cached != blocks_.end()) {
+    blocks_.splice(blocks_.begin(), blocks_, cached);
+    return &cached->bytes;
+  }
+  auto bytes = read_block(pool_->blobs(), found.pack->key, found.pack->blocks[found.slot.block]);
+  if (!bytes) {
+    if (bytes.error().code == Errc::damaged) pool_->mark_damaged(*found.pack, found.slot.block);
+    return Failure(bytes.error());
+  }
+  while (cached_bytes_ > max_cached_bytes || blocks_.size() >= max_cached_blocks) {
+    cached_bytes_ -= blocks_.back().bytes.size();
+    blocks_.pop_back();
+  }
+  cached_bytes_ += bytes->size();
+  blocks_.push_front({found.pack, found.slot.block, std::move(*bytes)});
+  return &blocks_.front().bytes;
+}
+
+Result<std::string> Session::get(const Digest& digest) {
+  if (const Slot* slot = builder_.find(digest)) return builder_.read(*slot);
+  const auto found = TRY(pool_->find(digest, pins_));
+  if (!found) return pool_->missing(digest);
+  std::string bytes = TRY(block_of(*found))->substr(found->slot.offset, found->slot.size);
+  if (tree::digest_of(bytes) == digest) return bytes;
+  pool_->mark_damaged(*found->pack, found->slot.block);
+  return fail(Errc::damaged, "the pack {} is damaged: the object {} has other bytes",
+              pool_->blobs().describe(found->pack->key), digest.hex().substr(0, 16));
+}
+
+Result<std::uint64_t> Session::size_of(const Digest& digest) {
+  if (const Slot* slot = builder_.find(digest)) return slot->size;
+  const auto found = TRY(pool_->find(digest, pins_));
+  if (!found) return pool_->missing(digest);
+  if (!found->is_damaged) return found->slot.size;
+  return fail(Errc::damaged, "its content is in a damaged part of the pack {}",
+              pool_->blobs().describe(found->pack->key));
+}
+
+Result<Digest> Session::put(tree::Role role, std::string_view bytes) {
+  const Digest digest = tree::digest_of(bytes);
+  if (builder_.find(digest) != nullptr) return digest;
+  const auto found = TRY(pool_->find(digest, pins_));
+  if (found && !found->is_damaged) return digest;
+  builder_.add(role, digest, bytes);
+  if (builder_.is_full()) TRY(store_pack());
+  return digest;
+}
+
+Result<> Session::store_pack() {
+  const PackBuilder::Pack pack = builder_.finish();
+  TRY(pool_->add(pack, pins_));
+  stored_bytes_ += pack.bytes.size();
+  is_flushed_ = false;
+  return {};
+}
+
+Result<> Session::flush() {
+  if (!builder_.is_empty()) TRY(store_pack());
+  is_flushed_ = true;
+  return {};
+}
+
+}  // namespace berth::workspace

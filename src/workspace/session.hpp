@@ -1,0 +1,57 @@
+#pragma once
+
+#include <list>
+#include <memory>
+
+#include "tree/folder.hpp"
+#include "tree/objects.hpp"
+#include "workspace/pool.hpp"
+
+namespace berth::workspace {
+
+// One thread's use of a pool. No object that it has found or put is collected while it lives, so it
+// must outlive the transaction that refers to them.
+class Session final : public tree::Objects {
+ public:
+  struct ForUpkeep {};
+
+  explicit Session(std::shared_ptr<Pool> pool) : pool_(std::move(pool)) {}
+  // Pins nothing. For whoever holds the pool's `upkeep`.
+  Session(std::shared_ptr<Pool> pool, ForUpkeep) : pool_(std::move(pool)), pins_(nullptr) {}
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+  ~Session() override;
+
+  Result<std::string> get(const Digest& digest) override;
+  Result<std::uint64_t> size_of(const Digest& digest) override;
+  Result<Digest> put(tree::Role role, std::string_view bytes) override;
+
+  void hold(const tree::Tree& tree) { pool_->hold(tree.digest, claim_); }
+
+  // Makes all that was put durable. Without this, it may be dropped.
+  Result<> flush();
+
+  // Compressed, and not counting what the pool had.
+  [[nodiscard]] std::uint64_t stored_bytes() const { return stored_bytes_; }
+
+ private:
+  struct CachedBlock {
+    const Pool::Pack* pack;
+    std::uint32_t number;
+    std::string bytes;
+  };
+
+  Result<const std::string*> block_of(const Pool::Found& found);
+  Result<> store_pack();
+
+  std::shared_ptr<Pool> pool_;
+  Pool::Claim claim_;
+  Pool::Claim* pins_ = &claim_;
+  PackBuilder builder_;
+  std::list<CachedBlock> blocks_;  // The most recently used first.
+  std::size_t cached_bytes_ = 0;
+  std::uint64_t stored_bytes_ = 0;
+  bool is_flushed_ = true;
+};
+
+}  // namespace berth::workspace
