@@ -76,9 +76,16 @@ GuestFolder::GuestFolder(const std::shared_ptr<GuestClient>& guest,
            .user = user,
            .with_ignore_files = binding.flow == workspace::Binding::Flow::commit} {}
 
-Result<GuestFolder::Was> GuestFolder::restore(const Send& send) {
+Result<GuestFolder::Was> GuestFolder::restore(const tree::Digest& held, const Send& send) {
+  wire::StartTreeJob request = job_;
+  request.held = held.hex();
   Job job;
-  const wire::FolderState state = TRY(job.start(guest_, job_, TreeAction::restore)).folder;
+  wire::FolderState state = TRY(job.start(guest_, request, TreeAction::restore)).folder;
+  if (state == wire::FolderState::in_doubt) {
+    for (std::string output = TRY(job.read()); !output.empty(); output = TRY(job.read())) {
+      state = static_cast<wire::FolderState>(output.back());
+    }
+  }
   if (state == wire::FolderState::tracked) return Was::tracked;
   if (state != wire::FolderState::empty) return Was::untracked;
   TRY(job.feed(send));

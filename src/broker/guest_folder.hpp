@@ -15,7 +15,7 @@ class GuestFolder final : public workspace::RemoteFolder {
   GuestFolder(const std::shared_ptr<GuestClient>& guest, const workspace::Binding& binding,
               const std::string& user);
 
-  Result<Was> restore(const Send& send) override;
+  Result<Was> restore(const tree::Digest& held, const Send& send) override;
   Result<> scan(const std::optional<tree::Digest>& held, bool with_chunks,
                 const Receive& receive) override;
   Result<std::uint64_t> update(const Send& send) override;

@@ -81,6 +81,12 @@ Async<Result<std::shared_ptr<GuestClient>>> Sandbox::guest() {
     guest = CO_TRY(co_await machine());
   }
   if (!folders_.is_current()) CO_TRY(co_await folders_.bring_up_to_date(guest));
+  // From here on there may be changes that a removal must save, even a later broker's.
+  if (record_.phase == Phase::fresh && folders_.outlive_sandbox()) {
+    CO_TRY(co_await context_.with_store(
+        [this](Store& store) { return store.set_phase(record_, Phase::used); }));
+    if (record_.phase == Phase::fresh) record_.phase = Phase::used;
+  }
   CO_TRY(guest->check_room());
   folders_.note_use();
   co_return guest;
@@ -121,12 +127,6 @@ Async<> Sandbox::deliver(workspace::Kind kind) {
 Async<Result<>> Sandbox::start() {
   provider::Provider& provider = *CO_TRY(context_.allowed_provider(spec().provider));
   auto supplied = CO_TRY(co_await folders_.supplied());
-  // A later broker must know that there may be files to save.
-  if (record_.phase == Phase::fresh && folders_.outlive_sandbox()) {
-    CO_TRY(co_await context_.with_store(
-        [this](Store& store) { return store.set_phase(record_, Phase::used); }));
-    record_.phase = Phase::used;
-  }
   state_ = State::starting;
   const provider::MachineSpec machine{.id = record_.id,
                                       .guest_secret = record_.guest_secret,
@@ -159,7 +159,7 @@ void Sandbox::connect(provider::Provider& provider) {
                              }});
   state_ = State::running;
   folders_.note_new_machine();
-  if (record_.phase == Phase::fresh && !record_.ephemeral)
+  if (record_.phase == Phase::fresh && !record_.ephemeral && !folders_.outlive_sandbox())
     async::spawn(note_first_use(shared_from_this()));
 }
 

@@ -11,6 +11,7 @@
 #include "base/accounts.hpp"
 #include "base/capabilities.hpp"
 #include "base/files.hpp"
+#include "base/process.hpp"
 #include "base/text.hpp"
 #include "guest/zero_copy.hpp"
 #include "tree/apply.hpp"
@@ -27,6 +28,7 @@ using tree::StatCache;
 //   NAME.cache      the stat cache of a tree that the broker has
 //   NAME.next       that of the latest scan, which the broker may not have taken
 //   NAME.restoring  there while the folder is only partly filled
+//   NAME.boot       the kernel's boot id when the files were last known to be sound
 //   NAME.lock       held by the job that is at work
 class Memory {
  public:
@@ -42,7 +44,15 @@ class Memory {
   Result<> mark(const char* ending) const { return write_file(state_, name_ + ending, "", 0600); }
   Result<> forget(const char* ending) const { return remove_tree(state_, name_ + ending); }
 
+  [[nodiscard]] bool is_from_this_boot() const {
+    return read_file(state_, name_ + ".boot") == boot_id();
+  }
+  Result<> note_boot() const {
+    return is_from_this_boot() ? Result<>{} : write_file(state_, name_ + ".boot", boot_id(), 0600);
+  }
+
   Result<> save(const char* ending, const StatCache& cache) const {
+    TRY(note_boot());
     TRY(write_file(state_, name_ + ".new", cache.encode(), 0600));
     return rename(".new", ending);
   }
@@ -105,10 +115,36 @@ void report_start(wire::FolderState state = wire::FolderState::empty) {
   send_report({.started = wire::Started{.pid = ::getpid(), .folder = state}});
 }
 
-Result<> restore(int folder, const Memory& memory) {
+Result<> send_state(wire::FolderState state) {
+  return write_all(STDOUT_FILENO, wire::encode(state));
+}
+
+// Files are not synced as they are restored or saved, so a loss of power can leave them older than
+// the broker's version, which their next commit would then undo. A journal keeps changes to names
+// and times in order, so if that version's cache is here, only contents can be missing.
+Result<> resolve_doubt(int folder, const Memory& memory, const wire::StartTreeJob& job) {
+  report_start(wire::FolderState::in_doubt);
+  const auto held = tree::Digest::from_hex(job.held);
+  const auto cache = held ? memory.load(held) : std::nullopt;
+  const auto show_life = [](std::string_view) { return send_state(wire::FolderState::in_doubt); };
+  if (cache && !TRY(tree::scan(folder, show_life,
+                               {.doubted_cache = &*cache,
+                                .with_chunks = false,
+                                .with_ignore_files = job.with_ignore_files}))
+                    .found_lost_writes) {
+    ignore(memory.note_boot());
+    return send_state(wire::FolderState::tracked);
+  }
+  TRY(memory.forget(".cache"));
+  TRY(memory.forget(".next"));
+  return send_state(wire::FolderState::untracked);
+}
+
+Result<> restore(int folder, const Memory& memory, const wire::StartTreeJob& job) {
   if (memory.has(".restoring")) {
     for (const std::string& name : TRY(sorted_names(folder))) TRY(remove_tree(folder, name));
   } else if (memory.has(".cache") || memory.has(".next")) {
+    if (!memory.is_from_this_boot()) return resolve_doubt(folder, memory, job);
     report_start(wire::FolderState::tracked);
     return {};
   } else if (!TRY(sorted_names(folder)).empty()) {
@@ -155,7 +191,7 @@ Result<> work(const Options& options, const wire::StartTreeJob& job) {
   const UniqueFd turn = TRY(memory.lock());
   const UniqueFd folder = TRY(open_folder(options, job));
   switch (job.action) {
-    case wire::TreeAction::restore: return restore(folder.get(), memory);
+    case wire::TreeAction::restore: return restore(folder.get(), memory, job);
     case wire::TreeAction::scan: return scan(folder.get(), memory, job);
     case wire::TreeAction::update: return update(folder.get());
   }

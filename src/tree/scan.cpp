@@ -191,6 +191,10 @@ class Scanner {
     TRY(builder_.add_file(file.get(), status));
     const auto [content, list] = TRY(builder_.finish());
     if (content.is_split) TRY(send_content(RecordType::structure, content.digest, list));
+    if (options_.doubted_cache != nullptr &&
+        options_.doubted_cache->contradicts(name, status, content)) {
+      scanned_.found_lost_writes = true;
+    }
     scanned_.cache.add_file(name, status, is_settled, content, list);
     return content;
   }

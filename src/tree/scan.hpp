@@ -12,6 +12,8 @@ struct ScanOptions {
   // From an earlier scan or restore of these files. The receiver must have the cache's tree, unless
   // `with_chunks` is off.
   const StatCache* cache = nullptr;
+  // A cache that is not believed but checked, for after a loss of power.
+  const StatCache* doubted_cache = nullptr;
   // Off, the receiver learns what is there, and gets no file's bytes.
   bool with_chunks = true;
   bool with_ignore_files = true;
@@ -21,6 +23,7 @@ struct ScanOptions {
 struct Scanned {
   StatCache cache;
   bool read_files = false;  // If not, and the root is the same, the older cache is as good.
+  bool found_lost_writes = false;
 };
 
 // Describes the tree in `folder` to `sink`: each object that the receiver may lack, what could not

@@ -40,19 +40,30 @@ StatCache::Stamp StatCache::stamp_of(std::string_view name, const struct stat& s
           static_cast<std::uint64_t>(status.st_size)};
 }
 
-std::optional<Content> StatCache::find(std::string_view name, const struct stat& status) const {
+const StatCache::Row* StatCache::row_for(const Stamp& stamp) const {
   if (row_numbers_.empty()) {
     row_numbers_.reserve(rows_.size());
     for (std::uint32_t number = 0; const Row& row : rows_) {
       row_numbers_.emplace(row.stamp.inode + row.stamp.name_hash, number++);
     }
   }
-  const Stamp stamp = stamp_of(name, status);
   const auto found = row_numbers_.find(stamp.inode + stamp.name_hash);
-  if (found == row_numbers_.end()) return std::nullopt;
-  const Row& row = rows_[found->second];
-  if (row.stamp != stamp || stamp.changed_ns == 0) return std::nullopt;
-  return Content{row.digest, stamp.size, row.data_size, row.is_split != 0};
+  return found != row_numbers_.end() ? &rows_[found->second] : nullptr;
+}
+
+std::optional<Content> StatCache::find(std::string_view name, const struct stat& status) const {
+  const Stamp stamp = stamp_of(name, status);
+  const Row* row = row_for(stamp);
+  if (row == nullptr || row->stamp != stamp || row->is_settled == 0) return std::nullopt;
+  return Content{row->digest, stamp.size, row->data_size, row->is_split != 0};
+}
+
+bool StatCache::contradicts(std::string_view name, const struct stat& status,
+                            const Content& content) const {
+  const Stamp stamp = stamp_of(name, status);
+  const Row* row = row_for(stamp);
+  return row != nullptr && stamp.changed_ns <= row->stamp.changed_ns &&
+         row->digest != content.digest;
 }
 
 std::string_view StatCache::list_of(const Content& content) const {
@@ -75,9 +86,9 @@ DigestSet StatCache::content_objects() const {
 
 void StatCache::add_file(std::string_view name, const struct stat& status, bool is_settled,
                          const Content& content, std::string_view list) {
-  Stamp stamp = stamp_of(name, status);
-  if (!is_settled || stamp.size != content.size) stamp.changed_ns = 0;
-  rows_.push_back({stamp, content.data_size, content.digest, content.is_split});
+  const Stamp stamp = stamp_of(name, status);
+  rows_.push_back({stamp, content.data_size, content.digest, content.is_split,
+                   is_settled && stamp.size == content.size});
   if (content.is_split) lists_.try_emplace(content.digest, list);
   row_numbers_.clear();
 }

@@ -30,6 +30,10 @@ class StatCache {
 
   // A file's content, if the file has certainly not changed.
   [[nodiscard]] std::optional<Content> find(std::string_view name, const struct stat& status) const;
+  // Whether the file has not been changed since, and yet holds something else: what was written to
+  // it never reached the disk.
+  [[nodiscard]] bool contradicts(std::string_view name, const struct stat& status,
+                                 const Content& content) const;
   // The encoded extents of split content that `find` gave.
   [[nodiscard]] std::string_view list_of(const Content& content) const;
   [[nodiscard]] bool has_folder(const Digest& digest) const { return folders_.contains(digest); }
@@ -47,7 +51,7 @@ class StatCache {
   struct Stamp {
     std::uint64_t inode = 0;
     std::uint64_t name_hash = 0;
-    std::uint64_t changed_ns = 0;  // 0 if the file was not settled.
+    std::uint64_t changed_ns = 0;
     std::uint64_t modified_ns = 0;
     std::uint64_t size = 0;
 
@@ -57,10 +61,12 @@ class StatCache {
     Stamp stamp;
     std::uint64_t data_size = 0;
     Digest digest;
-    std::uint64_t is_split = 0;
+    std::uint32_t is_split = 0;
+    std::uint32_t is_settled = 0;
   };
 
   static Stamp stamp_of(std::string_view name, const struct stat& status);
+  [[nodiscard]] const Row* row_for(const Stamp& stamp) const;
 
   std::vector<Row> rows_;
   boost::unordered_flat_map<Digest, std::string> lists_;

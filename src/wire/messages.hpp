@@ -54,7 +54,12 @@ struct ByteRange {
 };
 
 // What a restore found.
-enum class FolderState : std::uint8_t { empty, tracked, untracked };
+enum class FolderState : std::uint8_t {
+  empty,
+  tracked,
+  untracked,
+  in_doubt,  // The machine's kernel has restarted. The job's last byte of output is the verdict.
+};
 
 struct Started {
   std::int32_t pid = 0;
@@ -151,7 +156,8 @@ struct StartTreeJob {
   std::string folder;  // The name under which the guest keeps what it knows of it.
   std::string path;
   std::string user;  // Who owns what is written.
-  std::string held;  // scan: the digest of a tree whose objects need not be sent.
+  // The digest of the tree that the broker has from this folder. A scan need not send its objects.
+  std::string held;
   bool with_chunks = true;
   bool with_ignore_files = false;
 };

@@ -9,7 +9,6 @@
 namespace berth::workspace {
 namespace {
 
-constexpr std::uint64_t small_pack_size = mib;
 constexpr std::ptrdiff_t small_packs_worth_joining = 16;
 
 class Collector {

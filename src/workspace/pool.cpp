@@ -12,6 +12,7 @@ namespace {
 constexpr std::size_t max_idle_objects = 600'000;
 constexpr std::size_t max_idle_pools = 256;
 
+constexpr std::size_t small_packs_that_are_litter = 256;
 constexpr std::string_view pack_ending = ".pack";
 
 void pin(Pool::Pack& pack, Pool::Claim* claim) {
@@ -52,6 +53,7 @@ Pool::Pack& Pool::enter(std::string key, std::uint64_t size, const PackTable& ta
   Pack& pack =
       *packs_.emplace_back(std::make_unique<Pack>(Pack{std::move(key), size, table.blocks}));
   pin(pack, claim);
+  if (size < small_pack_size && ++small_packs_ >= small_packs_that_are_litter) has_litter = true;
   for (const auto& [digest, slot] : table.objects) {
     const auto [place, is_new] = index_.try_emplace(digest, Location{number, slot});
     if (is_new) continue;
@@ -121,6 +123,7 @@ Failure Pool::missing(const Digest& digest) {
 Result<Pool::Survey> Pool::survey() {
   const std::lock_guard lock(mutex_);
   TRY(load());
+  small_packs_ = 0;
   Survey survey{.unreadable = unreadable_};
   for (const auto& pack : packs_) {
     if (!pack) continue;

@@ -9,9 +9,13 @@
 #include <string>
 #include <vector>
 
+#include "base/units.hpp"
 #include "workspace/pack.hpp"
 
 namespace berth::workspace {
+
+// Each commit makes a pack, so many are smaller than this. A collection joins them.
+inline constexpr std::uint64_t small_pack_size = mib;
 
 // The packs of a workspace and its forks, and an index of their objects. Objects are shared within
 // a pool and never between pools, so a digest gets a sandbox nothing from another's workspace.
@@ -74,8 +78,9 @@ class Pool {
   Result<bool> retire(const Pack& pack, const PackTable& table);
   Result<> remove_unreadable(const std::string& key);
 
-  std::mutex upkeep;                    // Held through a collection or a verification.
-  std::atomic<bool> has_litter{false};  // Packs were stored for a version that never came to be.
+  std::mutex upkeep;  // Held through a collection or a verification.
+  // Packs were stored for a version that never came to be, or there are many to join.
+  std::atomic<bool> has_litter{false};
 
  private:
   struct Location {
@@ -96,6 +101,7 @@ class Pool {
   std::map<std::string, Error> unreadable_;
   boost::unordered_flat_map<Digest, Location> index_;
   std::uint64_t last_sequence_ = 0;
+  std::size_t small_packs_ = 0;  // Since the latest collection began.
 
   std::mutex holders_mutex_;  // Apart from the other, which is held while the index loads.
   std::set<const Claim*> holders_;

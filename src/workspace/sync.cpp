@@ -37,28 +37,35 @@ Result<> record(Repository& repository, const Binding& binding, CheckoutRecord& 
   return repository.catalog.put(binding.key, checkout);
 }
 
+// Whatever else the folder holds is dropped.
+Result<> make_like(const Repository& repository, RemoteFolder& folder, Session& objects,
+                   const tree::Tree& wanted) {
+  const tree::Tree found = TRY(take_outline(folder, objects, repository.options.quota));
+  TRY(send_changes(folder, objects, found, wanted));
+  return {};
+}
+
 Result<bool> attach_feed(Repository& repository, const Binding& binding, RemoteFolder& folder) {
   if (!TRY(repository.catalog.workspace(binding.key))) return false;
   const View head = TRY(repository.open({binding.key}));
-  return TRY(folder.restore([&](const tree::Sink& sink) {
+  return TRY(folder.restore(head.version.tree.digest, [&](const tree::Sink& sink) {
            return tree::send(*head.objects, {}, head.version.tree, sink);
          })) != RemoteFolder::Was::empty;
 }
 
 Result<Synced> sync_feed(Repository& repository, const Binding& binding, RemoteFolder& folder) {
   const View head = TRY(repository.open({binding.key}));
-  const tree::Tree found = TRY(take_outline(folder, *head.objects, repository.options.quota));
-  TRY(send_changes(folder, *head.objects, found, head.version.tree));
+  TRY(make_like(repository, folder, *head.objects, head.version.tree));
   return Synced{.version = head.version.number, .totals = head.version.tree.totals};
 }
 
 std::string explain_side_version(const Binding& binding, const Version& version, bool has_lease) {
   return format(
-      "{}, so its changes are kept as the side version {}@{}; `berth workspace rollback` makes "
+      "{}, so they are kept as the side version {}@{}; `berth workspace rollback` makes "
       "that "
       "the head",
-      has_lease ? "the workspace was changed from outside while the sandbox had it"
-                : "the sandbox has lost the workspace's lease",
+      has_lease ? "the sandbox's files were not based on the newest version"
+                : "the sandbox's files changed after it lost the lease",
       binding.key.name, version.number);
 }
 
@@ -161,13 +168,19 @@ Result<bool> attach(Repository& repository, const Binding& binding, RemoteFolder
   if (proposal) base.tree = proposal->base;
 
   head.objects->hold(wanted);
-  const auto was = TRY(folder.restore([&](const tree::Sink& sink) -> Result<> {
+  const auto was =
+      TRY(folder.restore(checkout.tree.digest, [&](const tree::Sink& sink) -> Result<> {
+        TRY(record(repository, binding, checkout, base));
+        return tree::send(*head.objects, {}, wanted, sink);
+      }));
+  if (was == RemoteFolder::Was::untracked && binding.flow == Flow::read) {
+    TRY(make_like(repository, folder, *head.objects, wanted));
     TRY(record(repository, binding, checkout, base));
-    return tree::send(*head.objects, {}, wanted, sink);
-  }));
+  } else if (was == RemoteFolder::Was::untracked) {
+    // These files did not come from the checkout, so what they lack was not deleted.
+    TRY(record(repository, binding, checkout, {}));
+  }
   if (binding.flow == Flow::read) return false;
-  // These files did not come from the checkout, so what they lack was not deleted.
-  if (was == RemoteFolder::Was::untracked) TRY(record(repository, binding, checkout, {}));
   if (binding.flow == Flow::merge) return was != RemoteFolder::Was::empty || proposal;
   return follows_head && checkout.version != head.version.number;
 }

@@ -19,13 +19,14 @@ class RemoteFolder {
   enum class Was : std::uint8_t {
     empty,      // Or half restored.
     tracked,    // It has been restored or scanned before.
-    untracked,  // It has files that berth has never seen.
+    untracked,  // It has files that berth has never seen, or that a loss of power has harmed.
   };
 
   virtual ~RemoteFolder() = default;
 
-  // Fills the folder from `send` if it is empty, and otherwise does nothing.
-  virtual Result<Was> restore(const Send& send) = 0;
+  // Fills the folder from `send` if it is empty, and otherwise does nothing. `held` is the tree
+  // that it was last known to hold.
+  virtual Result<Was> restore(const Digest& held, const Send& send) = 0;
   // The scan may leave out the objects of the tree `held`.
   virtual Result<> scan(const std::optional<Digest>& held, bool with_chunks,
                         const Receive& receive) = 0;
