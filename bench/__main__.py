@@ -5,9 +5,12 @@
   exec       `true` in a running sandbox over HTTP, against spawning it on the host
   idle       the memory of an idle sandbox (needs root)
   transfer   1 GiB in and out with `berth cp` and `berth exec -i`, against a plain pipe
+  workspace  commits and hydration of a node_modules, against tar+zstd, restic and git
+  scale      commits of ten times those files, and of a 2 GiB file (needs 8 GiB of memory)
 
 BERTH_BUILD names a folder with bin/ and libexec/ to measure in place of a new build. Files go
-under TMPDIR, or /var/tmp. A missed reach is reported, and does not change the exit code.
+under TMPDIR, or /var/tmp. npm installs the node_modules once, under ~/.cache/berth-bench. A
+missed reach is reported, and does not change the exit code.
 """
 
 import argparse
@@ -17,7 +20,7 @@ import os
 import platform
 from typing import Any
 
-from . import idle, latency, process, transfer
+from . import idle, latency, process, scale, transfer, workspace
 from .broker import running_broker
 from .measure import Result, Unavailable
 
@@ -27,6 +30,8 @@ BENCHMARKS = {
     "exec": latency.execute,
     "idle": idle.idle,
     "transfer": transfer.transfer,
+    "workspace": workspace.workspace,
+    "scale": scale.scale,
 }
 
 
@@ -56,7 +61,7 @@ def print_host(host: dict[str, Any]) -> None:
 def print_result(result: Result) -> None:
     line = f"{result.measure:<50} {result.value:7.2f} {result.unit:<3}"
     if result.reach is not None:
-        reach = f"{result.reach:g} {result.unit}"
+        reach = f"{result.reach:.3g} {result.unit}"
         line += f"   at most {reach:<8} {'met' if result.met else 'MISSED'}"
     print(line.rstrip(), flush=True)
     for timing in result.timings:

@@ -1,4 +1,4 @@
-"""A berthd with its default configuration, and a client that adds little to what it measures."""
+"""A berthd of the benchmark's own, and a client that adds little to what it measures."""
 
 import json
 import os
@@ -20,8 +20,9 @@ BERTH = str(BUILD / "bin/berth")
 class Broker:
     """Speaks HTTP on one kept-alive loopback connection."""
 
-    def __init__(self, pid: int, url: str, token: str) -> None:
+    def __init__(self, pid: int, home: Path, url: str, token: str) -> None:
         self.pid = pid
+        self.home = home
         self._env = {**process.ENVIRONMENT,
                      "SANDBOX_BROKER_URL": url, "SANDBOX_BROKER_TOKEN": token}
         self._port = int(url.rpartition(":")[2])
@@ -92,20 +93,24 @@ def scratch_folder() -> Iterator[Path]:
 
 
 @contextmanager
-def running_broker() -> Iterator[Broker]:
+def running_broker(**config: object) -> Iterator[Broker]:
+    """With the default configuration, but for the given keys of berth.yaml."""
     token = secrets.token_hex(16)
     with scratch_folder() as scratch, open(scratch / "log", "w") as log:
         env = {**process.ENVIRONMENT,
                "BERTH_HOME": str(scratch / "home"), "SANDBOX_BROKER_TOKEN": token}
+        (scratch / "berth.yaml").write_text(json.dumps(config))
+        argv = [str(BUILD / "bin/berthd"), "--config", str(scratch / "berth.yaml"),
+                "--listen", "127.0.0.1:0"]
         # In its own session, so that after Ctrl-C it is still there to remove the sandboxes.
-        with subprocess.Popen([BUILD / "bin/berthd", "--listen", "127.0.0.1:0"], env=env, text=True,
-                              stdout=subprocess.PIPE, stderr=log, start_new_session=True) as berthd:
+        with subprocess.Popen(argv, env=env, text=True, stdout=subprocess.PIPE, stderr=log,
+                              start_new_session=True) as berthd:
             try:
                 assert berthd.stdout
                 greeting = berthd.stdout.readline()
                 if not greeting:
                     raise RuntimeError(f"berthd did not start: {(scratch / 'log').read_text()}")
-                broker = Broker(berthd.pid, greeting.split()[-1], token)
+                broker = Broker(berthd.pid, scratch / "home", greeting.split()[-1], token)
                 try:
                     yield broker
                 finally:

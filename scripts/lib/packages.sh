@@ -13,9 +13,9 @@ run_packages=(uidmap)
 unit_test_packages=(libclang-rt-19-dev libgtest-dev libgmock-dev librapidcheck-dev python3)
 system_test_packages=(
   python3-pytest python3-yaml python3-jsonschema python3-websocket
-  busybox-static skopeo git gcc libc6-dev cmake curl procps
+  busybox-static skopeo git gcc libc6-dev cmake curl procps e2fsprogs mount
 )
 vm_test_packages=(qemu-system-x86 e2fsprogs)
 lint_packages=(clang-format-19 clang-tidy-19 shellcheck python3-flake8 python3-mypy git)
 deb_packages=(dpkg-dev file)
-bench_packages=(python3 bubblewrap runc)
+bench_packages=(python3 bubblewrap runc git npm restic zstd)
