@@ -45,6 +45,22 @@ TEST(Text, Durations) {
   }
 }
 
+TEST(Text, Sizes) {
+  EXPECT_EQ(parse_size("512"), 512U);
+  EXPECT_EQ(parse_size("0B"), 0U);
+  EXPECT_EQ(parse_size("64KiB"), 65'536U);
+  EXPECT_EQ(parse_size("1.5 gib"), 1'610'612'736U);
+  EXPECT_EQ(parse_size("2M"), 2'097'152U);
+  EXPECT_EQ(parse_size("2Mi"), 2'097'152U);
+  EXPECT_EQ(parse_size("2TB"), 2'000'000'000'000U);
+  for (const char* text : {"", "GiB", "-1", "1e3", "1,5G", "1 GiBs", "nan", "inf", "99999999T"}) {
+    EXPECT_EQ(parse_size(text), std::nullopt) << text;
+  }
+  EXPECT_EQ(human_size(1023), "1023 B");
+  EXPECT_EQ(human_size(1536), "1.5 KiB");
+  EXPECT_EQ(human_size(UINT64_MAX), "16777216.0 TiB");
+}
+
 TEST(Text, Utf8IsStrict) {
   EXPECT_TRUE(is_utf8("a\u00e9\ud7ff中\U0010ffff"));
   for (const char* bytes : {"\x80", "\xc0\xaf", "\xe0\x9f\xbf", "\xed\xa0\x80", "\xf0\x8f\xbf\xbf",

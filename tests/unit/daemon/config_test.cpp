@@ -30,6 +30,33 @@ TEST(Config, ReadsAFileAsPeopleSaveIt) {
   EXPECT_EQ(config.provider_options.at("native").at("cgroup"), "/a");
 }
 
+TEST(Config, ReadsTheLimitsOfStoredFiles) {
+  const workspace::Options options = must(parse(R"(
+workspaces:
+  max_size: 1.5 GiB
+  max_files: 7
+  commit_interval: 5s
+  gc_interval: 2m
+  keep_versions: 3
+  keep_for: 1d
+agents: {max_size: 1MB, max_files: 8}
+attachments: {max_size: 2k, max_files: 9}
+history: {max_size: 300, max_messages: 10}
+)"))
+                                         .workspaces;
+  EXPECT_EQ(options.quota, (tree::Totals{7, 1536 * mib}));
+  EXPECT_EQ(options.commit_interval, Seconds(5));
+  EXPECT_EQ(options.gc_interval, Seconds(120));
+  EXPECT_EQ(options.retention.versions, 3);
+  EXPECT_EQ(options.retention.age, std::chrono::days(1));
+  EXPECT_EQ(options.agent_quota, (tree::Totals{8, 1'000'000}));
+  EXPECT_EQ(options.attachment_quota, (tree::Totals{9, 2048}));
+  EXPECT_EQ(options.history_window, (tree::Totals{10, 300}));
+
+  EXPECT_EQ(must(parse("workspaces: {max_files: 7}")).workspaces.quota.bytes,
+            workspace::Options().quota.bytes);
+}
+
 TEST(Config, AMistakeIsNamedWithItsLine) {
   const std::vector<std::pair<std::string, std::string>> mistakes{
       {"\nrequire_limit: true",
@@ -40,6 +67,12 @@ TEST(Config, AMistakeIsNamedWithItsLine) {
       {"allowed_providers: [local]", "must include the sandbox_provider"},
       {"default_egress: open", "must be off"},
       {"http: {stall_timeout: soon}", "such as 30s"},
+      {"workspaces:\n  max_size: lots", "berth.yaml:2: expected a size such as 500MiB"},
+      {"agents: {max_size: 0}", "expected a size"},
+      {"workspaces: {keep_versions: 0}", "a whole number from 1"},
+      {"attachments: {max_files: -1}", "a whole number from 1"},
+      {"workspaces: {keep_for: [1d]}", "such as 30s"},
+      {"history: {max_files: 5}", "there is no key"},
       {"listen: a\n---\nlisten: b", "berth.yaml:3"},
       {"listen: [", "not valid YAML"},
       {"http:\n\tstall_timeout: 2m", "not tabs"},
