@@ -10,7 +10,7 @@ build_packages=(
   libseccomp-dev libyaml-cpp-dev libcli11-dev libfmt-dev libzstd-dev
 )
 run_packages=(uidmap)
-unit_test_packages=(libclang-rt-19-dev libgtest-dev libgmock-dev librapidcheck-dev python3)
+unit_test_packages=(libclang-rt-19-dev libgtest-dev libgmock-dev librapidcheck-dev python3 git)
 system_test_packages=(
   python3-pytest python3-yaml python3-jsonschema python3-websocket
   busybox-static skopeo git gcc libc6-dev cmake curl procps e2fsprogs mount
