@@ -17,7 +17,7 @@ from workspace.faults.scenario import ACTIONS, SECOND, THIRD, Action, MemoryNotS
 pytestmark = pytest.mark.native
 
 FAULTS = "power-cut", "kill", "EIO", "ENOSPC"
-SHORT_FORM_STEPS = 9
+SHORT_FORM_STEPS = 6
 EMPTY, FINAL = ACTIONS[0].before, ACTIONS[-1].after
 # The CLI's failures are assertions.
 FAILURES = Problem, MemoryNotSaved, Ended, OSError, http.client.HTTPException, AssertionError

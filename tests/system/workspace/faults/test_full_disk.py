@@ -72,6 +72,16 @@ def test_a_sandbox_that_cannot_be_saved_is_not_removed(disk, berth, writer):
     files.assert_exports(berth, "app", SECOND)
 
 
+def test_a_sandbox_whose_memory_cannot_be_saved_is_not_removed(disk, api, berth):
+    sandbox = api.create(workspace="app", agent="coder")
+    files.edit(sandbox, FIRST, "/memory")
+    with disk.full(), refused("no_space", mentioning="is kept"):
+        sandbox.remove()
+
+    sandbox.remove()
+    files.assert_exports(berth, "memory:coder", FIRST)
+
+
 def test_force_removes_a_sandbox_that_cannot_be_saved(disk, api, berth, writer):
     with disk.full():
         assert writer.remove(force=True)["error"]["code"] == "no_space"
