@@ -705,12 +705,46 @@ paths:
         "204": {description: Another sandbox may write now.}
         default: {$ref: "#/components/responses/Problem"}
 
+  /v1/workspaces/{workspace}/archive:
+    parameters:
+      - $ref: "#/components/parameters/workspace"
+    get:
+      operationId: exportArchive
+      summary: Download a version as a tar. Starts no machine
+      description: If damage is found partway, the connection closes with the reply unfinished.
+      parameters:
+        - $ref: "#/components/parameters/version"
+      responses:
+        "200":
+          description: A pax tar, with exact times and holes.
+          headers:
+            Berth-Version: {schema: {type: integer}}
+          content:
+            application/x-tar: {}
+        default: {$ref: "#/components/responses/Problem"}
+    put:
+      operationId: importArchive
+      summary: Make an uncompressed tar the head, creating the workspace if need be
+      description: |
+        The reply is 200 if the head has these files already. Owners are not kept, and .berthignore
+        is not applied.
+      parameters:
+        - $ref: "#/components/parameters/force"
+      requestBody:
+        content:
+          application/x-tar: {}
+      responses:
+        "200": {$ref: "#/components/responses/Report"}
+        "201": {$ref: "#/components/responses/Report"}
+        default: {$ref: "#/components/responses/Problem"}
+
   /v1/workspaces/{workspace}/tree:
     parameters:
       - $ref: "#/components/parameters/workspace"
     get:
       operationId: exportWorkspace
-      summary: Download a version as a tree stream
+      summary: Download a version as a stream of records, for `berth workspace export`
+      description: See docs/storage-format.md. PUT takes other records; `archive` goes both ways.
       parameters:
         - $ref: "#/components/parameters/version"
       responses:
@@ -723,10 +757,10 @@ paths:
         default: {$ref: "#/components/responses/Problem"}
     put:
       operationId: importWorkspace
-      summary: Make a tree stream the head, creating the workspace if need be
-      description: The reply is 200 if the head has these files already.
+      summary: Make a stream of objects the head, for `berth workspace import`
+      description: Like `importArchive`. docs/storage-format.md describes the stream.
       parameters:
-        - {name: force, in: query, schema: {$ref: "#/components/schemas/Force"}}
+        - $ref: "#/components/parameters/force"
       requestBody:
         content:
           application/vnd.berth.tree: {}
@@ -1100,6 +1134,7 @@ components:
   parameters:
     name: {name: name, in: path, required: true, schema: {$ref: "#/components/schemas/Name"}}
     workspace: {name: workspace, in: path, required: true, schema: {$ref: "#/components/schemas/WorkspaceName"}}
+    force: {name: force, in: query, schema: {$ref: "#/components/schemas/Force"}}
     agent: {name: agent, in: path, required: true, schema: {$ref: "#/components/schemas/Name"}}
     version: {name: version, in: query, description: Default is the head. 0 is empty., schema: {type: integer}}
     to: {name: to, in: query, description: A version. Default is the head., schema: {type: integer}}

@@ -119,8 +119,14 @@ def start_broker(scratch, provider):
 
 
 @pytest.fixture
-def broker(start_broker):
-    broker = start_broker()
+def broker_config():
+    """A module or a test replaces this to configure `broker`."""
+    return {}
+
+
+@pytest.fixture
+def broker(start_broker, broker_config):
+    broker = start_broker(broker_config)
     description = broker.api.provider()
     needs.that(description["available"], description.get("problem"))
     return broker

@@ -58,7 +58,10 @@ def test_it_starts_with_16_characters_on_the_configured_address(scratch):
     ("http:\n  colour: red\n", "colour"),
     ("http:\n  stall_timeout: soon\n", "soon"),
     ("\nrequire_limits: perhaps\n", "perhaps"),
-], ids=["key", "nested-key", "duration", "boolean"])
+    ("workspaces:\n  max_size: plenty\n", "plenty"),
+    ("workspaces:\n  keep_versions: 0\n", "whole number"),
+    ("workspaces:\n  commit_interval: 0\n", "'0'"),
+], ids=["key", "nested-key", "duration", "boolean", "size", "count", "no-interval"])
 def test_a_mistake_in_the_configuration_is_given_with_file_and_line(scratch, text, word):
     (scratch / "berth.yaml").write_text(text)
     said = complaint(scratch, "--config", scratch / "berth.yaml")

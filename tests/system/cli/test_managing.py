@@ -12,7 +12,8 @@ from support.wait import DEADLINE
 
 pytestmark = pytest.mark.native
 
-COMMANDS = "run create exec shell ps logs kill cp ls inspect rm image daemon doctor providers"
+COMMANDS = ("run create exec shell ps logs kill cp ls inspect checkpoint message attach rm "
+            "workspace agent image daemon doctor providers")
 
 
 def test_every_command_has_help_that_needs_no_broker(private_berth):

@@ -56,13 +56,13 @@ class Broker:
         return self._log.read_text(errors="replace")
 
     @contextlib.contextmanager
-    def flat_memory(self):
+    def flat_memory(self, allowed=ALLOWED_GROWTH):
         def size(field):
             return int(host.status(self.process.pid)[field][0]) << 10
 
         before = size("VmRSS")
         yield
-        assert size("VmHWM") - before < ALLOWED_GROWTH
+        assert size("VmHWM") - before < allowed
 
     def take_baseline(self):
         # One sandbox first, so that what the broker sets up on first use is not taken for a leak.
