@@ -6,6 +6,8 @@
 #include <ctime>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include "base/error.hpp"
 #include "base/units.hpp"
@@ -30,6 +32,8 @@ struct Entry {
   std::int64_t gid = 0;
   timespec modified{};
   std::int64_t size = 0;
+  // To write a sparse file: the offset and size of each stretch that is not a hole.
+  std::vector<std::pair<std::int64_t, std::int64_t>> data_ranges;
 };
 
 Kind kind_of(mode_t mode);

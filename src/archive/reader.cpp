@@ -61,10 +61,19 @@ Failure cut_short() {
 
 }  // namespace
 
-Reader::Reader(int input, EndMarker end_marker)
-    : input_(input), end_marker_(end_marker), handle_(::archive_read_new()) {
+Reader::Reader(Input input, EndMarker end_marker)
+    : read_([this, input = std::move(input)]() -> Result<std::size_t> {
+        buffer_ = TRY(input());
+        return buffer_.size();
+      }),
+      end_marker_(end_marker),
+      handle_(::archive_read_new()) {
   if (handle_ == nullptr) throw std::bad_alloc();
+}
+
+Reader::Reader(int input, EndMarker end_marker) : Reader(Input(), end_marker) {
   resize_unfilled(buffer_, block_size);
+  read_ = [this, input] { return read_some(input, buffer_); };
 }
 
 Reader::~Reader() {
@@ -104,7 +113,7 @@ bool Reader::start() {
 }
 
 ssize_t Reader::fill(const void** data) {
-  const auto count = read_some(input_, buffer_);
+  const auto count = read_();
   if (!count) {
     input_error_ = count.error();
     return -1;
@@ -121,7 +130,7 @@ Result<> Reader::finish() {
   if (!marked && end_marker_ == EndMarker::required) return cut_short();
 
   // Writers pad the stream, and would get EPIPE if nobody read the padding.
-  while (!input_ended_) input_ended_ = TRY(read_some(input_, buffer_)) == 0;
+  while (!input_ended_) input_ended_ = TRY(read_()) == 0;
   return {};
 }
 

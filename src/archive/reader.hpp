@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -22,7 +23,11 @@ enum class EndMarker : std::uint8_t { required, optional };
 // Parses an uncompressed tar stream, in any of its dialects.
 class Reader {
  public:
+  // Gives nothing at the end of the stream.
+  using Input = std::function<Result<std::string>()>;
+
   Reader(int input, EndMarker end_marker);
+  Reader(Input input, EndMarker end_marker);
   Reader(const Reader&) = delete;
   Reader& operator=(const Reader&) = delete;
   ~Reader();
@@ -40,7 +45,7 @@ class Reader {
   [[nodiscard]] Failure not_a_tar() const;
   [[nodiscard]] Failure failure() const;
 
-  int input_;
+  std::function<Result<std::size_t>()> read_;  // Into `buffer_`.
   EndMarker end_marker_;
   ::archive* handle_;
   std::string buffer_;

@@ -25,7 +25,7 @@ mode_t type_of(Kind kind) {
   return AE_IFCHR;
 }
 
-Header header_of(const Entry& entry) {
+Header header_of(const Entry& entry, Writer::Times times) {
   Header header(::archive_entry_new(), ::archive_entry_free);
   if (!header) throw std::bad_alloc();
   ::archive_entry_copy_pathname(header.get(), entry.path.c_str());
@@ -33,8 +33,11 @@ Header header_of(const Entry& entry) {
   ::archive_entry_set_uid(header.get(), entry.uid);
   ::archive_entry_set_gid(header.get(), entry.gid);
   ::archive_entry_set_size(header.get(), entry.size);
-  // A fraction of a second would need an extended header, a kilobyte more for every entry.
-  ::archive_entry_set_mtime(header.get(), entry.modified.tv_sec, 0);
+  ::archive_entry_set_mtime(header.get(), entry.modified.tv_sec,
+                            times == Writer::Times::exact ? entry.modified.tv_nsec : 0);
+  for (const auto& [offset, size] : entry.data_ranges) {
+    ::archive_entry_sparse_add_entry(header.get(), offset, size);
+  }
   const char* target = entry.target.c_str();
   if (entry.kind == Kind::symlink) ::archive_entry_copy_symlink(header.get(), target);
   if (entry.kind == Kind::hard_link) ::archive_entry_copy_hardlink(header.get(), target);
@@ -43,7 +46,12 @@ Header header_of(const Entry& entry) {
 
 }  // namespace
 
-Writer::Writer(int output) : output_(output), handle_(::archive_write_new()) {
+Writer::Writer(int output)
+    : Writer([output](std::string_view bytes) { return write_all(output, bytes); },
+             Times::whole_seconds) {}
+
+Writer::Writer(Output output, Times times)
+    : output_(std::move(output)), times_(times), handle_(::archive_write_new()) {
   if (handle_ == nullptr) throw std::bad_alloc();
 }
 
@@ -56,7 +64,8 @@ Result<> Writer::start() {
   const auto on_write = [](::archive* /*handle*/, void* self, const void* data, std::size_t size) {
     return static_cast<Writer*>(self)->flush({static_cast<const char*>(data), size});
   };
-  TRY(outcome(::archive_write_set_format_pax_restricted(handle_)));
+  TRY(outcome(times_ == Times::exact ? ::archive_write_set_format_pax(handle_)
+                                     : ::archive_write_set_format_pax_restricted(handle_)));
   TRY(outcome(::archive_write_set_bytes_per_block(handle_, block_size)));
   TRY(outcome(::archive_write_set_bytes_in_last_block(handle_, 1)));
   return outcome(::archive_write_open(handle_, this, nullptr, on_write, nullptr));
@@ -64,7 +73,7 @@ Result<> Writer::start() {
 
 Result<> Writer::add_entry(const Entry& entry) {
   // The warning is that a name is not ASCII, and was written as it is, marked as binary.
-  const int status = ::archive_write_header(handle_, header_of(entry).get());
+  const int status = ::archive_write_header(handle_, header_of(entry, times_).get());
   return outcome(status == ARCHIVE_WARN ? ARCHIVE_OK : status);
 }
 
@@ -78,7 +87,7 @@ Result<> Writer::finish() {
 
 ssize_t Writer::flush(std::string_view bytes) {
   if (abandoned_ || output_error_) return -1;
-  const auto written = write_all(output_, bytes);
+  const auto written = output_(bytes);
   if (written) return std::ssize(bytes);
   output_error_ = written.error();
   return -1;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string_view>
 
@@ -12,6 +13,11 @@ namespace berth::archive {
 // Writes a pax stream whose names are raw bytes.
 class Writer {
  public:
+  using Output = std::function<Result<>(std::string_view)>;
+  // A fraction of a second needs an extended header, a kilobyte more for every entry.
+  enum class Times : std::uint8_t { whole_seconds, exact };
+
+  Writer(Output output, Times times);
   explicit Writer(int output);
   Writer(const Writer&) = delete;
   Writer& operator=(const Writer&) = delete;
@@ -31,7 +37,8 @@ class Writer {
   ssize_t flush(std::string_view bytes);
   [[nodiscard]] Result<> outcome(long status) const;
 
-  int output_;
+  Output output_;
+  Times times_;
   ::archive* handle_;
   bool abandoned_ = false;
   std::optional<Error> output_error_;

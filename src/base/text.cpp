@@ -134,12 +134,15 @@ std::optional<std::uint64_t> parse_size(std::string_view text) {
     return std::llround(count * scale);
   };
   if (unit.empty() || equal_ignoring_case(unit, "B")) return as_bytes(1);
-  for (int power = 1; const std::string letter : {"K", "M", "G", "T"}) {
-    for (const char* ending : {"iB", "i", "", "B"}) {
-      if (!equal_ignoring_case(unit, letter + ending)) continue;
-      return as_bytes(std::pow(*ending == 'B' ? 1000 : 1024, power));
+  double binary = 1;
+  double decimal = 1;
+  for (const std::string letter : {"K", "M", "G", "T"}) {
+    binary *= 1024;
+    decimal *= 1000;
+    if (equal_ignoring_case(unit, letter + "B")) return as_bytes(decimal);
+    for (const char* ending : {"iB", "i", ""}) {
+      if (equal_ignoring_case(unit, letter + ending)) return as_bytes(binary);
     }
-    ++power;
   }
   return std::nullopt;
 }

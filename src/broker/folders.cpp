@@ -89,9 +89,15 @@ Async<Result<std::vector<provider::SuppliedFolder>>> Folders::supplied() {
 }
 
 void Folders::note_created(const std::vector<std::string>& to_attach) {
+  are_new_ = true;
   for (Folder& folder : folders_) {
     folder.starts_ready = std::ranges::count(to_attach, folder.binding.folder) == 0;
   }
+}
+
+void Folders::note_use() {
+  are_new_ = false;
+  may_have_changes_ = !folders_.empty();
 }
 
 void Folders::note_new_machine() {
@@ -115,9 +121,10 @@ bool Folders::is_current() const {
 Async<Result<>> Folders::attach(const Guest& guest, Folder& folder) {
   if (folder.is_attached) co_return Result<>{};
   const std::uint64_t revision = context_.repository.revision(folder.binding.key);
+  const auto use = are_new_ ? workspace::Use::first : workspace::Use::later;
   const auto needs_sync = co_await async::offload(Lane::sync, [&] {
     GuestFolder remote(guest, folder.binding, record_.spec.user);
-    return workspace::attach(context_.repository, folder.binding, remote);
+    return workspace::attach(context_.repository, folder.binding, remote, use);
   });
   // That machine may have been lost, and this be the news of it.
   if (const auto& closed = guest->why_closed()) co_return Failure(*closed);

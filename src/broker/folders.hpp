@@ -35,8 +35,10 @@ class Folders {
   Async<Result<std::vector<provider::SuppliedFolder>>> supplied();
 
   void note_created(const std::vector<std::string>& to_attach);
+  // Whether it is certain that nobody has used them. After a restart of the broker it is not.
+  [[nodiscard]] bool are_new() const { return are_new_; }
   void note_new_machine();
-  void note_use() { may_have_changes_ = !folders_.empty(); }
+  void note_use();
 
   [[nodiscard]] bool is_current() const;
   // Fails only if a folder cannot be filled. One that cannot be updated must not keep out the
@@ -82,6 +84,7 @@ class Folders {
   Context& context_;
   const store::SandboxRecord& record_;
   std::list<Folder> folders_;
+  bool are_new_ = false;
   bool may_have_changes_ = false;
   int failed_rounds_ = 0;
   int rounds_to_skip_ = 0;

@@ -31,6 +31,7 @@ std::vector<std::string> notes_of(const FolderReport& report) {
     return quote(tree::child_path(root, inside));
   };
   std::vector<std::string> notes = synced.notes;
+  notes.insert(notes.end(), synced.received.notes.begin(), synced.received.notes.end());
   const auto tell = [&](const auto& events, std::uint64_t count, std::string_view kind,
                         const auto& sentence_for) {
     const std::size_t told = std::min(events.size(), max_sentences_of_a_kind);

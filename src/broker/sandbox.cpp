@@ -96,7 +96,8 @@ Async<Result<Report>> Sandbox::checkpoint(bool is_full) {
   std::shared_ptr<GuestClient> guest;
   {
     const auto turn = co_await transition_.lock();
-    if (exists_ && state_ == State::created) co_return co_await folders_.describe();
+    if (exists_ && state_ == State::created && folders_.are_new())
+      co_return co_await folders_.describe();
     guest = CO_TRY(co_await machine());
   }
   co_return co_await folders_.save(guest, {.cause = "checkpoint", .is_full = is_full});

@@ -96,7 +96,7 @@ Async<Result<>> Sandbox::destroy() {
   std::vector<std::string> pools;
   if (removed) {
     removed = co_await context_.with_store([&](Store& store) {
-      return store.catalog().transaction([&]() -> Result<> {
+      return context_.repository.freeing_transaction([&]() -> Result<> {
         pools = TRY(workspace::withdraw(context_.repository, record_));
         return store.erase(record_);
       });

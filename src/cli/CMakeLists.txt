@@ -3,7 +3,8 @@ berth_library(cli
           options.cpp outcome.cpp output.cpp output_queue.cpp parser.cpp private_broker.cpp
           progress.cpp relay.cpp standard_stream.cpp syntax.cpp terminal.cpp transfer.cpp
           workspaces.cpp
-  USES berth_archive berth_http berth_json berth_tree CLI11::CLI11 ${CRYPTO_STATIC})
+  USES berth_archive berth_http berth_json berth_tree CLI11::CLI11 ${ARCHIVE_STATIC}
+       ${CRYPTO_STATIC})
 
 berth_program(berth DESTINATION bin
   SOURCES main.cpp commands/agent.cpp commands/checkpoint.cpp commands/cp.cpp commands/create.cpp

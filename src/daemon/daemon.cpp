@@ -142,6 +142,8 @@ Result<> run(const Arguments& arguments) {
   if (user) TRY(become(*user));
   if (arguments.is_private) endpoint = TRY(open_private_endpoint(home, home_lock.get()));
 
+  config.workspaces.reserve = workspace::Reserve::open(home + "/reserve");
+
   // Never destroyed, nor the lock let go: other threads may be using both until the process ends.
   static auto* const broker = new broker::Broker(
       {home, config.policy, std::move(providers), TRY(store::Store::open(home + "/berth.db")),

@@ -1,6 +1,7 @@
 #include "launcher/host.hpp"
 
 #include <linux/magic.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <sys/vfs.h>
@@ -31,6 +32,8 @@ Result<UniqueFd> open_own_folder(const std::string& path) {
 
 Result<> prepare_folder(Host& host, const Settings& settings) {
   const auto folder = TRY(open_own_folder(settings.folder));
+  // The launcher of a broker that has just died may still be at work here.
+  TRY(check(::flock(folder.get(), LOCK_EX), "lock {}", quote(settings.folder)));
   host.real_folder = TRY(read_link(AT_FDCWD, path_of(folder.get())));
   for (const char* name : {"machines", "images", "stage"}) {
     TRY(make_directory(folder.get(), name, 0700));

@@ -193,7 +193,11 @@ Result<IdScheme> reconcile_with_folder(IdScheme scheme, int folder, bool folder_
   if (recorded == layout_of(scheme)) return scheme;
   if (folder_is_empty || !recorded) {
     TRY(write_file(folder, "layout.new", layout_of(scheme)));
-    TRY(check(::renameat(folder, "layout.new", folder, "layout"), "record the layout"));
+    const auto file = TRY(open_at(folder, "layout.new", O_RDONLY));
+    if (::fsync(file.get()) != 0 || ::renameat(folder, "layout.new", folder, "layout") != 0 ||
+        ::fsync(folder) != 0) {
+      return fail_errno("record the layout");
+    }
     return scheme;
   }
   if (const IdScheme alone{Kind::single, 0}; scheme.first == 1 && recorded == layout_of(alone)) {

@@ -3,7 +3,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <csignal>
+
 #include "base/files.hpp"
+#include "base/text.hpp"
 
 namespace berth::tree {
 namespace {
@@ -39,10 +42,29 @@ Result<UniqueFd> open_to_read(int dir, const std::string& name) {
   return file;
 }
 
+// A read lease is granted only if there is no writer. One that comes in the instant that the lease
+// is held sends the signal.
+std::optional<bool> has_writer(int file) {
+  [[maybe_unused]] static const auto ignored = std::signal(SIGIO, SIG_IGN);
+  if (::fcntl(file, F_SETLEASE, F_RDLCK) != 0) {
+    return errno == EAGAIN ? std::optional(true) : std::nullopt;
+  }
+  ::fcntl(file, F_SETLEASE, F_UNLCK);
+  return false;
+}
+
 Result<OpenFolder> OpenFolder::open(int dir, const std::string& name) {
   OpenFolder folder(TRY(open_at(dir, name, O_PATH | O_DIRECTORY | O_NOFOLLOW)));
   folder.mode_to_restore_ = lend(folder.get(), S_IRUSR | S_IXUSR);
   return folder;
+}
+
+Result<std::vector<OpenFolder>> OpenFolder::open_way(int root, std::string_view path) {
+  std::vector<OpenFolder> way;
+  way.push_back(TRY(open(root, ".")));
+  for (const auto name : split(path, '/'))
+    way.push_back(TRY(open(way.back().get(), std::string(name))));
+  return way;
 }
 
 OpenFolder::~OpenFolder() {

@@ -12,38 +12,13 @@
 #include "tree/access.hpp"
 #include "tree/browse.hpp"
 #include "tree/bytes.hpp"
-#include "tree/content.hpp"
+#include "tree/guard.hpp"
 
 namespace berth::tree {
 namespace {
 
 std::array<timespec, 2> times_of(const Entry& entry) {
   return {{{.tv_nsec = UTIME_OMIT}, {entry.modified.seconds, entry.modified.nanoseconds}}};
-}
-
-// Whether `name` is missing, or holds what `expected` does.
-bool is_safe_to_replace(int dir, const std::string& name, const std::optional<Entry>& expected) {
-  struct stat status{};
-  if (::fstatat(dir, name.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0) return errno == ENOENT;
-  if (!expected) return false;
-  if (expected->kind == Kind::fifo) return S_ISFIFO(status.st_mode);
-  if (expected->kind == Kind::symlink) return read_link(dir, name) == expected->target;
-  const auto file = open_to_read(dir, name);
-  if (!file || ::fstat(file->get(), &status) != 0 || !S_ISREG(status.st_mode)) return false;
-  ContentBuilder builder([](std::string_view chunk) { return digest_of(chunk); });
-  if (!builder.add_file(file->get(), status)) return false;
-  const auto built = builder.finish();
-  return built && built->content == expected->content;
-}
-
-// One name at a time, since a path may be longer than the kernel takes, and must cross no link.
-Result<UniqueFd> open_beneath(int root, std::string_view path) {
-  auto folder = TRY(open_at(root, ".", O_PATH | O_DIRECTORY));
-  for (const auto name : split(path, '/')) {
-    if (name.empty()) continue;
-    folder = TRY(open_at(folder.get(), std::string(name), O_PATH | O_DIRECTORY | O_NOFOLLOW));
-  }
-  return folder;
 }
 
 class Applier {
@@ -60,10 +35,6 @@ class Applier {
     if (!summary.finished() || !levels_.empty()) return malformed_stream();
     TRY(input_.finish());
 
-    for (const auto& [path, mode] : closed_folders_) {
-      const auto folder = TRY(open_beneath(root_, path));
-      TRY(check(::chmod(path_of(folder.get()).c_str(), mode), "set the mode of {}", quote(path)));
-    }
     // From then on, no edit can share a timestamp with what was written here.
     while (file_clock() < all_settled_at_ && all_settled_at_ - file_clock() < 3'000'000'000) {
       std::this_thread::sleep_for(Milliseconds(1));
@@ -140,10 +111,7 @@ class Applier {
     const Level level = std::move(levels_.back());
     levels_.pop_back();
     if (!level.folder) return {};
-    // A hard link that comes later may need to reach into it.
-    const mode_t mode = level.entry.mode;
-    if ((mode & S_IXUSR) == 0) closed_folders_.emplace_back(level.path, mode);
-    if (::fchmod(level.folder.get(), mode | S_IXUSR) != 0 ||
+    if (::fchmod(level.folder.get(), level.entry.mode) != 0 ||
         ::futimens(level.folder.get(), times_of(level.entry).data()) != 0) {
       return fail_errno("set the mode and time of {}", quote(level.path));
     }
@@ -151,13 +119,7 @@ class Applier {
   }
 
   Result<> create(const Entry& entry, const std::string& name) {
-    if (!entry.same_as.empty()) {
-      const auto [parent, first] = split_path(entry.same_as);
-      const auto folder = TRY(open_beneath(root_, parent));
-      TRY(check(::linkat(folder.get(), first.c_str(), dir(), name.c_str(), 0), "link to {}",
-                quote(entry.same_as)));
-      return {};
-    }
+    if (!entry.same_as.empty()) return create_link(entry, name);
     if (entry.kind == Kind::file) return create_file(entry, name);
     TRY(check(entry.kind == Kind::symlink ? ::symlinkat(entry.target.c_str(), dir(), name.c_str())
                                           : ::mkfifoat(dir(), name.c_str(), 0),
@@ -165,11 +127,38 @@ class Applier {
     return set_attributes(entry, name);
   }
 
+  Result<> create_link(const Entry& entry, const std::string& name) {
+    const auto [parent, first] = split_path(entry.same_as);
+    const auto way = TRY(OpenFolder::open_way(root_, parent));
+    TRY(check(::linkat(way.back().get(), first.c_str(), dir(), name.c_str(), 0), "link to {}",
+              quote(entry.same_as)));
+    // That changed the ctime of the first name, which is the one that a scan looks up.
+    struct stat status{};
+    if (entry.kind == Kind::file &&
+        ::fstatat(dir(), name.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0) {
+      remember(first, status, entry.content, "");
+    }
+    return {};
+  }
+
+  void remember(std::string_view name, const struct stat& status, const Content& content,
+                std::string_view list) {
+    if (options_.is_live) return;
+    applied_.cache.add_file(name, status, true, content, list);
+    all_settled_at_ = std::max(all_settled_at_, settles_at(status));
+  }
+
   Result<> create_file(const Entry& entry, const std::string& name) {
     const mode_t mode = mode_of(entry);
-    const auto file = TRY(own(
-        ::openat(dir(), name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode & ACCESSPERMS),
-        "make it"));
+    // In a folder that is in use, a file with no name leaves nothing behind if this is killed.
+    constexpr int flags = O_WRONLY | O_CLOEXEC;
+    UniqueFd file(options_.is_live ? ::openat(dir(), ".", flags | O_TMPFILE, S_IRUSR | S_IWUSR)
+                                   : -1);
+    const bool is_nameless = static_cast<bool>(file);
+    if (!is_nameless) {
+      file = TRY(own(::openat(dir(), name.c_str(), flags | O_CREAT | O_EXCL, mode & ACCESSPERMS),
+                     "make it"));
+    }
     const std::string list = TRY(fill(file.get(), entry.content));
     struct stat status{};
     TRY(check(::futimens(file.get(), times_of(entry).data()) | ::fstat(file.get(), &status),
@@ -178,9 +167,11 @@ class Applier {
       TRY(check(::fchmod(file.get(), mode), "set its mode"));
       TRY(check(::fstat(file.get(), &status), "inspect it"));
     }
-    if (options_.is_live) return {};
-    applied_.cache.add_file(name, status, true, entry.content, list);
-    all_settled_at_ = std::max(all_settled_at_, settles_at(status));
+    remember(name, status, entry.content, list);
+    if (!is_nameless) return {};
+    TRY(check(
+        ::linkat(AT_FDCWD, path_of(file.get()).c_str(), dir(), name.c_str(), AT_SYMLINK_FOLLOW),
+        "name it"));
     return {};
   }
 
@@ -226,14 +217,17 @@ class Applier {
     }
     const std::string staged = ".berth-" + random_hex(8);
     const Defer tidy([&] { ::unlinkat(dir(), staged.c_str(), 0); });
-    TRY(create(entry, staged));
+    const auto created = create(entry, staged);
+    // A link's first name may have been changed or removed.
+    if (!entry.same_as.empty() && !(created && holds(dir(), staged, entry))) return keep();
+    TRY(created);
     if (!is_safe_to_replace(dir(), entry.name, expected)) return keep();
     TRY(check(::renameat(dir(), staged.c_str(), dir(), entry.name.c_str()), "replace it"));
     return {};
   }
 
   Result<> adjust(const Entry& entry) {
-    if (!exists(dir(), entry.name) || !is_safe_to_replace(dir(), entry.name, entry)) return keep();
+    if (!holds(dir(), entry.name, entry)) return keep();
     return set_attributes(entry, entry.name);
   }
 
@@ -242,9 +236,6 @@ class Applier {
     if (::unlinkat(dir(), entry.name.c_str(), entry.is_folder() ? AT_REMOVEDIR : 0) != 0 &&
         errno != ENOENT) {
       return keep();
-    }
-    if (!closed_folders_.empty() && closed_folders_.back().first == path_to(entry)) {
-      closed_folders_.pop_back();
     }
     return {};
   }
@@ -255,8 +246,7 @@ class Applier {
   Applied applied_;
 
   std::vector<Level> levels_;
-  std::optional<Entry> expected_;                               // What the next `put` replaces.
-  std::vector<std::pair<std::string, mode_t>> closed_folders_;  // The deepest first.
+  std::optional<Entry> expected_;  // What the next `put` replaces.
   std::int64_t all_settled_at_ = 0;
 };
 

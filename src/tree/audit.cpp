@@ -1,5 +1,7 @@
 #include "tree/audit.hpp"
 
+#include <boost/unordered/unordered_flat_map.hpp>
+
 #include "base/text.hpp"
 #include "tree/browse.hpp"
 
@@ -14,7 +16,14 @@ Result<> check_chunk(Objects& objects, const Extent& extent) {
   return fail(Errc::protocol_error, "a chunk is not of the size that its file says");
 }
 
-Result<> check_content(Objects& objects, const Content& content) {
+// A list can be long, and many files can share it.
+using SoundLists = boost::unordered_flat_map<Digest, Content>;
+
+Result<> check_content(Objects& objects, const Content& content, SoundLists& sound_lists) {
+  if (content.is_split) {
+    const auto [earlier, is_new] = sound_lists.try_emplace(content.digest, content);
+    if (!is_new && earlier->second == content) return {};
+  }
   for (const Extent& extent : TRY(extents_of(objects, content))) TRY(check_chunk(objects, extent));
   return {};
 }
@@ -33,7 +42,7 @@ bool adds_up(const Folder& folder, Totals claimed) {
 }
 
 struct Place {
-  bool checks_content = true;
+  SoundLists* sound_lists = nullptr;  // Null if only folders are checked.
   std::string path;
   std::size_t depth = 0;
   std::size_t open_entries = 0;
@@ -60,11 +69,11 @@ Result<> check_folder(Objects& objects, const Tree& tree, const Tree& known, con
     const Entry* earlier = find_entry(known_folder, entry.name);
     if (entry.is_folder()) {
       TRY(check_folder(objects, entry.tree, earlier != nullptr ? earlier->tree : Tree{},
-                       {place.checks_content, child_path(place.path, entry.name), place.depth + 1,
+                       {place.sound_lists, child_path(place.path, entry.name), place.depth + 1,
                         place.open_entries + folder.size()}));
-    } else if (place.checks_content && entry.kind == Kind::file &&
+    } else if (place.sound_lists != nullptr && entry.kind == Kind::file &&
                (earlier == nullptr || !same_content(entry, *earlier))) {
-      if (auto whole = check_content(objects, entry.content); !whole) {
+      if (auto whole = check_content(objects, entry.content, *place.sound_lists); !whole) {
         return at_path(child_path(place.path, entry.name), std::move(whole));
       }
     }
@@ -93,12 +102,13 @@ Result<> check_quota(const Totals& totals, const Totals& quota) {
 Result<> audit(Objects& objects, const Tree& tree, const Tree& known_whole, const Totals& quota) {
   if (tree == known_whole) return {};
   TRY(check_quota(tree.totals, quota));
-  return check_folder(objects, tree, known_whole, {});
+  SoundLists sound_lists;
+  return check_folder(objects, tree, known_whole, {&sound_lists});
 }
 
 Result<> audit_folders(Objects& objects, const Tree& tree, std::uint64_t max_entries) {
   TRY(check_quota(tree.totals, {max_entries, UINT64_MAX}));
-  return check_folder(objects, tree, {}, {.checks_content = false});
+  return check_folder(objects, tree, {}, {});
 }
 
 }  // namespace berth::tree

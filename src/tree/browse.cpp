@@ -1,6 +1,7 @@
 #include "tree/browse.hpp"
 
 #include "base/text.hpp"
+#include "tree/compare.hpp"
 #include "tree/content.hpp"
 
 namespace berth::tree {
@@ -66,6 +67,12 @@ Result<std::optional<Entry>> Browser::find(std::string_view path) {
     entry = *found;
   }
   return entry;
+}
+
+Result<bool> Browser::can_link(std::string_view path, const Entry& entry) {
+  if (entry.same_as.empty() || order_key(entry.same_as) >= order_key(path)) return false;
+  const auto first = TRY(find(entry.same_as));
+  return first && same_content(*first, entry) && first->mode == entry.mode;
 }
 
 Failure failure_at(std::string_view path, const Error& error) {

@@ -29,6 +29,10 @@ class Browser {
   // "" is the root. Follows no symbolic link.
   Result<std::optional<Entry>> find(std::string_view path);
 
+  // Whether the entry at `path` can be restored as a link to its `same_as`. One that cannot, after
+  // a merge or from a bad guest, is restored as a copy.
+  Result<bool> can_link(std::string_view path, const Entry& entry);
+
  private:
   Objects& objects_;
   Tree root_;

@@ -22,6 +22,14 @@ Result<> ContentBuilder::add(std::string_view bytes) {
   return uncut_.size() >= buffer_size ? cut(max_chunk_size) : Result<>{};
 }
 
+Result<> ContentBuilder::add_hole(std::uint64_t size) {
+  if (size == 0) return {};
+  TRY(cut(1));
+  if (extents_.empty() || !extents_.back().is_hole()) return add_extent({.size = size});
+  extents_.back().size += size;
+  return {};
+}
+
 Result<> ContentBuilder::add_file(int file, const struct stat& status) {
   const auto size = static_cast<std::uint64_t>(status.st_size);
   // Blocks of metadata or preallocation can hide a small hole, which is then stored as zeros.
@@ -32,11 +40,8 @@ Result<> ContentBuilder::add_file(int file, const struct stat& status) {
       const off_t found = ::lseek(file, static_cast<off_t>(offset), SEEK_DATA);
       const std::uint64_t data =
           found >= 0 ? std::min<std::uint64_t>(found, size) : (errno == ENXIO ? size : offset);
-      if (data > offset) {
-        TRY(cut(1));
-        TRY(add_extent({.size = data - offset}));
-        offset = data;
-      }
+      TRY(add_hole(data - offset));
+      offset = data;
       const off_t hole = ::lseek(file, static_cast<off_t>(offset), SEEK_HOLE);
       if (std::cmp_greater(hole, offset)) end = std::min<std::uint64_t>(hole, size);
     }

@@ -25,6 +25,7 @@ class ContentBuilder {
   explicit ContentBuilder(TakeChunk take_chunk) : take_chunk_(std::move(take_chunk)) {}
 
   Result<> add(std::string_view bytes);
+  Result<> add_hole(std::uint64_t size);
   // Reads up to the size in `status`, passing over holes. The file may be changing.
   Result<> add_file(int file, const struct stat& status);
   // Leaves the builder ready for other content, as `reset` does.

@@ -176,6 +176,9 @@ Result<std::vector<Extent>> decode_extents(std::string_view bytes, const Content
     const bool fits = extent.size > 0 && extent.size <= content.size - size &&
                       (extent.is_hole() || extent.size <= max_chunk_size);
     if (!fits) return fail(Errc::protocol_error, "a file has an extent of an impossible size");
+    if (extent.is_hole() && !extents.empty() && extents.back().is_hole()) {
+      return fail(Errc::protocol_error, "a file has two holes in a row");
+    }
     size += extent.size;
     if (!extent.is_hole()) data_size += extent.size;
     extents.push_back(extent);

@@ -81,7 +81,9 @@ struct Merger {
       }
       if (folder || file) merged.push_back(folder ? *folder : *file);
     }
-    for (Entry& entry : displaced) put_beside(path, std::move(entry), merged);
+    for (const Entry& entry : displaced) {
+      put_beside(path, entry, as_file(find_entry(base_folder, entry.name)), merged);
+    }
     return write_folder(objects, merged);
   }
 
@@ -108,25 +110,31 @@ struct Merger {
       }
       return merged;
     }
-    if (changed != nullptr && head != nullptr) {
+    // An empty file has no text to keep. A loss of power leaves many.
+    const bool has_text =
+        changed != nullptr && (changed->kind != Kind::file || changed->content.size > 0);
+    if (has_text && head != nullptr) {
       displaced.push_back(*changed);
-    } else {
+    } else if (base != nullptr) {
       conflicts.push_back({path, ""});
     }
     return copy_of(head != nullptr ? head : changed);
   }
 
-  // A merge that is repeated after a crash finds its copy there already.
-  void put_beside(const std::string& path, Entry entry, Folder& folder) {
+  // A merge that is repeated after a crash finds its copy there already. A file that is still being
+  // written finds the copy of its `earlier` text, and replaces that.
+  void put_beside(const std::string& path, Entry entry, const Entry* earlier, Folder& folder) {
     const std::string name = entry.name;
     const Entry* taken = nullptr;
     int attempt = 0;
     do {
       entry.name = conflict_name(name, author, ++attempt);
       taken = find_entry(folder, entry.name);
-    } while (taken != nullptr && !(same_content(*taken, entry) && taken->tree == entry.tree));
+    } while (taken != nullptr && !(same_content(*taken, entry) && taken->tree == entry.tree) &&
+             !(!entry.is_folder() && hold_the_same(taken, earlier)));
     conflicts.push_back({child_path(path, name), child_path(path, entry.name)});
-    if (taken != nullptr) return;
+    if (taken != nullptr && same_content(*taken, entry)) return;
+    std::erase_if(folder, [&](const Entry& other) { return other.name == entry.name; });
     const auto place = std::ranges::lower_bound(folder, entry.name, {}, &Entry::name);
     folder.insert(place, std::move(entry));
   }

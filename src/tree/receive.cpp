@@ -8,6 +8,7 @@ namespace berth::tree {
 namespace {
 
 constexpr std::size_t max_listed_size = 4 * kib;
+constexpr std::size_t max_notes = 10;
 
 // Allowances for what describes a tree: per entry, and as a share of the content.
 constexpr std::uint64_t structure_per_entry = 512;
@@ -48,6 +49,11 @@ Result<Received> receive(const Source& source, Objects& objects, const Totals& q
       case RecordType::chunk: TRY(objects.put(Role::chunk, payload)); break;
       case RecordType::structure: TRY(objects.put(Role::structure, payload)); break;
       case RecordType::skipped: TRY(note_skipped(payload, received)); break;
+      case RecordType::note:
+        if (received.notes.size() < max_notes) {
+          received.notes.push_back(printable(payload.substr(0, max_listed_size)));
+        }
+        break;
       case RecordType::alive: break;
       case RecordType::end: {
         ByteReader summary(payload);

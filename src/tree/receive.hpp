@@ -20,6 +20,7 @@ inline constexpr std::size_t max_listed_paths = 1000;
 struct Received {
   Tree tree;                     // Only a claim, until it has been audited.
   std::vector<Skipped> skipped;  // The first of them.
+  std::vector<std::string> notes;
   std::uint64_t skipped_count = 0;
   std::uint64_t ignored_count = 0;
   std::uint64_t sent_bytes = 0;

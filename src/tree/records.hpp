@@ -34,6 +34,8 @@ enum class RecordType : std::uint8_t {
   adjust,
   remove,
   failure,
+  // From a scan too.
+  note,
 };
 
 struct Record {

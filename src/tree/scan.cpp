@@ -2,7 +2,6 @@
 
 #include <unistd.h>
 
-#include <csignal>
 #include <map>
 
 #include "base/files.hpp"
@@ -17,16 +16,6 @@ namespace {
 
 constexpr std::int64_t second = 1'000'000'000;
 constexpr std::int64_t alive_interval = 5 * second;
-
-// A writer can change a file and leave its times alone: through a mapped page that is dirty
-// already, or with one long write. The kernel grants a read lease only if there is no writer.
-std::optional<bool> has_writer(int file) {
-  if (::fcntl(file, F_SETLEASE, F_RDLCK) != 0) {
-    return errno == EAGAIN ? std::optional(true) : std::nullopt;
-  }
-  ::fcntl(file, F_SETLEASE, F_UNLCK);
-  return false;
-}
 
 void describe(Entry& entry, const struct stat& status) {
   entry.mode = status.st_mode & ALLPERMS;
@@ -66,7 +55,7 @@ class Scanner {
   Result<Tree> scan_folder(int dir) {
     const std::vector<std::string> names = TRY(sorted_names(dir));
     if (options_.with_ignore_files && std::ranges::binary_search(names, ignore_file_name)) {
-      read_ignore_file(dir);
+      TRY(read_ignore_file(dir));
     }
     Folder folder;
     folder.reserve(names.size());
@@ -93,11 +82,17 @@ class Scanner {
     return output_.write(RecordType::skipped, record);
   }
 
-  void read_ignore_file(int dir) {
+  Result<> read_ignore_file(int dir) {
     const auto file = open_to_read(dir, ignore_file_name);
     struct stat status{};
-    if (!file || ::fstat(file->get(), &status) != 0 || !S_ISREG(status.st_mode)) return;
-    if (const auto text = read_all(file->get(), mib)) rules_.emplace(path_.size(), *text);
+    const bool is_file = file && ::fstat(file->get(), &status) == 0 && S_ISREG(status.st_mode);
+    const auto text = is_file ? read_all(file->get(), mib) : fail(Errc::unsupported, "");
+    if (text) rules_.emplace(path_.size(), *text);
+    if (text && !text->contains('\0') && (text->contains('\n') || !text->contains('\r'))) return {};
+    return output_.write(RecordType::note,
+                         format("the patterns in {} are not understood: it must be a file of up to "
+                                "1 MiB, in UTF-8, with LF or CRLF line ends",
+                                quote(child_path(join(path_, "/"), ignore_file_name))));
   }
 
   // The deepest file that has an opinion decides.
@@ -179,7 +174,9 @@ class Scanner {
     }
     scanned_.read_files = true;
     const UniqueFd file = TRY(open_to_read(dir, name));
-    // In this order: a writer that comes after the question leaves a time no earlier than `now`.
+    // A writer can change a file and leave its times alone: through a mapped page that is dirty
+    // already, or with one long write. One that comes after the question leaves a time no
+    // earlier than `now`.
     const std::int64_t now = options_.clock();
     const auto is_being_written = has_writer(file.get());
     TRY(check(::fstat(file.get(), &status), "inspect it"));
@@ -251,7 +248,6 @@ class Scanner {
 }  // namespace
 
 Result<Scanned> scan(int folder, const Sink& sink, const ScanOptions& options) {
-  std::signal(SIGIO, SIG_IGN);  // Sent if a writer comes in the instant that a lease is held.
   return Scanner(sink, options).run(folder);
 }
 

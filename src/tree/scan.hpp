@@ -28,7 +28,7 @@ struct Scanned {
 
 // Describes the tree in `folder` to `sink`: each object that the receiver may lack, what could not
 // be saved, and at last the root. Never follows a symbolic link. A file that is changing is taken
-// as it is found, and is read again by the next scan. Ignores SIGIO from then on.
+// as it is found, and is read again by the next scan.
 Result<Scanned> scan(int folder, const Sink& sink, const ScanOptions& options = {});
 
 }  // namespace berth::tree

@@ -43,7 +43,7 @@ class Sender {
   }
 
   Result<> send_file(const std::string& path, const Entry* old, Entry wanted) {
-    if (!wanted.same_as.empty() && !TRY(can_link(path, wanted))) wanted.same_as.clear();
+    if (!TRY(browser_.can_link(path, wanted))) wanted.same_as.clear();
     if (old != nullptr && same_content(*old, wanted) && old->same_as == wanted.same_as) {
       return *old == wanted ? Result<>{} : output_.write(RecordType::adjust, encode(wanted));
     }
@@ -58,13 +58,6 @@ class Sender {
       TRY(output_.write(RecordType::chunk, TRY(at_path(path, objects_.get(extent.digest)))));
     }
     return {};
-  }
-
-  // A link that does not hold, after a merge or from a bad guest, is restored as a copy.
-  Result<bool> can_link(const std::string& path, const Entry& entry) {
-    if (order_key(entry.same_as) >= order_key(path)) return false;
-    const auto first = TRY(browser_.find(entry.same_as));
-    return first && same_content(*first, entry) && first->mode == entry.mode;
   }
 
   Objects& objects_;

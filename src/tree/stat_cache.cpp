@@ -44,7 +44,7 @@ const StatCache::Row* StatCache::row_for(const Stamp& stamp) const {
   if (row_numbers_.empty()) {
     row_numbers_.reserve(rows_.size());
     for (std::uint32_t number = 0; const Row& row : rows_) {
-      row_numbers_.emplace(row.stamp.inode + row.stamp.name_hash, number++);
+      row_numbers_[row.stamp.inode + row.stamp.name_hash] = number++;
     }
   }
   const auto found = row_numbers_.find(stamp.inode + stamp.name_hash);

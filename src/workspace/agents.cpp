@@ -66,7 +66,7 @@ Result<std::vector<Workspace>> find_agent(Repository& repository, const std::str
 
 Result<> remove_agent(Repository& repository, const std::string& owner, const std::string& agent) {
   std::vector<Workspace> folders;
-  TRY(repository.catalog.transaction([&]() -> Result<> {
+  TRY(repository.freeing_transaction([&]() -> Result<> {
     folders = TRY(find_agent(repository, owner, agent));
     for (const Workspace& folder : folders) {
       if (const auto user = TRY(repository.catalog.any_checkout(folder.key))) {

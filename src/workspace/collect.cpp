@@ -17,8 +17,11 @@ class Collector {
       : pool_(std::move(pool)), thoroughness_(thoroughness) {}
 
   Result<Collected> run(const std::function<Result<std::vector<Digest>>()>& list_roots) {
+    result_.is_finished = pool_->litterers == 0;
     const Pool::Survey survey = TRY(pool_->survey());
-    std::vector<Digest> roots = TRY(list_roots());
+    // Holds are listed on both sides of the rows, since a tree can pass either way between them.
+    std::vector<Digest> roots = pool_->held_roots();
+    for (const Digest& root : TRY(list_roots())) roots.push_back(root);
     for (const Digest& root : pool_->held_roots()) roots.push_back(root);
     TRY(mark(roots));
 

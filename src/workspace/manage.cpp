@@ -73,9 +73,15 @@ Result<bool> create(Repository& repository, const Key& key, const std::optional<
 
 Result<> remove(Repository& repository, const Key& key) {
   std::string pool;
-  TRY(repository.catalog.transaction([&]() -> Result<> {
+  TRY(repository.freeing_transaction([&]() -> Result<> {
     const Workspace workspace = TRY(repository.find(key));
     const Kind kind = kind_of(key);
+    if (kind == Kind::memory || kind == Kind::skills) {
+      return fail(
+          Errc::invalid_request,
+          "{} goes with its agent: use `berth agent rm`, or import an empty folder to clear it",
+          quote(key.name));
+    }
     const auto user = TRY(repository.catalog.any_checkout(key));
     if (user || kind == Kind::history || kind == Kind::files) {
       return fail(Errc::workspace_in_use, "the sandbox {} uses the workspace {}; remove it first",
@@ -89,7 +95,7 @@ Result<> remove(Repository& repository, const Key& key) {
 }
 
 Result<> remove_version(Repository& repository, const Key& key, std::int64_t number) {
-  return repository.catalog.transaction([&]() -> Result<> {
+  return repository.freeing_transaction([&]() -> Result<> {
     const Workspace workspace = TRY(repository.find(key));
     TRY(repository.version_of(workspace, number));
     if (number == workspace.head) {
@@ -141,13 +147,15 @@ Result<Version> roll_back(Repository& repository, const Key& key, std::int64_t n
 }
 
 Result<Imported> import_tree(Repository& repository, const Key& key, const tree::Source& source,
-                             Force force) {
+                             Force force, ReadTree read) {
   const Workspace found = TRY(find_or_draft(repository, key));
   TRY(check_replaceable(found, force));
   const tree::Totals quota = repository.quota_of(found);
   const auto pool = repository.pools.open(found.pool);
   Session objects(pool);
-  Imported imported{.received = TRY(tree::receive(source, objects, quota))};
+  objects.mend();
+  if (found.last_version == 0) TRY(objects.expect_litter());  // No row may ever name the pool.
+  Imported imported{.received = TRY(read(source, objects, quota))};
   const tree::Tree& tree = imported.received.tree;
   if (auto whole = tree::audit(objects, tree, {}, quota); !whole) {
     const auto& [code, message] = whole.error();

@@ -41,8 +41,12 @@ struct Imported {
   std::uint64_t stored_bytes = 0;
 };
 
-// Makes the tree of a scan the head, and the workspace if there is none.
+// `tree::receive`, or `read_tar`.
+using ReadTree = Result<tree::Received> (*)(const tree::Source&, tree::Objects&,
+                                            const tree::Totals&);
+
+// Makes that tree the head, and the workspace if there is none.
 Result<Imported> import_tree(Repository& repository, const Key& key, const tree::Source& source,
-                             Force force);
+                             Force force, ReadTree read = tree::receive);
 
 }  // namespace berth::workspace

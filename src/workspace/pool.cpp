@@ -57,9 +57,10 @@ Pool::Pack& Pool::enter(std::string key, std::uint64_t size, const PackTable& ta
   for (const auto& [digest, slot] : table.objects) {
     const auto [place, is_new] = index_.try_emplace(digest, Location{number, slot});
     if (is_new) continue;
-    // Two sessions stored it at once. Both now rely on the first copy.
+    // The copy that a session may be relying on stays the one that counts.
     Pack& earlier = *packs_[place->second.pack];
-    if (claim != nullptr && !earlier.damaged_blocks.contains(place->second.slot.block)) {
+    const bool is_relied_on = claim != nullptr || earlier.was_pinned;
+    if (is_relied_on && !earlier.damaged_blocks.contains(place->second.slot.block)) {
       pin(earlier, claim);
     } else {
       place->second = {number, slot};
@@ -179,7 +180,7 @@ std::shared_ptr<Pool> Pools::open(const std::string& id) {
   const std::lock_guard lock(mutex_);
   const auto found = std::ranges::find(pools_, id, &Pool::id);
   if (found == pools_.end()) {
-    pools_.push_front(std::make_shared<Pool>(*blobs_, id));
+    pools_.push_front(std::make_shared<Pool>(*blobs_, id, mark_untidy_));
   } else {
     pools_.splice(pools_.begin(), pools_, found);
   }

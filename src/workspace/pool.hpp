@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <list>
 #include <map>
 #include <memory>
@@ -47,7 +48,13 @@ class Pool {
     bool is_damaged;
   };
 
-  Pool(BlobStore& blobs, std::string id) : blobs_(blobs), id_(std::move(id)) {}
+  // Records durably that the pool with this id is to be collected.
+  using MarkUntidy = std::function<Result<>(const std::string&)>;
+
+  Pool(BlobStore& blobs, std::string id, MarkUntidy mark = {})
+      : blobs_(blobs), id_(std::move(id)), mark_untidy_(std::move(mark)) {}
+
+  Result<> mark_untidy() const { return mark_untidy_ ? mark_untidy_(id_) : Result<>{}; }
 
   [[nodiscard]] const std::string& id() const { return id_; }
   [[nodiscard]] BlobStore& blobs() const { return blobs_; }
@@ -55,7 +62,8 @@ class Pool {
 
   // A null claim pins nothing. It is for whoever holds `upkeep`.
   Result<std::optional<Found>> find(const Digest& digest, Claim* claim);
-  // Stores a pack durably. Without a claim it is a collection's, and its copies take over.
+  // Stores a pack durably. Without a claim it is a collection's, and its copies take over from
+  // packs that are not spared.
   Result<> add(const PackBuilder::Pack& built, Claim* claim);
   // Keeps a whole tree from being collected, though its version may go.
   void hold(const Digest& root, Claim& claim);
@@ -81,6 +89,7 @@ class Pool {
   std::mutex upkeep;  // Held through a collection or a verification.
   // Packs were stored for a version that never came to be, or there are many to join.
   std::atomic<bool> has_litter{false};
+  std::atomic<int> litterers{0};  // Sessions that may yet leave some.
 
  private:
   struct Location {
@@ -93,6 +102,7 @@ class Pool {
 
   BlobStore& blobs_;
   std::string id_;
+  MarkUntidy mark_untidy_;
   std::atomic<std::size_t> object_count_{0};
 
   std::mutex mutex_;
@@ -110,13 +120,15 @@ class Pool {
 // The one Pool for each id. Those that nobody is using are kept, up to a budget, for their indexes.
 class Pools {
  public:
-  explicit Pools(std::unique_ptr<BlobStore> blobs) : blobs_(std::move(blobs)) {}
+  explicit Pools(std::unique_ptr<BlobStore> blobs, Pool::MarkUntidy mark = {})
+      : blobs_(std::move(blobs)), mark_untidy_(std::move(mark)) {}
 
   std::shared_ptr<Pool> open(const std::string& id);
   std::vector<std::string> littered();
 
  private:
   std::unique_ptr<BlobStore> blobs_;
+  Pool::MarkUntidy mark_untidy_;
   std::mutex mutex_;
   std::list<std::shared_ptr<Pool>> pools_;  // The most recently opened first.
 };

@@ -9,6 +9,7 @@
 #include <string>
 
 #include "store/catalog.hpp"
+#include "workspace/reserve.hpp"
 #include "workspace/session.hpp"
 
 // Everything in this folder blocks, and may be called from several threads.
@@ -42,6 +43,7 @@ struct Options {
   Retention retention;
   Milliseconds commit_interval = Seconds(30);
   Milliseconds gc_interval = std::chrono::hours(1);
+  Reserve reserve;
   std::function<std::int64_t()> clock = unix_time_ms;
 };
 
@@ -60,7 +62,10 @@ struct View {
 class Repository {
  public:
   Repository(store::Catalog rows, std::unique_ptr<BlobStore> blobs, Options given)
-      : catalog(rows), pools(std::move(blobs)), options(std::move(given)) {}
+      : catalog(rows),
+        pools(std::move(blobs),
+              [this](const std::string& pool) { return catalog.mark_untidy(pool); }),
+        options(std::move(given)) {}
 
   Result<Workspace> find(const Key& key);
   // The same, unless it has been removed or replaced since.
@@ -77,6 +82,11 @@ class Repository {
   Result<Version> add_version(Workspace& workspace, Version version);
   // In a transaction.
   Result<> erase(const Workspace& workspace);
+
+  // A transaction that leads to space being freed, and so may use the reserve.
+  Result<> freeing_transaction(const std::function<Result<>()>& work) {
+    return options.reserve.spend_on([&] { return catalog.transaction(work); });
+  }
 
   // Held from reading a head to replacing it, where the new one is made from the old.
   [[nodiscard]] std::unique_lock<std::mutex> lock(const Key& key);

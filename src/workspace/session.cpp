@@ -13,6 +13,13 @@ constexpr std::size_t max_cached_blocks = 256;
 Session::~Session() {
   if (!is_flushed_) pool_->has_litter = true;
   pool_->release(claim_);
+  if (expects_litter_) --pool_->litterers;
+}
+
+Result<> Session::expect_litter() {
+  if (std::exchange(expects_litter_, true)) return {};
+  ++pool_->litterers;
+  return pool_->mark_untidy();
 }
 
 Result<const std::string*> Session::block_of(const Pool::Found& found) {
@@ -61,9 +68,11 @@ Result<Digest> Session::put(tree::Role role, std::string_view bytes) {
   const Digest digest = tree::digest_of(bytes);
   if (builder_.find(digest) != nullptr) return digest;
   const auto found = TRY(pool_->find(digest, pins_));
-  if (found && !found->is_damaged) return digest;
+  if (found && !found->is_damaged && (!mends_ || get(digest))) return digest;
   builder_.add(role, digest, bytes);
-  if (builder_.is_full()) TRY(store_pack());
+  if (!builder_.is_full()) return digest;
+  TRY(expect_litter());
+  TRY(store_pack());
   return digest;
 }
 

@@ -28,6 +28,12 @@ class Session final : public tree::Objects {
 
   void hold(const tree::Tree& tree) { pool_->hold(tree.digest, claim_); }
 
+  // From now on `put` reads what the pool has already, and stores it again if it is damaged.
+  void mend() { mends_ = true; }
+
+  // Has the pool collected later, even if this process dies. Done anyway once much has been put.
+  Result<> expect_litter();
+
   // Makes all that was put durable. Without this, it may be dropped.
   Result<> flush();
 
@@ -52,6 +58,8 @@ class Session final : public tree::Objects {
   std::size_t cached_bytes_ = 0;
   std::uint64_t stored_bytes_ = 0;
   bool is_flushed_ = true;
+  bool mends_ = false;
+  bool expects_litter_ = false;
 };
 
 }  // namespace berth::workspace

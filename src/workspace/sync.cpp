@@ -134,6 +134,7 @@ Result<tree::Received> take_scan(RemoteFolder& folder, Session& objects, const t
     // What the guest took to be here may have been collected or damaged since. It can send it all.
     if (audited.error().code != Errc::damaged) TRY(refuse_if_bad(audited));
   }
+  objects.mend();
   auto received = TRY(receive_scan(folder, objects, std::nullopt, true, quota));
   TRY(refuse_if_bad(tree::audit(objects, received.tree, {}, quota)));
   return received;
@@ -153,7 +154,7 @@ Result<bool> send_changes(RemoteFolder& folder, Session& objects, const tree::Tr
              [&](const tree::Sink& sink) { return tree::send(objects, from, to, sink); })) == 0;
 }
 
-Result<bool> attach(Repository& repository, const Binding& binding, RemoteFolder& folder) {
+Result<bool> attach(Repository& repository, const Binding& binding, RemoteFolder& folder, Use use) {
   if (binding.flow == Flow::feed) return attach_feed(repository, binding, folder);
 
   CheckoutRecord checkout = TRY(checkout_of(repository, binding));
@@ -173,7 +174,8 @@ Result<bool> attach(Repository& repository, const Binding& binding, RemoteFolder
         TRY(record(repository, binding, checkout, base));
         return tree::send(*head.objects, {}, wanted, sink);
       }));
-  if (was == RemoteFolder::Was::untracked && binding.flow == Flow::read) {
+  const bool holds_no_work = binding.flow == Flow::read || (use == Use::first && base.number != 0);
+  if (was == RemoteFolder::Was::untracked && holds_no_work) {
     TRY(make_like(repository, folder, *head.objects, wanted));
     TRY(record(repository, binding, checkout, base));
   } else if (was == RemoteFolder::Was::untracked) {

@@ -63,9 +63,13 @@ struct SyncRequest {
   bool is_full = false;
 };
 
+// Before a sandbox's first use, any files in a folder are the image's.
+enum class Use : std::uint8_t { first, later };
+
 // For a machine that has just been reached: fills the folder unless it has its files. Returns
 // whether it needs a sync before use.
-Result<bool> attach(Repository& repository, const Binding& binding, RemoteFolder& folder);
+Result<bool> attach(Repository& repository, const Binding& binding, RemoteFolder& folder,
+                    Use use = Use::later);
 
 Result<Synced> sync(Repository& repository, const Binding& binding, RemoteFolder& folder,
                     const SyncRequest& request);

@@ -13,7 +13,7 @@ constexpr Retention feed_retention{.versions = 1, .age = std::chrono::hours(1)};
 Result<std::int64_t> drop_versions(Repository& repository, const Workspace& workspace,
                                    const Retention& retention) {
   std::int64_t count = 0;
-  TRY(repository.catalog.transaction([&]() -> Result<> {
+  TRY(repository.freeing_transaction([&]() -> Result<> {
     count = TRY(repository.catalog.erase_old_versions(
         workspace.key, retention.versions, repository.options.clock() - retention.age.count() + 1));
     return count > 0 ? repository.catalog.mark_untidy(workspace.pool) : Result<>{};
@@ -25,11 +25,18 @@ Result<Collected> collect_pool(Repository& repository, const std::string& pool,
                                Thoroughness thoroughness) {
   const auto marks = TRY(repository.catalog.untidy_pools());
   const auto mark = std::ranges::find(marks, pool, &store::UntidyPool::pool);
-  auto collected = collect(
-      repository.pools.open(pool), [&] { return repository.catalog.roots_in(pool); }, thoroughness);
+  const Reserve& reserve = repository.options.reserve;
+  auto collected = reserve.spend_on([&] {
+    return collect(
+        repository.pools.open(pool), [&] { return repository.catalog.roots_in(pool); },
+        thoroughness);
+  });
   // Damage does not mend itself, so that is not tried again and again.
   const bool is_done = collected ? collected->is_finished : collected.error().code == Errc::damaged;
-  if (is_done && mark != marks.end()) TRY(repository.catalog.mark_tidy(*mark));
+  if (is_done && mark != marks.end()) {
+    TRY(repository.freeing_transaction([&] { return repository.catalog.mark_tidy(*mark); }));
+  }
+  reserve.refill();
   return collected;
 }
 
@@ -87,6 +94,7 @@ void collect_untidy_pools(Repository& repository) {
   for (const std::string& pool : pools) {
     log_failure(collect_pool(repository, pool, Thoroughness::worthwhile));
   }
+  repository.options.reserve.refill();
 }
 
 void clear_if_abandoned(Repository& repository, const std::string& pool) {

@@ -6,6 +6,7 @@
 #include "base/text.hpp"
 #include "tree/browse.hpp"
 #include "tree/send.hpp"
+#include "workspace/tar.hpp"
 
 // None of these needs a machine.
 namespace berth::api {
@@ -111,6 +112,17 @@ Async<Result<>> export_tree(Call& call) {
   });
 }
 
+Async<Result<>> export_tar(Call& call) {
+  const Reference reference = CO_TRY(reference_of(call));
+  const View view = CO_TRY(co_await open(call, reference));
+  const http::Response response{200,
+                                {{"Content-Type", "application/x-tar"},
+                                 {"Berth-Version", std::to_string(view.version.number)}}};
+  co_return co_await stream_reply(call, response, std::nullopt, [&](const tree::Sink& sink) {
+    return workspace::write_tar(*view.objects, view.version.tree, sink);
+  });
+}
+
 // By default, from the version's parent.
 template <auto Reply>
 Async<Result<>> compare(Call& call) {
@@ -138,6 +150,7 @@ std::span<const Route> version_routes() {
       Route{"GET", "/v1/workspaces/{workspace}/files/list", "path version cursor limit",
             list_files},
       Route{"GET", "/v1/workspaces/{workspace}/tree", "version", export_tree},
+      Route{"GET", "/v1/workspaces/{workspace}/archive", "version", export_tar},
       Route{"GET", "/v1/workspaces/{workspace}/diff", "from to fromWorkspace cursor limit",
             compare<reply_with_changes>},
       Route{"GET", "/v1/workspaces/{workspace}/patch", "from to fromWorkspace",

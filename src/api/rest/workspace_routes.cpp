@@ -4,6 +4,7 @@
 #include "api/rest/stored.hpp"
 #include "api/rest/workspace_views.hpp"
 #include "base/text.hpp"
+#include "workspace/tar.hpp"
 
 namespace berth::api {
 namespace {
@@ -78,12 +79,13 @@ Async<Result<>> act(Call& call) {
   co_return co_await call.reply_empty();
 }
 
+template <workspace::ReadTree Read>
 Async<Result<>> import(Call& call) {
   const Force force = CO_TRY(call.flag("force")) ? Force::yes : Force::no;
   const auto imported = co_await with_repository(
       call,
       [&](Repository& repository) {
-        return import_tree(repository, key_of(call), blocking_body(call), force);
+        return import_tree(repository, key_of(call), blocking_body(call), force, Read);
       },
       async::Lane::transfer);
   if (!imported) {
@@ -138,7 +140,8 @@ std::span<const Route> workspace_routes() {
       Route{"GET", "/v1/workspaces/{workspace}", "", inspect},
       Route{"DELETE", "/v1/workspaces/{workspace}", "", act<workspace::remove>},
       Route{"DELETE", "/v1/workspaces/{workspace}/lease", "", act<workspace::release_lease>},
-      Route{"PUT", "/v1/workspaces/{workspace}/tree", "force", import},
+      Route{"PUT", "/v1/workspaces/{workspace}/tree", "force", import <tree::receive>},
+      Route{"PUT", "/v1/workspaces/{workspace}/archive", "force", import <workspace::read_tar>},
       Route{"POST", "/v1/workspaces/{workspace}/rollback", "", roll_back},
       Route{"POST", "/v1/workspaces/{workspace}/gc", "", collect},
       Route{"POST", "/v1/workspaces/{workspace}/verify", "", verify},
