@@ -61,9 +61,9 @@ class Sandbox : public std::enable_shared_from_this<Sandbox> {
   // Returns when a running machine has what was added. Starts none.
   Async<> deliver(workspace::Kind kind);
 
-  // First saves what outlives the sandbox. If a named workspace cannot be saved, a careful removal
-  // fails and leaves the sandbox as a lasting one. After any other failure, or if the broker dies,
-  // it stays marked for removal.
+  // First saves what outlives the sandbox. If a named workspace cannot be saved, or the store fails
+  // an agent's folder, a careful removal fails and leaves the sandbox as a lasting one. After any
+  // other failure, or if the broker dies, it stays marked for removal.
   Async<Result<Report>> remove(Removal removal);
 
   // `path`, from the working directory unless it is absolute.
@@ -72,7 +72,7 @@ class Sandbox : public std::enable_shared_from_this<Sandbox> {
  private:
   // These need `transition_`.
   Async<Result<std::shared_ptr<GuestClient>>> machine();
-  Async<Result<Report>> save_for_removal();
+  Async<Result<Report>> save_for_removal(Removal removal);
   Async<Error> keep_after(Error error);
   Async<Result<>> destroy();
   Async<Result<>> start();

@@ -19,15 +19,26 @@ Async<Result<bool>> end_commands(GuestClient& guest) {
   co_return !kills.empty();
 }
 
+// That a machine cannot be reached does not count, nor that a policy refused its changes.
+std::optional<Error> failure_to_store(const Report& report) {
+  for (const FolderReport& folder : report.folders) {
+    const auto code = folder.error ? std::optional(folder.error->code) : std::nullopt;
+    if (code == Errc::no_space || code == Errc::damaged || code == Errc::internal)
+      return folder.error;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 // Commands may write until they end, so the last save comes after that. A lasting sandbox is saved
 // before as well, so that a refusal leaves its commands running.
-Async<Result<Report>> Sandbox::save_for_removal() {
+Async<Result<Report>> Sandbox::save_for_removal(Removal removal) {
   const auto guest = CO_TRY(co_await machine());
   const Folders::Occasion occasion{.cause = record_.ephemeral ? "run" : "removal", .is_last = true};
   Report first;
   if (!record_.ephemeral) first = CO_TRY(co_await folders_.save(guest, occasion));
+  if (failure_to_store(first) && removal == Removal::careful) co_return first;
   const bool ended_some = CO_TRY(co_await end_commands(*guest));
   if (!ended_some && !record_.ephemeral) co_return first;
 
@@ -61,9 +72,10 @@ Async<Result<Report>> Sandbox::remove(Removal removal) {
 
   Result<Report> saved;
   if (folders_.outlive_sandbox() && record_.phase == Phase::used) {
-    saved = co_await save_for_removal();
+    saved = co_await save_for_removal(removal);
     // A machine that died unnoticed still has its files, and a new one can save them.
-    if (!saved && saved.error().code == Errc::machine_lost) saved = co_await save_for_removal();
+    if (!saved && saved.error().code == Errc::machine_lost)
+      saved = co_await save_for_removal(removal);
   }
   if (!saved) {
     const auto* binding = folders_.workspace();
@@ -73,6 +85,8 @@ Async<Result<Report>> Sandbox::remove(Removal removal) {
       co_return Failure(co_await keep_after(saved.error()));
     }
     saved = folders_.report_failure(saved.error());
+  } else if (const auto error = failure_to_store(*saved); error && removal == Removal::careful) {
+    co_return Failure(co_await keep_after(*error));
   }
   CO_TRY(co_await destroy());
   co_return saved;

@@ -222,6 +222,10 @@ Result<> Catalog::mark_untidy(const std::string& pool) {
   return database_.run("INSERT INTO untidy_pools (pool) VALUES (?)", {pool});
 }
 
+Result<std::int64_t> Catalog::last_mark() {
+  return TRY(one(database_, number_from, "SELECT max(number) FROM untidy_pools", {})).value_or(0);
+}
+
 Result<std::vector<UntidyPool>> Catalog::untidy_pools() {
   return all(database_, +[](Row& row) { return UntidyPool{row.text(), number_from(row)}; },
              "SELECT pool, max(number) FROM untidy_pools GROUP BY pool", {});

@@ -109,6 +109,7 @@ class Catalog {
   Result<std::vector<tree::Digest>> roots_in(const std::string& pool);
   Result<bool> has_workspace_in(const std::string& pool);
   Result<> mark_untidy(const std::string& pool);
+  Result<std::int64_t> last_mark();
   Result<std::vector<UntidyPool>> untidy_pools();
   // Leaves a mark that was made after this one.
   Result<> mark_tidy(const UntidyPool& pool);

@@ -2,5 +2,5 @@
 berth_library(tree
   SOURCES access.cpp apply.cpp audit.cpp browse.cpp chunker.cpp compare.cpp content.cpp digest.cpp
           folder.cpp guard.cpp ignore.cpp merge.cpp receive.cpp records.cpp scan.cpp send.cpp
-          stat_cache.cpp
+          settling.cpp stat_cache.cpp
   USES berth_base)

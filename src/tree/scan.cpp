@@ -10,12 +10,12 @@
 #include "tree/bytes.hpp"
 #include "tree/content.hpp"
 #include "tree/ignore.hpp"
+#include "tree/settling.hpp"
 
 namespace berth::tree {
 namespace {
 
-constexpr std::int64_t second = 1'000'000'000;
-constexpr std::int64_t alive_interval = 5 * second;
+constexpr std::int64_t alive_interval_ns = 5'000'000'000;
 
 void describe(Entry& entry, const struct stat& status) {
   entry.mode = status.st_mode & ALLPERMS;
@@ -30,8 +30,9 @@ bool is_reason_to_skip(Errc code) {
 
 class Scanner {
  public:
-  Scanner(const Sink& sink, const ScanOptions& options)
+  Scanner(int root, const Sink& sink, const ScanOptions& options)
       : options_(options),
+        settling_(root, options.clock),
         old_(options.cache != nullptr ? *options.cache : no_cache_),
         output_(sink) {}
 
@@ -174,15 +175,10 @@ class Scanner {
     }
     scanned_.read_files = true;
     const UniqueFd file = TRY(open_to_read(dir, name));
-    // A writer can change a file and leave its times alone: through a mapped page that is dirty
-    // already, or with one long write. One that comes after the question leaves a time no
-    // earlier than `now`.
-    const std::int64_t now = options_.clock();
-    const auto is_being_written = has_writer(file.get());
+    const auto horizon = settling_.horizon_for(file.get());
     TRY(check(::fstat(file.get(), &status), "inspect it"));
     if (!S_ISREG(status.st_mode)) return fail(Errc::conflict, "it was replaced");
-    const std::int64_t margin = is_being_written ? 0 : 2 * second;
-    const bool is_settled = is_being_written != true && settles_at(status) + margin <= now;
+    const bool is_settled = horizon && settles_at(status) <= *horizon;
 
     builder_.reset();
     TRY(builder_.add_file(file.get(), status));
@@ -219,13 +215,14 @@ class Scanner {
   // The receiver gives up on a scan that stays silent.
   Result<> show_life() {
     const std::int64_t now = file_clock();
-    if (std::abs(now - last_alive_) < alive_interval) return {};
+    if (std::abs(now - last_alive_) < alive_interval_ns) return {};
     last_alive_ = now;
     TRY(output_.write(RecordType::alive));
     return output_.flush();
   }
 
   const ScanOptions& options_;
+  Settling settling_;
   const StatCache no_cache_;
   const StatCache& old_;
   RecordWriter output_;
@@ -248,7 +245,7 @@ class Scanner {
 }  // namespace
 
 Result<Scanned> scan(int folder, const Sink& sink, const ScanOptions& options) {
-  return Scanner(sink, options).run(folder);
+  return Scanner(folder, sink, options).run(folder);
 }
 
 }  // namespace berth::tree

@@ -23,6 +23,7 @@ class Collector {
     std::vector<Digest> roots = pool_->held_roots();
     for (const Digest& root : TRY(list_roots())) roots.push_back(root);
     for (const Digest& root : pool_->held_roots()) roots.push_back(root);
+    result_.is_finished = result_.is_finished && pool_->litterers == 0;
     TRY(mark(roots));
 
     std::uint64_t size_before = 0;

@@ -23,18 +23,26 @@ Result<std::int64_t> drop_versions(Repository& repository, const Workspace& work
 
 Result<Collected> collect_pool(Repository& repository, const std::string& pool,
                                Thoroughness thoroughness) {
-  const auto marks = TRY(repository.catalog.untidy_pools());
-  const auto mark = std::ranges::find(marks, pool, &store::UntidyPool::pool);
+  // A transaction whose sync failed stays in the database's log, and a crash would bring it back,
+  // until another is written over it. This write sees to that before any pack goes.
+  store::UntidyPool mark;
+  const auto list_roots = [&]() -> Result<std::vector<Digest>> {
+    std::vector<Digest> roots;
+    TRY(repository.catalog.transaction([&]() -> Result<> {
+      TRY(repository.catalog.mark_untidy(pool));
+      mark = {pool, TRY(repository.catalog.last_mark())};
+      roots = TRY(repository.catalog.roots_in(pool));
+      return {};
+    }));
+    return roots;
+  };
   const Reserve& reserve = repository.options.reserve;
-  auto collected = reserve.spend_on([&] {
-    return collect(
-        repository.pools.open(pool), [&] { return repository.catalog.roots_in(pool); },
-        thoroughness);
-  });
+  auto collected = reserve.spend_on(
+      [&] { return collect(repository.pools.open(pool), list_roots, thoroughness); });
   // Damage does not mend itself, so that is not tried again and again.
   const bool is_done = collected ? collected->is_finished : collected.error().code == Errc::damaged;
-  if (is_done && mark != marks.end()) {
-    TRY(repository.freeing_transaction([&] { return repository.catalog.mark_tidy(*mark); }));
+  if (is_done) {
+    TRY(repository.freeing_transaction([&] { return repository.catalog.mark_tidy(mark); }));
   }
   reserve.refill();
   return collected;

@@ -1,0 +1,38 @@
+#include "tree/settling.hpp"
+
+#include <linux/magic.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "tree/access.hpp"
+
+namespace berth::tree {
+namespace {
+
+// Where the kernel will not say whether there is a writer.
+constexpr std::int64_t longest_write_ns = 2'000'000'000;
+
+}  // namespace
+
+Settling::Settling(int root, std::function<std::int64_t()> clock) : clock_(std::move(clock)) {
+  struct statfs file_system{};
+  ::fstatfs(root, &file_system);
+  is_in_memory_ = file_system.f_type == TMPFS_MAGIC;
+  is_overlay_ = file_system.f_type == OVERLAYFS_SUPER_MAGIC;
+}
+
+std::optional<std::int64_t> Settling::horizon_for(int file) {
+  // There, a mapped page that is read first can be written without a fault, and so without a trace.
+  if (is_in_memory_) return std::nullopt;
+
+  // A writer that comes after the question leaves a time no earlier than this.
+  const std::int64_t now = clock_();
+  // An overlay does not count a mapping as a writer. Once its pages are clean, the next store
+  // shows.
+  if (is_overlay_ && !synced_at_) synced_at_ = ::syncfs(file) == 0 ? now : 0;
+  const auto is_being_written = has_writer(file);
+  if (is_being_written == true) return std::nullopt;
+  return synced_at_.value_or(now) - (is_being_written ? 0 : longest_write_ns);
+}
+
+}  // namespace berth::tree

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+
+namespace berth::tree {
+
+// Decides when a file's times can be trusted to show its next change. They cannot if it was last
+// changed within the clock's current tick, or if it has a writer: one long write, or a store to a
+// mapped page that is dirty already, leaves the times alone.
+class Settling {
+ public:
+  Settling(int root, std::function<std::int64_t()> clock);
+
+  // Ask before looking at the open file's status. It is settled if `settles_at` is no later than
+  // this.
+  std::optional<std::int64_t> horizon_for(int file);
+
+ private:
+  std::function<std::int64_t()> clock_;
+  bool is_in_memory_ = false;
+  bool is_overlay_ = false;
+  std::optional<std::int64_t> synced_at_;
+};
+
+}  // namespace berth::tree
