@@ -3,3 +3,6 @@ berth_unit_test(tree
           stat_cache_test.cpp
   USES berth_tree OpenSSL::Crypto)
 target_compile_definitions(tree_test PRIVATE GOLDEN_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/golden")
+
+# /tmp may be a tmpfs, where a stat cache trusts no file.
+set_property(TEST tree APPEND PROPERTY ENVIRONMENT TEST_TMPDIR=/var/tmp/)
