@@ -763,7 +763,7 @@ paths:
         - $ref: "#/components/parameters/force"
       requestBody:
         content:
-          application/vnd.berth.tree: {}
+          application/vnd.berth.scan: {}
       responses:
         "200": {$ref: "#/components/responses/Report"}
         "201": {$ref: "#/components/responses/Report"}

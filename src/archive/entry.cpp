@@ -16,7 +16,8 @@ Kind kind_of(mode_t mode) {
   }
 }
 
-Result<std::string> clean_path(std::string_view path) {
+Result<std::string> clean_path(std::string_view path, std::size_t most_levels,
+                               std::size_t most_bytes) {
   std::string clean;
   std::size_t depth = 0;
   for (const auto name : split(path, '/')) {
@@ -28,10 +29,10 @@ Result<std::string> clean_path(std::string_view path) {
     if (depth++ > 0) clean += '/';
     clean += name;
   }
-  if (depth > max_depth || clean.size() > max_path_length) {
+  if (depth > most_levels || clean.size() > most_bytes) {
     return fail(Errc::too_large,
-                "a path in an archive may have {} levels and {} bytes; {} has more", max_depth,
-                max_path_length, quote(path));
+                "a path in an archive may have {} levels and {} bytes; {} has more", most_levels,
+                most_bytes, quote(path));
   }
   return clean.empty() ? "." : clean;
 }

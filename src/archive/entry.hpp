@@ -39,7 +39,8 @@ struct Entry {
 Kind kind_of(mode_t mode);
 
 // "/a//b/./" is "a/b", and "./" is ".". Refuses "..", and paths beyond the limits.
-Result<std::string> clean_path(std::string_view path);
+Result<std::string> clean_path(std::string_view path, std::size_t most_levels = max_depth,
+                               std::size_t most_bytes = max_path_length);
 
 // The clean path of `name` in the folder with this clean path.
 std::string child_path(std::string_view folder, std::string_view name);

@@ -34,7 +34,7 @@ class Sink {
 };
 
 inline constexpr std::string_view file_type = "application/octet-stream";
-inline constexpr std::string_view tree_type = "application/vnd.berth.tree";
+inline constexpr std::string_view scan_type = "application/vnd.berth.scan";
 inline constexpr std::string_view tar_type = "application/x-tar";
 
 Async<Result<std::unique_ptr<Source>>> download(Broker& broker, std::string route);

@@ -18,6 +18,10 @@ using tree::Kind;
 // Members come in any order, so all their names are held in memory until the end.
 constexpr std::uint64_t max_members = 500'000;
 
+Result<std::string> clean_path(std::string_view path) {
+  return archive::clean_path(path, tree::max_depth, tree::max_depth * (tree::max_name_size + 1));
+}
+
 class TarReader {
  public:
   TarReader(const tree::Source& source, tree::Objects& objects, const tree::Totals& quota)
@@ -25,7 +29,7 @@ class TarReader {
 
   Result<tree::Received> run() {
     while (const auto member = TRY(reader_.next_entry())) {
-      const std::string path = TRY(archive::clean_path(member->path));
+      const std::string path = TRY(clean_path(member->path));
       TRY(count_one());
       if (path != ".") TRY(tree::at_path(path, add(path, *member)));
     }
@@ -77,7 +81,7 @@ class TarReader {
                       .target = member.target};
         break;
       case archive::Kind::hard_link: {
-        Node& first = *TRY(node_at(TRY(archive::clean_path(member.target))));
+        Node& first = *TRY(node_at(TRY(clean_path(member.target))));
         if (first.entry.is_folder())
           return fail(Errc::invalid_request, "it links to no earlier file");
         first.is_linked = true;

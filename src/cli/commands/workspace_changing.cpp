@@ -34,7 +34,7 @@ Examples:
     auto broker = CO_TRY(Broker::find());
     const std::string route =
         with_query(workspace_route(workspace_) + "/tree", "force", force_ ? "true" : "");
-    const auto sink = CO_TRY(co_await upload(broker, route, tree_type, std::nullopt));
+    const auto sink = CO_TRY(co_await upload(broker, route, scan_type, std::nullopt));
     CO_TRY(co_await transfer(*source, *sink));
     CO_TRY(print_commit(sink->reply(), as_json_));
     co_return success;

@@ -1,6 +1,7 @@
 """Versions as tar, for clients that have only the API."""
 
 import io
+import os
 import subprocess
 import tarfile
 
@@ -27,6 +28,9 @@ def test_an_export_is_the_same_version_to_another_broker(start_broker, workspace
 def test_the_hosts_tar_writes_and_reads_them(scratch, workspace):
     source, target = scratch / "in", scratch / "out"
     trees.edit_at_random(source, seed=0, count=100)
+    for path in source.rglob("*"):
+        if path.lstat().st_mtime < 0:  # libarchive and GNU tar read such a fraction differently.
+            os.utime(path, (0, int(path.lstat().st_mtime)), follow_symlinks=False)
     workspace.import_(subprocess.check_output(["tar", "-cS", "--format=pax", "."], cwd=source))
     target.mkdir()
     subprocess.run(["tar", "-xp"], input=workspace.export(), cwd=target, check=True)
