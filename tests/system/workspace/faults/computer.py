@@ -95,7 +95,8 @@ class Computer:
             return rest
 
         self.kill_broker()
-        until_empty(kill_the_rest, "processes left")
+        # One look can miss a process whose parent ends meanwhile.
+        until_empty(lambda: kill_the_rest() or kill_the_rest(), "processes left")
         host.reap_orphans()
         if self._sandbox_ids:
             until_empty(self._remove_cgroups, "cgroups left")

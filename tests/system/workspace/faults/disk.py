@@ -53,7 +53,7 @@ class Disk:
 
     def unmount(self):
         if self._loop_devices():
-            subprocess.run([*self.wrapper, "umount", self.mount_point], check=True)
+            subprocess.run([*self.wrapper, "umount", "--lazy", self.mount_point], check=True)
         # While the device is there, mounting would bring back the old cache with it.
         until_empty(self._loop_devices, "loop devices left")
 

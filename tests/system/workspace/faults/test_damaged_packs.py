@@ -128,3 +128,11 @@ def test_saving_the_files_again_and_then_gc_mends_it(broker, api, berth, damaged
     berth("workspace", "verify", "app")
     files.assert_exports(berth, "app@1", FIRST)
     files.assert_exports(berth, "app@2", SECOND)
+
+
+@pytest.mark.local
+def test_a_full_checkpoint_mends_damage_that_nothing_has_met_yet(berth, damaged):
+    berth("checkpoint", damaged.writer.name, "--full")
+    berth("workspace", "gc", "app")
+    berth("workspace", "verify", "app")
+    files.assert_exports(berth, "app@2", SECOND)
