@@ -71,7 +71,10 @@ TEST_F(StoreTest, NamesAreUniqueForEachOwner) {
 TEST_F(StoreTest, EveryTableHasAnOwnerAndEveryCommitIsSynced) {
   must(Store::open(path));
   Database database = must(Database::open(path));
-  const auto tables = ask(database, "SELECT count(*) FROM sqlite_schema WHERE type = 'table'");
+  // The collector's queue is the broker's own, and names only pools.
+  const auto tables = ask(database,
+                          "SELECT count(*) FROM sqlite_schema WHERE type = 'table' AND "
+                          "name NOT IN ('untidy_pools', 'sqlite_sequence')");
   EXPECT_GT(tables, 0);
   EXPECT_EQ(ask(database,
                 "SELECT count(*) FROM sqlite_schema t, pragma_table_info(t.name) c "
