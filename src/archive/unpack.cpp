@@ -8,7 +8,6 @@
 #include "archive/tar.hpp"
 #include "archive/whiteouts.hpp"
 #include "base/files.hpp"
-#include "base/random.hpp"
 #include "base/text.hpp"
 
 namespace berth::archive {
@@ -95,7 +94,7 @@ class Unpacker {
       TRY(remove_tree(place.folder, place.name));
     }
     destination_.forget_paths();
-    const Place draft{.folder = place.folder, .name = ".berth-" + random_hex(8)};
+    const Place draft{.folder = place.folder, .name = staging_name()};
     TRY(create(entry, draft));
     if (::renameat(draft.folder, draft.name.c_str(), place.folder, place.name.c_str()) != 0) {
       return keep_if(fail_errno("replace {}", quote(entry.path)), draft);

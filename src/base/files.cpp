@@ -11,10 +11,14 @@
 
 #include <climits>
 
+#include "base/random.hpp"
 #include "base/text.hpp"
 
 namespace berth {
 namespace {
+
+constexpr std::string_view staging_prefix = ".berth-";
+constexpr std::size_t staging_bytes = 8;
 
 // One folder on the way down through a tree that is being removed.
 struct Level {
@@ -176,6 +180,17 @@ Result<> remove_tree(int dir, const std::string& path) {
     }
   }
   return {};
+}
+
+std::string staging_name() {
+  return std::string(staging_prefix) + random_hex(staging_bytes);
+}
+
+bool is_staging_name(std::string_view name) {
+  return name.starts_with(staging_prefix) &&
+         name.size() == staging_prefix.size() + (2 * staging_bytes) &&
+         name.find_first_not_of("0123456789abcdef", staging_prefix.size()) ==
+             std::string_view::npos;
 }
 
 PathParts split_path(std::string_view path) {

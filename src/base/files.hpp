@@ -44,6 +44,10 @@ Result<std::vector<std::string>> sorted_names(int dir);
 // whose owner cannot write to them. Succeeds if there is nothing to remove.
 Result<> remove_tree(int dir, const std::string& path);
 
+// A new name for something that is being made beside what it will replace.
+std::string staging_name();
+bool is_staging_name(std::string_view name);
+
 // "a/b/" is "b" in "a"; "b" is "b" in "."; "/" is "." in "/".
 struct PathParts {
   std::string parent;

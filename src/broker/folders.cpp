@@ -193,17 +193,17 @@ Async<> Folders::deliver(Guest guest, workspace::Kind kind) {
   }
 }
 
-Async<Result<Report>> Folders::save(Guest guest, Occasion occasion) {
+Async<Report> Folders::save(Guest guest, Occasion occasion) {
   Report report;
   for (Folder& folder : folders_) {
     if (occasion.is_last ? !folder.outlives_sandbox() : folder.binding.flow == Flow::feed) continue;
     const auto turn = co_await folder.turn.lock();
     report.folders.push_back(co_await sync(guest, folder, occasion));
   }
-  for (const FolderReport& part : report.folders) {
-    if (part.error && part.binding.flow != Flow::merge) co_return Failure(*part.error);
+  // A report with a failure in it may reach its caller as no more than that error.
+  for (Folder& folder : folders_) {
+    if (report.outcome()) folder.events = {};
   }
-  for (Folder& folder : folders_) folder.events = {};
   co_return report;
 }
 

@@ -46,8 +46,7 @@ class Folders {
   Async<Result<>> bring_up_to_date(Guest guest);
   Async<> deliver(Guest guest, workspace::Kind kind);
 
-  // Fails if the workspace cannot be saved. Trouble with an agent's folders is in the report.
-  Async<Result<Report>> save(Guest guest, Occasion occasion);
+  Async<Report> save(Guest guest, Occasion occasion);
   // The same report, for a sandbox that has never had a machine.
   Async<Result<Report>> describe();
   // What a last save leaves unsaved, if it fails before it begins.

@@ -74,7 +74,8 @@ GuestFolder::GuestFolder(const std::shared_ptr<GuestClient>& guest,
       job_{.folder = binding.folder,
            .path = binding.path,
            .user = user,
-           .with_ignore_files = binding.flow == workspace::Binding::Flow::commit} {}
+           .with_ignore_files = binding.flow == workspace::Binding::Flow::commit,
+           .spares_open_files = binding.flow == workspace::Binding::Flow::merge} {}
 
 Result<GuestFolder::Was> GuestFolder::restore(const tree::Digest& held, const Send& send) {
   wire::StartTreeJob request = job_;

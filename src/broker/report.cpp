@@ -24,6 +24,13 @@ void carry(std::vector<Event>& earlier, std::vector<Event>& later, KeyOf key_of)
 
 }  // namespace
 
+Result<> Report::outcome() const {
+  for (const FolderReport& folder : folders) {
+    if (folder.error) return Failure(*folder.error);
+  }
+  return {};
+}
+
 std::vector<std::string> notes_of(const FolderReport& report) {
   const workspace::Synced& synced = report.synced;
   const std::string& root = report.binding.path;

@@ -16,6 +16,9 @@ struct FolderReport {
 // What saving a sandbox's folders came to.
 struct Report {
   std::vector<FolderReport> folders;
+
+  // Fails as the first folder that did.
+  [[nodiscard]] Result<> outcome() const;
 };
 
 // All in it that people should hear of, in sentences.

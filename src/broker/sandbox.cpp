@@ -87,6 +87,7 @@ Async<Result<std::shared_ptr<GuestClient>>> Sandbox::guest() {
         [this](Store& store) { return store.set_phase(record_, Phase::used); }));
     if (record_.phase == Phase::fresh) record_.phase = Phase::used;
   }
+  if (is_closing_) co_return co_await this->guest();  // Its last save may have begun meanwhile.
   CO_TRY(guest->check_room());
   folders_.note_use();
   co_return guest;
@@ -100,7 +101,12 @@ Async<Result<Report>> Sandbox::checkpoint(bool is_full) {
       co_return co_await folders_.describe();
     guest = CO_TRY(co_await machine());
   }
-  co_return co_await folders_.save(guest, {.cause = "checkpoint", .is_full = is_full});
+  const Report report = co_await folders_.save(guest, {.cause = "checkpoint", .is_full = is_full});
+  // Trouble with an agent's folder must not hide that the workspace was saved.
+  if (folders_.workspace() != nullptr && report.folders.front().error) {
+    co_return Failure(*report.folders.front().error);
+  }
+  co_return report;
 }
 
 Async<> Sandbox::do_round() {

@@ -29,6 +29,7 @@ class Sandbox : public std::enable_shared_from_this<Sandbox> {
   [[nodiscard]] const SandboxSpec& spec() const { return record_.spec; }
   [[nodiscard]] const store::ImageRecord* image() const { return image_.get(); }
   [[nodiscard]] State state() const { return state_; }
+  [[nodiscard]] bool is_closing() const { return is_closing_; }
   [[nodiscard]] const Folders& folders() const { return folders_; }
 
   // Writes a new sandbox to the database, and takes its lease. No other call proceeds until that is
@@ -61,9 +62,9 @@ class Sandbox : public std::enable_shared_from_this<Sandbox> {
   // Returns when a running machine has what was added. Starts none.
   Async<> deliver(workspace::Kind kind);
 
-  // First saves what outlives the sandbox. If a named workspace cannot be saved, or the store fails
-  // an agent's folder, a careful removal fails and leaves the sandbox as a lasting one. After any
-  // other failure, or if the broker dies, it stays marked for removal.
+  // First saves what outlives the sandbox. If that fails, so does a careful removal, and leaves the
+  // sandbox as a lasting one. After any other failure, or if the broker dies, it stays marked for
+  // removal.
   Async<Result<Report>> remove(Removal removal);
 
   // `path`, from the working directory unless it is absolute.

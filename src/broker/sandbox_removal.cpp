@@ -9,40 +9,32 @@ namespace {
 using store::Phase;
 using store::Store;
 
-// Returns whether there were any.
-Async<Result<bool>> end_commands(GuestClient& guest) {
+Async<Result<>> end_work(GuestClient& guest) {
+  const wire::CommandList list = CO_TRY(co_await guest.ask(wire::List{}));
   std::vector<Call> kills;
-  for (const wire::CommandInfo& command : CO_TRY(co_await guest.ask(wire::List{})).commands) {
+  for (const wire::CommandInfo& command : list.commands) {
     if (command.has_processes) kills.push_back(guest.send(wire::Kill{command.id}));
   }
+  for (const wire::TaskId& job : list.file_jobs) kills.push_back(guest.send(wire::Kill{job}));
   for (const Call& kill : kills) ignore(co_await reply_to<wire::CommandInfo>(kill));
-  co_return !kills.empty();
-}
-
-// That a machine cannot be reached does not count, nor that a policy refused its changes.
-std::optional<Error> failure_to_store(const Report& report) {
-  for (const FolderReport& folder : report.folders) {
-    const auto code = folder.error ? std::optional(folder.error->code) : std::nullopt;
-    if (code == Errc::no_space || code == Errc::damaged || code == Errc::internal)
-      return folder.error;
-  }
-  return std::nullopt;
+  co_return Result<>{};
 }
 
 }  // namespace
 
-// Commands may write until they end, so the last save comes after that. A lasting sandbox is saved
-// before as well, so that a refusal leaves its commands running.
+// Commands and uploads may write until they end, so the last save comes after that. A lasting
+// sandbox is saved before as well, so that a refusal leaves its commands running.
 Async<Result<Report>> Sandbox::save_for_removal(Removal removal) {
   const auto guest = CO_TRY(co_await machine());
   const Folders::Occasion occasion{.cause = record_.ephemeral ? "run" : "removal", .is_last = true};
   Report first;
-  if (!record_.ephemeral) first = CO_TRY(co_await folders_.save(guest, occasion));
-  if (failure_to_store(first) && removal == Removal::careful) co_return first;
-  const bool ended_some = CO_TRY(co_await end_commands(*guest));
-  if (!ended_some && !record_.ephemeral) co_return first;
+  if (!record_.ephemeral && removal == Removal::careful) {
+    first = co_await folders_.save(guest, occasion);
+    CO_TRY(first.outcome());
+  }
+  CO_TRY(co_await end_work(*guest));
 
-  Report last = CO_TRY(co_await folders_.save(guest, occasion));
+  Report last = co_await folders_.save(guest, occasion);
   for (std::size_t index = 0; index < first.folders.size(); ++index) {
     workspace::Synced& earlier = first.folders[index].synced;
     last.folders[index].synced.made_version |= earlier.made_version;
@@ -74,22 +66,14 @@ Async<Result<Report>> Sandbox::remove(Removal removal) {
   if (folders_.outlive_sandbox() && record_.phase == Phase::used) {
     saved = co_await save_for_removal(removal);
     // A machine that died unnoticed still has its files, and a new one can save them.
-    if (!saved && saved.error().code == Errc::machine_lost)
-      saved = co_await save_for_removal(removal);
+    if (!guest_ && state_ == State::failed) saved = co_await save_for_removal(removal);
   }
-  if (!saved) {
-    const auto* binding = folders_.workspace();
-    const bool is_named = binding != nullptr && binding->flow == workspace::Binding::Flow::commit &&
-                          workspace::kind_of(binding->key) == workspace::Kind::named;
-    if (is_named && removal == Removal::careful) {
-      co_return Failure(co_await keep_after(saved.error()));
-    }
-    saved = folders_.report_failure(saved.error());
-  } else if (const auto error = failure_to_store(*saved); error && removal == Removal::careful) {
-    co_return Failure(co_await keep_after(*error));
+  const Report report = saved ? std::move(*saved) : folders_.report_failure(saved.error());
+  if (const auto outcome = report.outcome(); !outcome && removal == Removal::careful) {
+    co_return Failure(co_await keep_after(outcome.error()));
   }
   CO_TRY(co_await destroy());
-  co_return saved;
+  co_return report;
 }
 
 Async<Result<>> Sandbox::destroy() {

@@ -1,5 +1,7 @@
 #include "broker/sandboxes.hpp"
 
+#include <algorithm>
+
 #include "base/log.hpp"
 #include "base/random.hpp"
 #include "base/text.hpp"
@@ -105,6 +107,18 @@ Sandboxes::Handle Sandboxes::find_earlier(const std::string& owner, const Sandbo
   return named != by_name_.end() ? named->second : nullptr;
 }
 
+// A run whose client has gone is still being saved for a moment, and the client may be back first.
+Async<> Sandboxes::await_departing_writer(const std::string& owner, const std::string& workspace) {
+  const auto writer = std::ranges::find_if(by_name_, [&](const auto& entry) {
+    const WorkspaceChoice& choice = entry.second->spec().workspace;
+    return entry.second->is_closing() && entry.first.first == owner && choice.name == workspace &&
+           choice.mode == WorkspaceMode::write;
+  });
+  if (writer == by_name_.end()) co_return;
+  const Handle sandbox = writer->second;
+  co_await sandbox->exists();
+}
+
 Async<Result<Sandboxes::Obtained>> Sandboxes::obtain(const std::string& owner,
                                                      const SandboxRequest& request,
                                                      const Idempotency& idempotency,
@@ -115,6 +129,7 @@ Async<Result<Sandboxes::Obtained>> Sandboxes::obtain(const std::string& owner,
       co_await CO_TRY(context_.allowed_provider(request.provider.value_or(policy.default_provider)))
           ->describe();
 
+  if (request.workspace) co_await await_departing_writer(owner, *request.workspace);
   while (const Handle earlier = find_earlier(owner, request, idempotency)) {
     if (co_await earlier->exists()) {
       CO_TRY(check_reusable(earlier->record(), request, idempotency, ephemeral));

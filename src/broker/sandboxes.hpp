@@ -49,6 +49,7 @@ class Sandboxes {
 
   Async<Result<Obtained>> obtain(const std::string& owner, const SandboxRequest& request,
                                  const Idempotency& idempotency, bool ephemeral);
+  Async<> await_departing_writer(const std::string& owner, const std::string& workspace);
   [[nodiscard]] Handle find_earlier(const std::string& owner, const SandboxRequest& request,
                                     const Idempotency& idempotency) const;
   [[nodiscard]] Result<Images::Image> image_for(const std::string& owner,

@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "base/files.hpp"
-#include "base/random.hpp"
 #include "base/text.hpp"
 #include "cli/output.hpp"
 
@@ -107,7 +106,7 @@ class Replacement final : public FileSink {
  private:
   mode_t mode_;
   std::string folder_ = split_path(path()).parent;
-  std::string draft_path_ = folder_ + "/.berth-" + random_hex(8);
+  std::string draft_path_ = folder_ + "/" + staging_name();
   bool nameless_ = false;
 };
 

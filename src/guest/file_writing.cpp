@@ -10,17 +10,12 @@
 #include "archive/tar.hpp"
 #include "base/files.hpp"
 #include "base/process.hpp"
-#include "base/random.hpp"
 #include "base/text.hpp"
 #include "base/unix_socket.hpp"
 #include "guest/helper.hpp"
 
 namespace berth::guest {
 namespace {
-
-std::string temporary_name() {
-  return ".berth-" + random_hex(8);
-}
 
 // Where writing to `path` would land, even if nothing is there yet.
 Result<std::string> follow_links(std::string path) {
@@ -119,7 +114,7 @@ Result<StagedFile> StagedFile::create(const std::string& path, std::optional<std
   StagedFile staged;
   staged.path_ = path;
   staged.name_ = std::move(name);
-  staged.staged_name_ = temporary_name();
+  staged.staged_name_ = staging_name();
   staged.mode_ = mode.value_or(replaces ? old.st_mode & ALLPERMS : 0644);
   staged.folder_ = TRY(open_at(AT_FDCWD, parent, O_PATH | O_DIRECTORY));
 
@@ -182,7 +177,7 @@ Result<> move_path(const std::string& from, const std::string& to) {
   if (::access(source.parent.c_str(), W_OK) != 0) return fail_system(errno, action);
   const std::string original = source.parent + "/" + source.name;
   TRY(check_movable(original, parent, action));
-  const std::string staged = parent + "/" + temporary_name();
+  const std::string staged = parent + "/" + staging_name();
   auto moved = copy_any(original, staged);
   if (moved && ::rename(staged.c_str(), to.c_str()) != 0) moved = fail_system(errno, action);
   if (moved) return remove_tree(AT_FDCWD, original);

@@ -239,7 +239,9 @@ Result<> Server::handle(Request& request, const wire::Inspect& inspect) {
 Result<> Server::handle(Request& request, const wire::List& /*list*/) {
   wire::CommandList list;
   for (const Task& task : tasks_) {
-    list.is_busy = list.is_busy || (task.spec().is_workload && !task.idle());
+    const bool is_at_work = task.spec().is_workload && !task.idle();
+    list.is_busy = list.is_busy || is_at_work;
+    if (is_at_work && !task.spec().is_command) list.file_jobs.push_back(task.spec().id);
     const bool over = task.spec().awaited && task.idle();
     if (task.spec().is_command && task.has_started() && !over) list.commands.push_back(task.info());
   }

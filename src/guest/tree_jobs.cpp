@@ -174,9 +174,11 @@ Result<> scan(int folder, const Memory& memory, const wire::StartTreeJob& job) {
   return {};
 }
 
-Result<> update(int folder) {
+Result<> update(int folder, const wire::StartTreeJob& job) {
+  const auto open_files = job.spares_open_files ? tree::OpenFiles::spare : tree::OpenFiles::replace;
   report_start();
-  const auto applied = TRY(tree::apply(folder, tree::source_of(STDIN_FILENO), {.is_live = true}));
+  const auto applied = TRY(tree::apply(folder, tree::source_of(STDIN_FILENO),
+                                       {.is_live = true, .open_files = open_files}));
   return write_all(STDOUT_FILENO, wire::encode(wire::Updated{applied.kept}));
 }
 
@@ -193,7 +195,7 @@ Result<> work(const Options& options, const wire::StartTreeJob& job) {
   switch (job.action) {
     case wire::TreeAction::restore: return restore(folder.get(), memory, job);
     case wire::TreeAction::scan: return scan(folder.get(), memory, job);
-    case wire::TreeAction::update: return update(folder.get());
+    case wire::TreeAction::update: return update(folder.get(), job);
   }
   return fail(Errc::unsupported, "this sandbox's guest is too old for that");
 }

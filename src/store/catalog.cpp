@@ -58,10 +58,14 @@ VersionRecord version_from(Row& row) {
 }
 
 constexpr std::string_view select_checkouts =
-    "SELECT sandbox, version, tree, fence FROM checkouts WHERE owner = ? AND workspace = ?";
+    "SELECT sandbox, version, tree, fence, offered FROM checkouts WHERE owner = ? AND workspace = "
+    "?";
 
 CheckoutRecord checkout_from(Row& row) {
-  return {row.text(), number_from(row), tree_from(row.text()), number_from(row)};
+  CheckoutRecord checkout{row.text(), number_from(row), tree_from(row.text()), number_from(row)};
+  if (const std::string offered = row.text(); !offered.empty())
+    checkout.offered = tree_from(offered);
+  return checkout;
 }
 
 ProposalRecord proposal_from(Row& row) {
@@ -164,15 +168,18 @@ Result<std::optional<CheckoutRecord>> Catalog::checkout(const Key& key,
              {key.owner, key.name, sandbox});
 }
 
-Result<std::optional<CheckoutRecord>> Catalog::any_checkout(const Key& key) {
-  return one(database_, checkout_from, format("{} LIMIT 1", select_checkouts),
-             {key.owner, key.name});
+Result<std::optional<CheckoutRecord>> Catalog::any_checkout(const Key& key,
+                                                            std::optional<std::int64_t> version) {
+  return one(database_, checkout_from,
+             format("{} AND version = coalesce(?, version) LIMIT 1", select_checkouts),
+             {key.owner, key.name, or_null(version)});
 }
 
 Result<> Catalog::put(const Key& key, const CheckoutRecord& checkout) {
-  return database_.run("REPLACE INTO checkouts VALUES (?,?,?,?,?,?)",
-                       {key.owner, key.name, checkout.sandbox, checkout.version,
-                        text_of(checkout.tree), checkout.fence});
+  return database_.run(
+      "REPLACE INTO checkouts VALUES (?,?,?,?,?,?,?)",
+      {key.owner, key.name, checkout.sandbox, checkout.version, text_of(checkout.tree),
+       checkout.fence, checkout.offered ? text_of(*checkout.offered) : ""});
 }
 
 Result<> Catalog::erase_checkout(const Key& key, const std::string& sandbox) {
@@ -208,6 +215,7 @@ Result<std::vector<tree::Digest>> Catalog::roots_in(const std::string& pool) {
     WITH members (owner, workspace) AS (SELECT owner, name FROM workspaces WHERE pool = ?)
     SELECT tree FROM members JOIN versions USING (owner, workspace)
     UNION SELECT tree FROM members JOIN checkouts USING (owner, workspace)
+    UNION SELECT offered FROM members JOIN checkouts USING (owner, workspace) WHERE offered != ''
     UNION SELECT tree FROM members JOIN proposals USING (owner, workspace)
     UNION SELECT base FROM members JOIN proposals USING (owner, workspace))",
              {pool});

@@ -48,6 +48,7 @@ struct CheckoutRecord {
   std::int64_t version = 0;
   tree::Tree tree;
   std::int64_t fence = 0;
+  std::optional<tree::Tree> offered;
 };
 
 struct ProposalRecord {
@@ -96,7 +97,8 @@ class Catalog {
                                           std::int64_t before_ms);
 
   Result<std::optional<CheckoutRecord>> checkout(const Key& key, const std::string& sandbox);
-  Result<std::optional<CheckoutRecord>> any_checkout(const Key& key);
+  Result<std::optional<CheckoutRecord>> any_checkout(const Key& key,
+                                                     std::optional<std::int64_t> version = {});
   Result<> put(const Key& key, const CheckoutRecord& checkout);
   // The sandbox's proposal stays, closed.
   Result<> erase_checkout(const Key& key, const std::string& sandbox);

@@ -92,6 +92,7 @@ constexpr std::array<std::string_view, 1> steps{R"(
     version   INTEGER NOT NULL,
     tree      TEXT NOT NULL,
     fence     INTEGER NOT NULL,  -- 0 if it never held the lease.
+    offered   TEXT NOT NULL,     -- A tree of which the copy may have been given any part, or empty.
     PRIMARY KEY (owner, workspace, sandbox),
     FOREIGN KEY (owner, workspace) REFERENCES workspaces
   ) WITHOUT ROWID;

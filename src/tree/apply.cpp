@@ -7,12 +7,10 @@
 
 #include "base/defer.hpp"
 #include "base/files.hpp"
-#include "base/random.hpp"
 #include "base/text.hpp"
 #include "tree/access.hpp"
 #include "tree/browse.hpp"
 #include "tree/bytes.hpp"
-#include "tree/guard.hpp"
 
 namespace berth::tree {
 namespace {
@@ -215,24 +213,26 @@ class Applier {
       if (entry.kind == Kind::file && entry.same_as.empty()) TRY(fill(-1, entry.content));
       return keep();
     }
-    const std::string staged = ".berth-" + random_hex(8);
+    const std::string staged = staging_name();
     const Defer tidy([&] { ::unlinkat(dir(), staged.c_str(), 0); });
     const auto created = create(entry, staged);
     // A link's first name may have been changed or removed.
-    if (!entry.same_as.empty() && !(created && holds(dir(), staged, entry))) return keep();
+    if (!entry.same_as.empty() && !(created && holds(dir(), staged, entry, OpenFiles::replace)))
+      return keep();
     TRY(created);
-    if (!is_safe_to_replace(dir(), entry.name, expected)) return keep();
+    if (!is_safe_to_replace(dir(), entry.name, expected, options_.open_files)) return keep();
     TRY(check(::renameat(dir(), staged.c_str(), dir(), entry.name.c_str()), "replace it"));
     return {};
   }
 
   Result<> adjust(const Entry& entry) {
-    if (!holds(dir(), entry.name, entry)) return keep();
+    if (!holds(dir(), entry.name, entry, OpenFiles::replace)) return keep();
     return set_attributes(entry, entry.name);
   }
 
   Result<> remove(const Entry& entry) {
-    if (!entry.is_folder() && !is_safe_to_replace(dir(), entry.name, entry)) return keep();
+    if (!entry.is_folder() && !is_safe_to_replace(dir(), entry.name, entry, options_.open_files))
+      return keep();
     if (::unlinkat(dir(), entry.name.c_str(), entry.is_folder() ? AT_REMOVEDIR : 0) != 0 &&
         errno != ENOENT) {
       return keep();

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "tree/guard.hpp"
 #include "tree/records.hpp"
 #include "tree/stat_cache.hpp"
 
@@ -11,6 +12,7 @@ struct ApplyOptions {
   // The folder is in use. Each file is replaced in one step, and only if it still holds what the
   // sender thinks. Otherwise the folder must be empty, and nobody else's until this returns.
   bool is_live = false;
+  OpenFiles open_files = OpenFiles::spare;
   // Off for files from a sandbox that are put on someone's own machine.
   bool with_setuid = true;
 };

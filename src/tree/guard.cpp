@@ -7,7 +7,7 @@
 
 namespace berth::tree {
 
-bool holds(int dir, const std::string& name, const Entry& entry) {
+bool holds(int dir, const std::string& name, const Entry& entry, OpenFiles open_files) {
   struct stat status{};
   if (::fstatat(dir, name.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0) return false;
   if (entry.kind == Kind::fifo) return S_ISFIFO(status.st_mode);
@@ -18,7 +18,8 @@ bool holds(int dir, const std::string& name, const Entry& entry) {
   ContentBuilder builder([](std::string_view chunk) { return digest_of(chunk); });
   if (!builder.add_file(file->get(), status)) return false;
   const auto built = builder.finish();
-  if (!built || built->content != entry.content || has_writer(file->get()) == true) return false;
+  if (!built || built->content != entry.content) return false;
+  if (open_files == OpenFiles::spare && has_writer(file->get()) == true) return false;
 
   // Reading took time.
   struct stat now{};
@@ -27,9 +28,10 @@ bool holds(int dir, const std::string& name, const Entry& entry) {
          settles_at(now) == settles_at(status);
 }
 
-bool is_safe_to_replace(int dir, const std::string& name, const std::optional<Entry>& expected) {
+bool is_safe_to_replace(int dir, const std::string& name, const std::optional<Entry>& expected,
+                        OpenFiles open_files) {
   if (!exists(dir, name)) return errno == ENOENT;
-  return expected && holds(dir, name, *expected);
+  return expected && holds(dir, name, *expected, open_files);
 }
 
 }  // namespace berth::tree

@@ -131,7 +131,7 @@ struct Merger {
       entry.name = conflict_name(name, author, ++attempt);
       taken = find_entry(folder, entry.name);
     } while (taken != nullptr && !(same_content(*taken, entry) && taken->tree == entry.tree) &&
-             !(!entry.is_folder() && hold_the_same(taken, earlier)));
+             (entry.is_folder() || !hold_the_same(taken, earlier)));
     conflicts.push_back({child_path(path, name), child_path(path, entry.name)});
     if (taken != nullptr && same_content(*taken, entry)) return;
     std::erase_if(folder, [&](const Entry& other) { return other.name == entry.name; });
@@ -147,6 +147,30 @@ Result<Merged> merge(Objects& objects, const Tree& base, const Tree& changed, co
   Merger merger{objects, author};
   const Tree tree = TRY(merger.merge_trees("", base, changed, head));
   return Merged{tree, std::move(merger.conflicts)};
+}
+
+Result<Tree> with_arrivals(Objects& objects, const Tree& base, const Tree& offered,
+                           const Tree& found) {
+  if (base == offered || base == found) return base;
+  if (found == offered) return offered;
+  const Folder base_folder = TRY(read_folder(objects, base.digest));
+  const Folder offered_folder = TRY(read_folder(objects, offered.digest));
+  const Folder found_folder = TRY(read_folder(objects, found.digest));
+  Folder result;
+  for (const Pair& pair : pair_up(base_folder, offered_folder)) {
+    const Entry* there = find_entry(found_folder, pair.either().name);
+    const bool has_arrived =
+        hold_the_same(there, pair.after) && (there == nullptr || there->mode == pair.after->mode);
+    MaybeEntry entry = copy_of(has_arrived ? pair.after : pair.before);
+    if (!entry && as_folder(there) != nullptr) entry = copy_of(as_folder(pair.after));
+    if (!entry) continue;
+    if (entry->is_folder()) {
+      entry->tree =
+          TRY(with_arrivals(objects, tree_of(pair.before), tree_of(pair.after), tree_of(there)));
+    }
+    result.push_back(std::move(*entry));
+  }
+  return write_folder(objects, result);
 }
 
 }  // namespace berth::tree

@@ -25,4 +25,10 @@ struct Merged {
 Result<Merged> merge(Objects& objects, const Tree& base, const Tree& changed, const Tree& head,
                      std::string_view author);
 
+// For a folder that held `base`, and was sent some unknown part of the changes that lead to
+// `offered`: `base` with those of them that `found` shows. They are then not taken for the folder's
+// own.
+Result<Tree> with_arrivals(Objects& objects, const Tree& base, const Tree& offered,
+                           const Tree& found);
+
 }  // namespace berth::tree

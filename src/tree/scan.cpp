@@ -134,6 +134,8 @@ class Scanner {
       return fail(Errc::too_large, "it is more than {} folders deep", max_depth);
     }
     if (!is_name(name)) return fail(Errc::too_large, "its name is over {} bytes", max_name_size);
+    if (is_staging_name(name))
+      return fail(Errc::unsupported, "it is a copy that berth has not finished");
     Entry entry{.name = name};
     describe(entry, status);
     if (S_ISDIR(status.st_mode)) {
@@ -169,7 +171,7 @@ class Scanner {
 
   // Updates `status` to that of the file that was read.
   Result<Content> content_of(int dir, const std::string& name, struct stat& status) {
-    if (const auto content = old_.find(name, status)) {
+    if (const auto content = old_.find(name, status); content && settling_.is_possible()) {
       scanned_.cache.add_file(name, status, true, *content, old_.list_of(*content));
       return *content;
     }

@@ -22,8 +22,7 @@ Settling::Settling(int root, std::function<std::int64_t()> clock) : clock_(std::
 }
 
 std::optional<std::int64_t> Settling::horizon_for(int file) {
-  // There, a mapped page that is read first can be written without a fault, and so without a trace.
-  if (is_in_memory_) return std::nullopt;
+  if (!is_possible()) return std::nullopt;
 
   // A writer that comes after the question leaves a time no earlier than this.
   const std::int64_t now = clock_();

@@ -13,6 +13,10 @@ class Settling {
  public:
   Settling(int root, std::function<std::int64_t()> clock);
 
+  // On tmpfs a mapped page that is read first can be written without a fault, and so without a
+  // trace.
+  [[nodiscard]] bool is_possible() const { return !is_in_memory_; }
+
   // Ask before looking at the open file's status. It is settled if `settles_at` is no later than
   // this.
   std::optional<std::int64_t> horizon_for(int file);

@@ -160,6 +160,7 @@ struct StartTreeJob {
   std::string held;
   bool with_chunks = true;
   bool with_ignore_files = false;
+  bool spares_open_files = true;  // update
 };
 
 enum class Reason : std::uint8_t { exited, signalled, timed_out, out_of_memory, cancelled, lost };
@@ -262,6 +263,7 @@ struct Inspect {
 struct CommandList {
   std::vector<CommandInfo> commands;  // Oldest first.
   bool is_busy = false;               // Some task, of any kind, may yet change files.
+  std::vector<TaskId> file_jobs;      // Those that are under way.
 };
 
 struct List {

@@ -6,8 +6,9 @@
 #include "tree/compare.hpp"
 #include "workspace/agents.hpp"
 
-// A sandbox's checkout is the base of a three-way merge. It only ever moves to a tree that the
-// sandbox has held, so a step that fails can cause a needless conflict later, but never a loss.
+// A sandbox's checkout is the base of a three-way merge. Before a sandbox is sent the head, that is
+// recorded as `offered`, so what arrives of an update that fails is not taken for the sandbox's
+// own.
 namespace berth::workspace {
 namespace {
 
@@ -78,15 +79,29 @@ class AgentSync {
       proposal_ = TRY(open_proposal(repository_, binding_));
       objects_.hold(head_.tree);
       objects_.hold(checkout_.tree);
+      objects_.hold(checkout_.offered.value_or(Tree{}));
       return {};
     });
+  }
+
+  Result<Tree> base_for(const Tree& found) {
+    if (!checkout_.offered) return checkout_.tree;
+    return tree::with_arrivals(objects_, checkout_.tree, *checkout_.offered, found);
+  }
+
+  Result<> offer_head(const Tree& base, bool will_send) {
+    const auto offered = will_send ? std::optional(head_.tree) : std::nullopt;
+    if (checkout_.tree == base && checkout_.offered == offered) return {};
+    checkout_.tree = base;
+    checkout_.offered = offered;
+    return repository_.catalog.put(binding_.key, checkout_);
   }
 
   // Returns what the folder holds.
   Result<Tree> refuse_changes(const std::string& reason) {
     const Tree found = TRY(take_outline(folder_, objects_, repository_.options.quota));
     TRY(read_rows());
-    for (auto& path : TRY(changed_paths(objects_, checkout_.tree, found))) {
+    for (auto& path : TRY(changed_paths(objects_, TRY(base_for(found)), found))) {
       synced_.refusals.push_back({std::move(path), reason});
     }
     return found;
@@ -117,15 +132,15 @@ class AgentSync {
 
     auto turn = repository_.lock(binding_.key);
     TRY(read_rows());
-    auto [merged, conflicts] =
-        TRY(merge_within(objects_, checkout_.tree, found, head_.tree, binding_.sandbox,
-                         repository_.quota_of(workspace_)));
+    const Tree base = TRY(base_for(found));
+    auto [merged, conflicts] = TRY(merge_within(objects_, base, found, head_.tree, binding_.sandbox,
+                                                repository_.quota_of(workspace_)));
     synced_.conflicts = std::move(conflicts);
     TRY(repository_.catalog.transaction([&]() -> Result<> {
       workspace_ = TRY(repository_.find_again(workspace_));
       switch (policy_of(workspace_)) {
         case Policy::write: return publish(found, merged);
-        case Policy::review: return propose(found, merged);
+        case Policy::review: TRY(offer_head(base, found != merged)); return propose(found, merged);
         default: return fail(Errc::conflict, "the agent's policy changed meanwhile; try again");
       }
     }));
@@ -149,8 +164,7 @@ class AgentSync {
                                                        .author = binding_.sandbox,
                                                        .note = summary_of(synced_.conflicts)}));
     }
-    if (std::exchange(checkout_.tree, found) == found) return {};
-    return repository_.catalog.put(binding_.key, checkout_);
+    return offer_head(found, found != merged);
   }
 
   // Other changes get another id, so that what is approved is what was read.
@@ -172,8 +186,9 @@ class AgentSync {
 
   // `wanted` is the head, with whatever waits for review.
   Result<> hand_over(const Tree& found, const Tree& wanted) {
-    if (!TRY(send_changes(folder_, objects_, found, wanted))) return {};
-    if (checkout_.tree == head_.tree && checkout_.version == head_.number) return {};
+    if (!TRY(deliver(repository_, folder_, objects_, found, wanted, request_))) return {};
+    if (checkout_.tree == head_.tree && checkout_.version == head_.number && !checkout_.offered)
+      return {};
     const auto turn = repository_.lock(binding_.key);
     return repository_.catalog.transaction([&]() -> Result<> {
       // A reviewer who has decided meanwhile has set the base.
@@ -254,8 +269,11 @@ Result<Synced> decide(Repository& repository, const std::string& owner, const st
                                                             .note = summary_of(merged.conflicts)}));
     }
     // With the proposal as its base, the sandbox takes any difference from it as the head's doing.
-    if (is_open)
-      TRY(repository.catalog.put(key, CheckoutRecord{proposal.sandbox, 0, proposal.tree}));
+    if (auto checkout = TRY(repository.catalog.checkout(key, proposal.sandbox));
+        checkout && is_open) {
+      checkout->tree = proposal.tree;
+      TRY(repository.catalog.put(key, *checkout));
+    }
     TRY(repository.catalog.erase_proposal(key, id));
     return makes_version ? Result<>{} : repository.catalog.mark_untidy(workspace.pool);
   }));

@@ -104,6 +104,10 @@ Result<> remove_version(Repository& repository, const Key& key, std::int64_t num
                   "workspace",
                   number, quote(key.name));
     }
+    if (const auto user = TRY(repository.catalog.any_checkout(key, number))) {
+      return fail(Errc::workspace_in_use, "the sandbox {} has version {}; remove it first",
+                  quote(user->sandbox), number);
+    }
     TRY(repository.catalog.erase_version(key, number));
     return repository.catalog.mark_untidy(workspace.pool);
   });

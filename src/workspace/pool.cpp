@@ -114,6 +114,14 @@ void Pool::mark_damaged(const Pack& pack, std::uint32_t block) {
       ->damaged_blocks.insert(block);
 }
 
+Result<PackTable> Pool::reread_table(const Pack& pack) {
+  auto table = read_table(blobs_, pack.key, pack.size);
+  if (!table && table.error().code == Errc::damaged) {
+    for (std::uint32_t block = 0; block < pack.blocks.size(); ++block) mark_damaged(pack, block);
+  }
+  return table;
+}
+
 Failure Pool::missing(const Digest& digest) {
   const std::lock_guard lock(mutex_);
   return fail(Errc::damaged, "the object {} is not in {}{}", digest.hex().substr(0, 16),

@@ -71,6 +71,8 @@ class Pool {
 
   // A damaged object counts as missing, so the next commit that has it stores it again.
   void mark_damaged(const Pack& pack, std::uint32_t block);
+  // Marks the whole pack if its table is damaged, since a later broker could not use it.
+  Result<PackTable> reread_table(const Pack& pack);
   [[nodiscard]] Failure missing(const Digest& digest);
 
   struct Survey {

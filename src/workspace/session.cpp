@@ -64,11 +64,16 @@ Result<std::uint64_t> Session::size_of(const Digest& digest) {
               pool_->blobs().describe(found->pack->key));
 }
 
+bool Session::is_sound(const Digest& digest, const Pool::Found& found) {
+  const bool is_first = tables_read_.insert(found.pack).second;
+  return (!is_first || pool_->reread_table(*found.pack)) && get(digest);
+}
+
 Result<Digest> Session::put(tree::Role role, std::string_view bytes) {
   const Digest digest = tree::digest_of(bytes);
   if (builder_.find(digest) != nullptr) return digest;
   const auto found = TRY(pool_->find(digest, pins_));
-  if (found && !found->is_damaged && (!mends_ || get(digest))) return digest;
+  if (found && !found->is_damaged && (!mends_ || is_sound(digest, *found))) return digest;
   builder_.add(role, digest, bytes);
   if (!builder_.is_full()) return digest;
   TRY(expect_litter());

@@ -48,6 +48,7 @@ class Session final : public tree::Objects {
   };
 
   Result<const std::string*> block_of(const Pool::Found& found);
+  bool is_sound(const Digest& digest, const Pool::Found& found);
   Result<> store_pack();
 
   std::shared_ptr<Pool> pool_;
@@ -59,6 +60,7 @@ class Session final : public tree::Objects {
   std::uint64_t stored_bytes_ = 0;
   bool is_flushed_ = true;
   bool mends_ = false;
+  std::set<const Pool::Pack*> tables_read_;
   bool expects_litter_ = false;
 };
 

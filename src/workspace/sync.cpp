@@ -31,7 +31,9 @@ Result<> refuse_if_bad(Result<> audited) {
 
 Result<> record(Repository& repository, const Binding& binding, CheckoutRecord& checkout,
                 const Version& version) {
-  if (checkout.version == version.number && checkout.tree == version.tree) return {};
+  if (checkout.version == version.number && checkout.tree == version.tree && !checkout.offered)
+    return {};
+  checkout.offered.reset();
   checkout.version = version.number;
   checkout.tree = version.tree;
   return repository.catalog.put(binding.key, checkout);
@@ -41,7 +43,8 @@ Result<> record(Repository& repository, const Binding& binding, CheckoutRecord& 
 Result<> make_like(const Repository& repository, RemoteFolder& folder, Session& objects,
                    const tree::Tree& wanted) {
   const tree::Tree found = TRY(take_outline(folder, objects, repository.options.quota));
-  TRY(send_changes(folder, objects, found, wanted));
+  std::optional<Digest> unused;
+  TRY(deliver(repository, folder, objects, found, wanted, {.last_scan = unused}));
   return {};
 }
 
@@ -111,7 +114,7 @@ Result<Synced> commit(Repository& repository, const Binding& binding, RemoteFold
         TRY(repository.catalog.version(binding.key, checkout.version)).value_or(Version{}).is_side;
   if (!has_lease || checkout.version == head.number) return synced;
 
-  const bool took_all = TRY(send_changes(folder, objects, found, head.tree));
+  const bool took_all = TRY(deliver(repository, folder, objects, found, head.tree, request));
   TRY(record(repository, binding, checkout, head));
   if (!synced.made_version) {
     synced.version = head.number;
@@ -147,11 +150,15 @@ Result<tree::Tree> take_outline(RemoteFolder& folder, Session& objects, const tr
   return found;
 }
 
-Result<bool> send_changes(RemoteFolder& folder, Session& objects, const tree::Tree& from,
-                          const tree::Tree& to) {
+Result<bool> deliver(const Repository& repository, RemoteFolder& folder, Session& objects,
+                     const tree::Tree& from, const tree::Tree& to, const SyncRequest& request) {
   if (from == to) return true;
-  return TRY(folder.update(
-             [&](const tree::Sink& sink) { return tree::send(objects, from, to, sink); })) == 0;
+  const std::uint64_t kept = TRY(
+      folder.update([&](const tree::Sink& sink) { return tree::send(objects, from, to, sink); }));
+  // This gives the guest a stat cache of the new tree: to send none of it back, and to check it by
+  // after a reboot.
+  if (take_outline(folder, objects, repository.options.quota) == to) request.last_scan = to.digest;
+  return kept == 0;
 }
 
 Result<bool> attach(Repository& repository, const Binding& binding, RemoteFolder& folder, Use use) {
@@ -180,7 +187,10 @@ Result<bool> attach(Repository& repository, const Binding& binding, RemoteFolder
     TRY(record(repository, binding, checkout, base));
   } else if (was == RemoteFolder::Was::untracked) {
     // These files did not come from the checkout, so what they lack was not deleted.
-    TRY(record(repository, binding, checkout, {}));
+    checkout = {.sandbox = checkout.sandbox,
+                .fence = checkout.fence,
+                .offered = checkout.offered.value_or(checkout.tree)};
+    TRY(repository.catalog.put(binding.key, checkout));
   }
   if (binding.flow == Flow::read) return false;
   if (binding.flow == Flow::merge) return was != RemoteFolder::Was::empty || proposal;

@@ -85,7 +85,7 @@ Result<tree::Received> take_scan(RemoteFolder& folder, Session& objects, const t
 // A tree whose folders, and no more, are in `objects`.
 Result<tree::Tree> take_outline(RemoteFolder& folder, Session& objects, const tree::Totals& quota);
 // Returns whether the folder took every change.
-Result<bool> send_changes(RemoteFolder& folder, Session& objects, const tree::Tree& from,
-                          const tree::Tree& to);
+Result<bool> deliver(const Repository& repository, RemoteFolder& folder, Session& objects,
+                     const tree::Tree& from, const tree::Tree& to, const SyncRequest& request);
 
 }  // namespace berth::workspace

@@ -6,12 +6,7 @@ namespace {
 
 // Marks each block that is damaged, and fails with the first.
 Result<> verify_pack(Pool& pool, const Pool::Pack& pack) {
-  const auto table = read_table(pool.blobs(), pack.key, pack.size);
-  if (!table && table.error().code == Errc::damaged) {
-    for (std::uint32_t block = 0; block < pack.blocks.size(); ++block) {
-      pool.mark_damaged(pack, block);
-    }
-  }
+  const auto table = pool.reread_table(pack);
   if (!table) return Failure(table.error());
 
   Result<> verdict;

@@ -29,6 +29,9 @@ def test_the_hosts_tar_writes_and_reads_them(scratch, workspace):
     source, target = scratch / "in", scratch / "out"
     trees.edit_at_random(source, seed=0, count=100)
     for path in source.rglob("*"):
+        if path.is_fifo() and path.lstat().st_nlink > 1:  # GNU tar does not link these.
+            path.unlink()
+    for path in source.rglob("*"):
         if path.lstat().st_mtime < 0:  # libarchive and GNU tar read such a fraction differently.
             os.utime(path, (0, int(path.lstat().st_mtime)), follow_symlinks=False)
     workspace.import_(subprocess.check_output(["tar", "-cS", "--format=pax", "."], cwd=source))
