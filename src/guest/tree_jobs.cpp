@@ -3,6 +3,7 @@
 #include <linux/openat2.h>
 #include <sys/file.h>
 #include <sys/fsuid.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -10,6 +11,7 @@
 
 #include "base/accounts.hpp"
 #include "base/capabilities.hpp"
+#include "base/defer.hpp"
 #include "base/files.hpp"
 #include "base/process.hpp"
 #include "base/text.hpp"
@@ -70,7 +72,14 @@ class Memory {
 
  private:
   [[nodiscard]] std::optional<StatCache> read(const char* ending) const {
-    return StatCache::decode(read_file(state_, name_ + ending, gib).value_or(""));
+    const auto file = open_at(state_, name_ + ending, O_RDONLY);
+    const off_t size = file ? ::lseek(file->get(), 0, SEEK_END) : 0;
+    if (size <= 0) return std::nullopt;
+    // Mapped, since copying megabytes would slow a commit that finds no change.
+    void* bytes = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE | MAP_POPULATE, file->get(), 0);
+    if (bytes == MAP_FAILED) return std::nullopt;
+    const Defer unmap([&] { ::munmap(bytes, size); });
+    return StatCache::decode({static_cast<const char*>(bytes), static_cast<std::size_t>(size)});
   }
 
   Result<> rename(const char* from, const char* to) const {

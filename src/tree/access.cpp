@@ -30,7 +30,10 @@ std::optional<mode_t> lend(int handle, mode_t permissions) {
 
 Result<UniqueFd> open_to_read(int dir, const std::string& name) {
   constexpr int flags = O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
-  if (UniqueFd file(::openat(dir, name.c_str(), flags | O_NOFOLLOW)); file) return file;
+  // Only its owner may read a file without the cost, and the trace, of a new access time.
+  UniqueFd opened(::openat(dir, name.c_str(), flags | O_NOFOLLOW | O_NOATIME));
+  if (!opened && errno == EPERM) opened.reset(::openat(dir, name.c_str(), flags | O_NOFOLLOW));
+  if (opened) return opened;
   if (errno == ENXIO) return fail(Errc::conflict, "it was replaced by a socket");
   if (errno != EACCES) return fail_errno("open it");
 

@@ -32,18 +32,19 @@ constexpr auto gear = [] {
 }  // namespace
 
 std::size_t first_chunk_size(std::string_view bytes) {
+  const auto* data = reinterpret_cast<const unsigned char*>(bytes.data());
   const std::size_t end = std::min(bytes.size(), max_chunk_size);
   std::uint64_t hash = 0;
   std::size_t size = std::min(min_size, end);
-  const auto finds_cut = [&](std::size_t limit, std::uint64_t mask) {
-    while (size < limit) {
-      hash = (hash << 1) + gear[static_cast<unsigned char>(bytes[size++])];
-      if ((hash & mask) == 0) return true;
+  for (const auto& [limit, mask] :
+       {std::pair(std::min(usual_size, end), strict_mask), std::pair(end, loose_mask)}) {
+#pragma unroll 8
+    for (; size < limit; ++size) {
+      hash = (hash << 1) + gear[data[size]];
+      if ((hash & mask) == 0) return size + 1;
     }
-    return false;
-  };
-  if (!finds_cut(std::min(usual_size, end), strict_mask)) finds_cut(end, loose_mask);
-  return size;
+  }
+  return end;
 }
 
 }  // namespace berth::tree

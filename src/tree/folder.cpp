@@ -130,11 +130,20 @@ std::string encode(const Entry& entry) {
   return bytes;
 }
 
+FolderEncoder::FolderEncoder() {
+  append(bytes_, format_version);
+}
+
+void FolderEncoder::add(const Entry& entry) {
+  append_entry(bytes_, entry);
+  totals_.entries += entry.totals().entries;
+  totals_.bytes += entry.totals().bytes;
+}
+
 std::string encode(const Folder& folder) {
-  std::string bytes;
-  append(bytes, format_version);
-  for (const Entry& entry : folder) append_entry(bytes, entry);
-  return bytes;
+  FolderEncoder encoder;
+  for (const Entry& entry : folder) encoder.add(entry);
+  return encoder.bytes();
 }
 
 std::string encode(const std::vector<Extent>& extents) {

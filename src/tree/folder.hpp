@@ -93,6 +93,21 @@ struct Extent {
 bool is_name(std::string_view name);
 std::string child_path(std::string_view folder, std::string_view name);
 
+// Encodes a folder from its entries, which must come in order.
+class FolderEncoder {
+ public:
+  FolderEncoder();
+
+  void add(const Entry& entry);
+
+  [[nodiscard]] const std::string& bytes() const { return bytes_; }
+  [[nodiscard]] const Totals& totals() const { return totals_; }
+
+ private:
+  std::string bytes_;
+  Totals totals_;
+};
+
 std::string encode(const Entry& entry);
 std::string encode(const Folder& folder);
 std::string encode(const std::vector<Extent>& extents);

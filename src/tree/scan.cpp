@@ -10,6 +10,7 @@
 #include "tree/bytes.hpp"
 #include "tree/content.hpp"
 #include "tree/ignore.hpp"
+#include "tree/lookahead.hpp"
 #include "tree/settling.hpp"
 
 namespace berth::tree {
@@ -37,6 +38,7 @@ class Scanner {
         output_(sink) {}
 
   Result<Scanned> run(int folder) {
+    scanned_.cache.reserve_like(old_);
     const Tree root = TRY(scan_folder(TRY(OpenFolder::open(folder, ".")).get()));
     std::string summary;
     append(summary, root);
@@ -58,11 +60,11 @@ class Scanner {
     if (options_.with_ignore_files && std::ranges::binary_search(names, ignore_file_name)) {
       TRY(read_ignore_file(dir));
     }
-    Folder folder;
-    folder.reserve(names.size());
+    FolderEncoder folder;
+    Lookahead lookahead(dir, names);
     for (const std::string& name : names) {
       path_.push_back(name);
-      auto added = add(dir, name, folder);
+      auto added = add(dir, name, lookahead.next(), folder);
       if (!added) added = leave_out(added.error());
       path_.pop_back();
       TRY(added);
@@ -106,12 +108,15 @@ class Scanner {
     return verdict == IgnoreRules::Verdict::ignore;
   }
 
-  Result<> add(int dir, const std::string& name, Folder& folder) {
+  Result<> add(int dir, const std::string& name, const struct stat* foreseen,
+               FolderEncoder& folder) {
     TRY(show_life());
     // Between two looks, the name may go, or come to mean another kind of thing.
     for (int attempt = 0; attempt < 8; ++attempt) {
       struct stat status{};
-      if (::fstatat(dir, name.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0) {
+      if (attempt == 0 && foreseen != nullptr) {
+        status = *foreseen;
+      } else if (::fstatat(dir, name.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0) {
         return errno == ENOENT ? Result<>{} : fail_errno("inspect it");
       }
       if (is_ignored(S_ISDIR(status.st_mode))) {
@@ -119,7 +124,7 @@ class Scanner {
         return {};
       }
       auto entry = entry_for(dir, name, status);
-      if (entry) folder.push_back(std::move(*entry));
+      if (entry) folder.add(*entry);
       if (entry) return {};
       const Errc code = entry.error().code;
       const bool was_replaced = code == Errc::file_not_found || code == Errc::not_a_directory ||
@@ -200,18 +205,18 @@ class Scanner {
     return receiver_has_->insert(digest).second ? output_.write(type, bytes) : show_life();
   }
 
-  Result<Tree> send_folder(const Folder& folder) {
-    const std::string bytes = encode(folder);
+  Result<Tree> send_folder(const FolderEncoder& folder) {
+    const std::string& bytes = folder.bytes();
     if (bytes.size() > max_object_size) {
-      return fail(Errc::too_large, "the folder's {} names take more than {} MiB to list",
-                  folder.size(), max_object_size / mib);
+      return fail(Errc::too_large, "its names take more than {} MiB to list",
+                  max_object_size / mib);
     }
     const Digest digest = digest_of(bytes);
-    const bool is_known = (options_.with_chunks && old_.has_folder(digest)) || folder.empty() ||
-                          scanned_.cache.has_folder(digest);
+    const bool is_known = (options_.with_chunks && old_.has_folder(digest)) ||
+                          digest == empty_folder() || scanned_.cache.has_folder(digest);
     if (!is_known) TRY(output_.write(RecordType::structure, bytes));
     scanned_.cache.add_folder(digest);
-    return Tree{digest, totals_of(folder)};
+    return Tree{digest, folder.totals()};
   }
 
   // The receiver gives up on a scan that stays silent.

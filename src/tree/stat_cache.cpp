@@ -41,6 +41,7 @@ StatCache::Stamp StatCache::stamp_of(std::string_view name, const struct stat& s
 }
 
 const StatCache::Row* StatCache::row_for(const Stamp& stamp) const {
+  if (next_row_ < rows_.size() && rows_[next_row_].stamp == stamp) return &rows_[next_row_++];
   if (row_numbers_.empty()) {
     row_numbers_.reserve(rows_.size());
     for (std::uint32_t number = 0; const Row& row : rows_) {
@@ -48,7 +49,9 @@ const StatCache::Row* StatCache::row_for(const Stamp& stamp) const {
     }
   }
   const auto found = row_numbers_.find(stamp.inode + stamp.name_hash);
-  return found != row_numbers_.end() ? &rows_[found->second] : nullptr;
+  if (found == row_numbers_.end()) return nullptr;
+  next_row_ = found->second + 1;
+  return &rows_[found->second];
 }
 
 std::optional<Content> StatCache::find(std::string_view name, const struct stat& status) const {
@@ -90,7 +93,7 @@ void StatCache::add_file(std::string_view name, const struct stat& status, bool 
   rows_.push_back({stamp, content.data_size, content.digest, content.is_split,
                    is_settled && stamp.size == content.size});
   if (content.is_split) lists_.try_emplace(content.digest, list);
-  row_numbers_.clear();
+  if (!row_numbers_.empty()) row_numbers_.clear();
 }
 
 std::string StatCache::encode() const {

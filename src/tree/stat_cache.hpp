@@ -43,6 +43,7 @@ class StatCache {
   // `is_settled`: any later change to the file is sure to change `status`.
   void add_file(std::string_view name, const struct stat& status, bool is_settled,
                 const Content& content, std::string_view list);
+  void reserve_like(const StatCache& other) { rows_.reserve(other.rows_.size() + kib); }
   void add_folder(const Digest& digest) { folders_.insert(digest); }
 
   Digest root;
@@ -71,6 +72,8 @@ class StatCache {
   std::vector<Row> rows_;
   boost::unordered_flat_map<Digest, std::string> lists_;
   DigestSet folders_;
+  mutable std::size_t next_row_ =
+      0;  // Files are mostly asked for in the order that they were added.
   mutable boost::unordered_flat_map<std::uint64_t, std::uint32_t> row_numbers_;  // Made on demand.
 };
 
