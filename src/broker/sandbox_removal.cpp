@@ -37,8 +37,9 @@ Async<Result<Report>> Sandbox::save_for_removal(Removal removal) {
   Report last = co_await folders_.save(guest, occasion);
   for (std::size_t index = 0; index < first.folders.size(); ++index) {
     workspace::Synced& earlier = first.folders[index].synced;
-    last.folders[index].synced.made_version |= earlier.made_version;
-    carry_events(earlier, last.folders[index].synced);
+    workspace::Synced& later = last.folders[index].synced;
+    if (earlier.made_version && !later.made_version) std::swap(earlier, later);
+    carry_events(earlier, later);
   }
   co_return last;
 }

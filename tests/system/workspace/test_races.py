@@ -100,7 +100,9 @@ def test_a_reboot_after_an_update_is_not_taken_for_a_loss_of_power(broker, api, 
 
 
 @pytest.mark.local
-def test_a_sandbox_whose_memory_cannot_be_reached_is_kept(broker, api):
+def test_a_sandbox_whose_memory_cannot_be_reached_is_kept(start_broker):
+    broker = start_broker({"allowed_providers": ["local", "native"]})
+    api = broker.api
     sandbox = api.create(agent="coder")
     sandbox.write("/memory/note", b"keep")
     allowed = broker.config_file.read_text()
