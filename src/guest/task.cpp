@@ -273,7 +273,9 @@ void Task::advance(Clock::time_point now) {
   settle(now);
 
   if (started_ || outcome_) {
-    const Error unexplained{Errc::conflict, "it was killed in the sandbox before it could start"};
+    // A command can be quick enough to kill its supervisor before that has reported the start.
+    const Error unexplained{Errc::unavailable,
+                            "it was killed in the sandbox as it started, and may have run"};
     for (const auto request : std::exchange(start_waiters_, {})) {
       started_ ? link_.reply(request, *started_)
                : link_.refuse(request, error_.value_or(unexplained));

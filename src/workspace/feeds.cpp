@@ -104,7 +104,7 @@ Result<Entry> put_attachment(Repository& repository, const Key& key, const std::
     if (size > quota.bytes) return over_quota(tree::too_many_bytes(quota).error());
     return piece;
   };
-  const Entry entry =
+  Entry entry =
       file_entry(name, TRY(tree::write_content(objects, within_quota)), repository.options.clock());
 
   const auto turn = repository.lock(key);

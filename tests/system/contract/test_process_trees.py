@@ -134,8 +134,10 @@ def test_finished_commands_leave_no_process_or_descriptor_in_the_guest(broker, s
 
 
 def test_a_tree_is_still_killed_after_it_has_killed_its_supervisor(sandbox):
-    process = sandbox.start(f"{ESCAPES['child']} kill -KILL $PPID; touch tried; sleep 300")
+    process = sandbox.start(f"{ESCAPES['child']} {shell_until_exists('go')}; "
+                            "kill -KILL $PPID; touch tried; sleep 300")
     pid = escaped_pid(sandbox)
+    sandbox.write("go")
     sandbox.wait_for_file("tried")
     assert process.kill()["state"] == "ended"
     assert not sandbox.has_process(pid)

@@ -101,7 +101,8 @@ class Disk:
                 for _ in range(2):
                     self.sync()
                     _grow_to_the_limit(file.fileno())
-            assert os.statvfs(self.files).f_bavail == 0
+            # A last block is left if using it would take another, for the extent tree.
+            assert os.statvfs(self.files).f_bavail <= 1
             spare.unlink()
             yield
         finally:
