@@ -130,6 +130,8 @@ void PackBuilder::add(tree::Role role, const Digest& digest, std::string_view by
 void PackBuilder::close(OpenBlock& block) {
   if (block.objects.empty()) return;
   const std::size_t offset = pack_.bytes.size();
+  // Growing by steps would copy it, and hold both copies.
+  if (offset >= mib) pack_.bytes.reserve(full_pack_size + mib);
   append_compressed(pack_.bytes, block.bytes);
   const auto stored = std::string_view(pack_.bytes).substr(offset);
   for (const Digest& digest : block.objects) {

@@ -11,6 +11,7 @@ constexpr std::size_t max_cached_blocks = 256;
 }  // namespace
 
 Session::~Session() {
+  if (storing_.valid()) storing_.wait();
   if (!is_flushed_) pool_->has_litter = true;
   pool_->release(claim_);
   if (expects_litter_) --pool_->litterers;
@@ -44,24 +45,29 @@ Result<const std::string*> Session::block_of(const Pool::Found& found) {
   return &blocks_.front().bytes;
 }
 
-Result<std::string> Session::get(const Digest& digest) {
-  if (const Slot* slot = builder_.find(digest)) return builder_.read(*slot);
+Result<Pool::Found> Session::find(const Digest& digest) {
+  if (being_stored_.contains(digest)) TRY(finish_storing());
   const auto found = TRY(pool_->find(digest, pins_));
   if (!found) return pool_->missing(digest);
-  std::string bytes = TRY(block_of(*found))->substr(found->slot.offset, found->slot.size);
+  return *found;
+}
+
+Result<std::string> Session::get(const Digest& digest) {
+  if (const Slot* slot = builder_.find(digest)) return builder_.read(*slot);
+  const Pool::Found found = TRY(find(digest));
+  std::string bytes = TRY(block_of(found))->substr(found.slot.offset, found.slot.size);
   if (tree::digest_of(bytes) == digest) return bytes;
-  pool_->mark_damaged(*found->pack, found->slot.block);
+  pool_->mark_damaged(*found.pack, found.slot.block);
   return fail(Errc::damaged, "the pack {} is damaged: the object {} has other bytes",
-              pool_->blobs().describe(found->pack->key), digest.hex().substr(0, 16));
+              pool_->blobs().describe(found.pack->key), digest.hex().substr(0, 16));
 }
 
 Result<std::uint64_t> Session::size_of(const Digest& digest) {
   if (const Slot* slot = builder_.find(digest)) return slot->size;
-  const auto found = TRY(pool_->find(digest, pins_));
-  if (!found) return pool_->missing(digest);
-  if (!found->is_damaged) return found->slot.size;
+  const Pool::Found found = TRY(find(digest));
+  if (!found.is_damaged) return found.slot.size;
   return fail(Errc::damaged, "its content is in a damaged part of the pack {}",
-              pool_->blobs().describe(found->pack->key));
+              pool_->blobs().describe(found.pack->key));
 }
 
 bool Session::is_sound(const Digest& digest, const Pool::Found& found) {
@@ -71,26 +77,44 @@ bool Session::is_sound(const Digest& digest, const Pool::Found& found) {
 
 Result<Digest> Session::put(tree::Role role, std::string_view bytes) {
   const Digest digest = tree::digest_of(bytes);
-  if (builder_.find(digest) != nullptr) return digest;
+  if (builder_.find(digest) != nullptr || being_stored_.contains(digest)) return digest;
   const auto found = TRY(pool_->find(digest, pins_));
   if (found && !found->is_damaged && (!mends_ || is_sound(digest, *found))) return digest;
   builder_.add(role, digest, bytes);
   if (!builder_.is_full()) return digest;
   TRY(expect_litter());
-  TRY(store_pack());
+  TRY(start_storing());
   return digest;
 }
 
-Result<> Session::store_pack() {
-  const PackBuilder::Pack pack = builder_.finish();
-  TRY(pool_->add(pack, pins_));
+Result<> Session::start_storing() {
+  PackBuilder::Pack pack = builder_.finish();
+  TRY(finish_storing());
+  for (const auto& [digest, slot] : pack.table.objects) being_stored_.insert(digest);
   stored_bytes_ += pack.bytes.size();
   is_flushed_ = false;
+  // Deferred if no thread is to be had.
+  storing_ = std::async(std::launch::async | std::launch::deferred,
+                        [this, pack = std::move(pack)]() mutable {
+                          return pool_->add(std::exchange(pack, {}), pins_);
+                        });
   return {};
 }
 
+Result<> Session::finish_storing() {
+  if (storing_.valid()) stored_ = storing_.get();
+  if (stored_) being_stored_.clear();
+  return stored_;
+}
+
 Result<> Session::flush() {
-  if (!builder_.is_empty()) TRY(store_pack());
+  TRY(finish_storing());
+  if (!builder_.is_empty()) {
+    const PackBuilder::Pack pack = builder_.finish();
+    stored_ = pool_->add(pack, pins_);
+    TRY(stored_);
+    stored_bytes_ += pack.bytes.size();
+  }
   is_flushed_ = true;
   return {};
 }

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <future>
 #include <list>
 #include <memory>
+
+#include <boost/unordered/unordered_flat_set.hpp>
 
 #include "tree/folder.hpp"
 #include "tree/objects.hpp"
@@ -49,12 +52,19 @@ class Session final : public tree::Objects {
 
   Result<const std::string*> block_of(const Pool::Found& found);
   bool is_sound(const Digest& digest, const Pool::Found& found);
-  Result<> store_pack();
+  Result<> start_storing();
+  Result<> finish_storing();
+  Result<Pool::Found> find(const Digest& digest);
 
   std::shared_ptr<Pool> pool_;
   Pool::Claim claim_;
   Pool::Claim* pins_ = &claim_;
   PackBuilder builder_;
+  // A full pack is stored by another thread while the next is built. Its failure is for good,
+  // since `put` has already accepted its objects.
+  std::future<Result<>> storing_;
+  boost::unordered_flat_set<Digest> being_stored_;
+  Result<> stored_;
   std::list<CachedBlock> blocks_;  // The most recently used first.
   std::size_t cached_bytes_ = 0;
   std::uint64_t stored_bytes_ = 0;

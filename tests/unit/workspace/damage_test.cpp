@@ -42,6 +42,23 @@ TEST(Pack, ObjectsComeBackBeforeAndAfterTheyAreStored) {
   check_all(objects);
 }
 
+TEST(Pack, OneThatCouldNotBeStoredFailsEveryLaterFlush) {
+  for (const bool is_full : {false, true}) {
+    World world;
+    Session objects(world.pool());
+    const Digest first = must(objects.put(tree::Role::chunk, "first"));
+    if (is_full) world.disk.before_each = [] { return fail(Errc::no_space, "it is full"); };
+    Dice dice(1);
+    for (int count = 0; count < 36; ++count) {
+      must(objects.put(tree::Role::chunk, dice.bytes(256 * kib)));
+    }
+    EXPECT_EQ(objects.get(first).has_value(), !is_full);
+    world.disk.before_each = nullptr;
+    EXPECT_EQ(objects.flush().has_value(), !is_full);
+    EXPECT_EQ(objects.flush().has_value(), !is_full);
+  }
+}
+
 TEST(Pack, EveryFlippedByteAndEveryCutIsNamed) {
   World world;
   world.add_version({{"a", "text"}, {"d/b", "more text"}});

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <mutex>
+
 #include "support/real_folders.hpp"
 #include "workspace/blob_store.hpp"
 #include "workspace/sync.hpp"
@@ -19,6 +21,7 @@ class MemoryBlobs final : public workspace::BlobStore {
 
   Result<> put(const std::string& key, std::string_view bytes) override {
     TRY(step());
+    const std::lock_guard lock(mutex_);
     disk_.blobs[key] = bytes;
     return {};
   }
@@ -26,6 +29,7 @@ class MemoryBlobs final : public workspace::BlobStore {
   Result<std::string> read(const std::string& key, std::uint64_t offset,
                            std::size_t size) override {
     TRY(step());
+    const std::lock_guard lock(mutex_);
     const auto found = disk_.blobs.find(key);
     if (found == disk_.blobs.end()) return fail(Errc::file_not_found, "there is no {}", key);
     return found->second.substr(std::min(offset, found->second.size()), size);
@@ -33,6 +37,7 @@ class MemoryBlobs final : public workspace::BlobStore {
 
   Result<std::vector<workspace::BlobInfo>> list(const std::string& folder) override {
     TRY(step());
+    const std::lock_guard lock(mutex_);
     std::vector<workspace::BlobInfo> listed;
     for (const auto& [key, bytes] : disk_.blobs) {
       if (key.starts_with(folder + "/")) listed.push_back({split_path(key).name, bytes.size()});
@@ -42,6 +47,7 @@ class MemoryBlobs final : public workspace::BlobStore {
 
   Result<> remove(const std::string& key) override {
     TRY(step());
+    const std::lock_guard lock(mutex_);
     disk_.blobs.erase(key);
     return {};
   }
@@ -57,6 +63,7 @@ class MemoryBlobs final : public workspace::BlobStore {
   }
 
   Disk& disk_;
+  std::mutex mutex_;
   bool is_in_step_ = false;
 };
 
