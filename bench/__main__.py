@@ -6,7 +6,8 @@
   idle       the memory of an idle sandbox (needs root)
   transfer   1 GiB in and out with `berth cp` and `berth exec -i`, against a plain pipe
   workspace  commits and hydration of a node_modules, against tar+zstd, restic and git
-  scale      commits of ten times those files, and of a 2 GiB file (needs 8 GiB of memory)
+  many       commits of ten times those files (needs 8 GiB of memory)
+  large      commits of a 2 GiB file (needs 8 GiB of memory)
 
 BERTH_BUILD names a folder with bin/ and libexec/ to measure in place of a new build. Files go
 under TMPDIR, or /var/tmp. npm installs the node_modules once, under ~/.cache/berth-bench. A
@@ -31,7 +32,8 @@ BENCHMARKS = {
     "idle": idle.idle,
     "transfer": transfer.transfer,
     "workspace": workspace.workspace,
-    "scale": scale.scale,
+    "many": scale.many_files,
+    "large": scale.large_file,
 }
 
 

@@ -1,5 +1,6 @@
 """How commits grow with the number of files, and with the size of one."""
 
+import shlex
 from pathlib import Path
 
 from . import process
@@ -10,8 +11,18 @@ from .writer import Writer, broker_without_timers
 
 TIMES = 10
 MIB = 1 << 20
-# The page cache counts against a sandbox's memory, and the larger case must stay in it too.
+# The page cache counts against a sandbox's memory, and the larger case must fit too.
 MEMORY_MIB = 8192
+# A host may reclaim idle pages, and the larger case's are idle for longer. So both read the disk.
+EVICT = """
+import os
+os.sync()
+for folder, _, names in os.walk("."):
+    for name in names:
+        file = os.open(f"{folder}/{name}", os.O_RDONLY)
+        os.posix_fadvise(file, 0, 0, os.POSIX_FADV_DONTNEED)
+        os.close(file)
+"""
 
 
 def peak_memory(writer: Writer) -> Result:
@@ -36,6 +47,7 @@ class ManyFiles:
         self.writer.start_empty()
         for archive in self._archives:
             self.writer.unpack(archive, archive.stem)
+        self.writer.shell(shlex.join(["/usr/bin/python3", "-c", EVICT]))
 
 
 class LargeFile:
@@ -76,7 +88,7 @@ def many_files(quick: bool) -> list[Result]:
         small = ManyFiles(broker, archives[:1], tree.files)
         first = time_on_quiet_disk(large.first, small.first, rounds=1 if quick else 3)
         unchanged = time_on_quiet_disk(large.unchanged, small.unchanged, rounds=3 if quick else 10)
-        return [ratio("ten times the files: first commit, per file", *first, reach=1, work=TIMES),
+        return [ratio("ten times the files: cold first commit, per file", *first, reach=1, work=TIMES),
                 ratio("  commit with no change, per file", *unchanged, reach=1, work=TIMES),
                 peak_memory(large.writer)]
 
@@ -92,7 +104,3 @@ def large_file(quick: bool) -> list[Result]:
                 ratio("  commit with 1 MiB inserted, per byte", *inserted, reach=1, work=times),
                 Result("  newly stored for that, at worst", max(large.growths_mib), "MiB", reach=8),
                 peak_memory(large.writer)]
-
-
-def scale(quick: bool) -> list[Result]:
-    return many_files(quick) + large_file(quick)
