@@ -88,7 +88,8 @@ def many_files(quick: bool) -> list[Result]:
         small = ManyFiles(broker, archives[:1], tree.files)
         first = time_on_quiet_disk(large.first, small.first, rounds=1 if quick else 3)
         unchanged = time_on_quiet_disk(large.unchanged, small.unchanged, rounds=3 if quick else 10)
-        return [ratio("ten times the files: cold first commit, per file", *first, reach=1, work=TIMES),
+        return [ratio("ten times the files: cold first commit, per file", *first,
+                      reach=1, work=TIMES),
                 ratio("  commit with no change, per file", *unchanged, reach=1, work=TIMES),
                 peak_memory(large.writer)]
 
