@@ -4,6 +4,8 @@
   run        `berth run -- true`, against `runc run` with the same limits (needs root)
   exec       `true` in a running sandbox over HTTP, against spawning it on the host
   idle       the memory of an idle sandbox (needs root)
+  wake       a command's result from paused and from stopped, against exec and create (needs root)
+  fork       snapshots of a node_modules, and forks of one against create
   transfer   1 GiB in and out with `berth cp` and `berth exec -i`, against a plain pipe
   workspace  commits and hydration of a node_modules, against tar+zstd, restic and git
   many       commits of ten times those files (needs 8 GiB of memory)
@@ -21,7 +23,7 @@ import os
 import platform
 from typing import Any
 
-from . import idle, latency, process, scale, transfer, workspace
+from . import idle, latency, lifecycle, process, scale, transfer, workspace
 from .broker import running_broker
 from .measure import Result, Unavailable
 
@@ -30,6 +32,8 @@ BENCHMARKS = {
     "run": latency.run,
     "exec": latency.execute,
     "idle": idle.idle,
+    "wake": lifecycle.wake,
+    "fork": lifecycle.fork,
     "transfer": transfer.transfer,
     "workspace": workspace.workspace,
     "many": scale.many_files,

@@ -80,7 +80,8 @@ def time_on_quiet_disk(*contenders: Contender, rounds: int) -> list[Timing]:
     return time_in_turn(*map(synced, contenders), rounds=rounds, settle_seconds=0.2)
 
 
-def ratio(measure: str, ours: Timing, peer: Timing, *, reach: float, work: float = 1) -> Result:
+def ratio(measure: str, ours: Timing, peer: Timing, *, reach: float | None = None,
+          work: float = 1) -> Result:
     """Of the medians, where `ours` does `work` times as much as `peer`."""
     return Result(measure, ours.median_ms / peer.median_ms / work, "x", reach, (ours, peer))
 

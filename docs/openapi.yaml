@@ -70,6 +70,61 @@ paths:
                   items: {type: array, items: {$ref: "#/components/schemas/Provider"}}
         default: {$ref: "#/components/responses/Problem"}
 
+  /v1/settings:
+    get:
+      operationId: getSettings
+      summary: The settings that a new sandbox gets where it gives none
+      responses:
+        "200": {$ref: "#/components/responses/Settings"}
+        default: {$ref: "#/components/responses/Problem"}
+    put:
+      operationId: setSettings
+      summary: Replace them. One that is left out goes back to berth's default
+      description: Sandboxes that exist keep theirs.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Settings"}
+      responses:
+        "200": {$ref: "#/components/responses/Settings"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/events:
+    get:
+      operationId: events
+      summary: What happens to sandboxes, as server-sent events
+      description: |
+        The `data` of each is an Event. A message with only an `id` says how far the stream has
+        got. The stream ends when the broker stops; resume it with the last id.
+      parameters:
+        - name: after
+          in: query
+          description: An event's id, or 0 for all that are kept. Default is now, or 0 without `follow`.
+          schema: {type: integer, minimum: 0}
+        - {name: Last-Event-ID, in: header, description: Overrides `after`., schema: {type: integer}}
+        - {name: follow, in: query, description: Whether to wait for more., schema: {type: boolean, default: true}}
+        - {name: sandbox, in: query, description: Only those of this sandbox., schema: {type: string}}
+      responses:
+        "200":
+          description: The stream.
+          content:
+            text/event-stream:
+              schema: {type: string}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /metrics:
+    get:
+      operationId: metrics
+      summary: Counts and timings, for Prometheus
+      responses:
+        "200":
+          description: Its text format. docs/configuration.md lists the series.
+          content:
+            text/plain:
+              schema: {type: string}
+        default: {$ref: "#/components/responses/Problem"}
+
   /v1/doctor:
     post:
       operationId: doctor
@@ -153,13 +208,43 @@ paths:
                   items: {type: array, items: {$ref: "#/components/schemas/Sandbox"}}
                   nextCursor: {$ref: "#/components/schemas/Cursor"}
         default: {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: removeSandboxes
+      summary: Remove every sandbox that has a label, each as `removeSandbox` would
+      parameters:
+        - name: label
+          in: query
+          required: true
+          description: KEY=VALUE, or KEY for any value. If it repeats, a sandbox must have each.
+          schema: {type: string}
+        - {name: force, in: query, description: Remove them even if changes are lost., schema: {type: boolean}}
+      responses:
+        "200":
+          description: One item for each. A failure does not stop the others.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items]
+                properties:
+                  items:
+                    type: array
+                    items:
+                      type: object
+                      required: [name, removed]
+                      properties:
+                        name: {type: string}
+                        removed: {type: boolean}
+                        commit: {$ref: "#/components/schemas/Report"}
+                        error: {$ref: "#/components/schemas/Problem"}
+        default: {$ref: "#/components/responses/Problem"}
 
   /v1/sandboxes/{name}:
     parameters:
       - $ref: "#/components/parameters/name"
     get:
       operationId: getSandbox
-      summary: Inspect a sandbox
+      summary: Inspect a sandbox, and measure what it uses. Starts nothing
       responses:
         "200": {$ref: "#/components/responses/Sandbox"}
         default: {$ref: "#/components/responses/Problem"}
@@ -167,13 +252,136 @@ paths:
       operationId: removeSandbox
       summary: Save a sandbox's lasting files, end its processes and delete the rest
       description: |
-        Its private workspace, history and attachments go with it. If its named workspace cannot be
-        committed, the reply is that problem, and the sandbox is kept.
+        Its private workspace, snapshots, history and attachments go with it. If its named workspace
+        cannot be committed, the reply is that problem, and the sandbox is kept.
       parameters:
         - {name: force, in: query, description: Remove it even if its changes are lost., schema: {type: boolean}}
       responses:
         "200": {$ref: "#/components/responses/Report"}
         "204": {description: It is gone and had nothing to save.}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/sandboxes/{name}/start:
+    parameters:
+      - $ref: "#/components/parameters/name"
+    post:
+      operationId: start
+      summary: Start or wake the machine, as any call that needs it does
+      description: Returns when a command can run. `wake` says what was done.
+      responses:
+        "200": {$ref: "#/components/responses/Sandbox"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/sandboxes/{name}/stop:
+    parameters:
+      - $ref: "#/components/parameters/name"
+    post:
+      operationId: stop
+      summary: End the commands, commit, give up the lease, and stop the machine
+      description: |
+        If the commit fails, the sandbox still stops, but keeps its files and its lease: `commit` has
+        the error, and `lastStop.saved` is false.
+      responses:
+        "200": {$ref: "#/components/responses/Sandbox"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/sandboxes/{name}/pause:
+    parameters:
+      - $ref: "#/components/parameters/name"
+    post:
+      operationId: pause
+      summary: Freeze a running sandbox's processes
+      description: The next command, file call, input or signal wakes it.
+      responses:
+        "200": {$ref: "#/components/responses/Sandbox"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/sandboxes/{name}/keepalive:
+    parameters:
+      - $ref: "#/components/parameters/name"
+    post:
+      operationId: keepAlive
+      summary: Start the idle time again
+      description: It wakes nothing.
+      responses:
+        "200": {$ref: "#/components/responses/Sandbox"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/sandboxes/{name}/snapshots:
+    parameters:
+      - $ref: "#/components/parameters/name"
+    post:
+      operationId: takeSnapshot
+      summary: Commit the workspace, and keep the sandbox's files for forks
+      parameters:
+        - $ref: "#/components/parameters/idempotencyKey"
+      responses:
+        "201":
+          description: The snapshot, which is on disk.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Snapshot"}
+        default: {$ref: "#/components/responses/Problem"}
+    get:
+      operationId: listSnapshots
+      summary: List its snapshots, oldest first
+      parameters:
+        - $ref: "#/components/parameters/cursor"
+        - $ref: "#/components/parameters/limit"
+      responses:
+        "200":
+          description: One page.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items]
+                properties:
+                  items: {type: array, items: {$ref: "#/components/schemas/Snapshot"}}
+                  nextCursor: {$ref: "#/components/schemas/Cursor"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/sandboxes/{name}/snapshots/{id}:
+    parameters:
+      - $ref: "#/components/parameters/name"
+      - $ref: "#/components/parameters/id"
+    delete:
+      operationId: removeSnapshot
+      summary: Remove a snapshot. Its forks keep their files
+      responses:
+        "204": {description: Removed.}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/sandboxes/{name}/fork:
+    parameters:
+      - $ref: "#/components/parameters/name"
+    post:
+      operationId: fork
+      summary: Make sandboxes with this one's settings and files, all or none. Starts none
+      parameters:
+        - $ref: "#/components/parameters/idempotencyKey"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              description: Give one of `names` and `count`.
+              properties:
+                names: {type: array, maxItems: 1000, items: {$ref: "#/components/schemas/Name"}}
+                count: {type: integer, minimum: 1, maximum: 1000}
+                snapshot: {type: string, description: Its id. Default is the files as they are now.}
+                labels: {type: object, additionalProperties: {type: string}, description: Added to the original's.}
+      responses:
+        "201":
+          description: The forks, in order.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items]
+                properties:
+                  items: {type: array, items: {$ref: "#/components/schemas/Sandbox"}}
         default: {$ref: "#/components/responses/Problem"}
 
   /v1/sandboxes/{name}/checkpoint:
@@ -184,7 +392,8 @@ paths:
       summary: Commit the workspace, and merge /memory and /skills
       description: |
         Returns once the version is durable. If nothing has changed, no version is made. After
-        `quota_exceeded` or `no_space` the machine and its files are as they were.
+        `quota_exceeded` or `no_space` the machine and its files are as they were. Where the
+        provider's `savedState` is `snapshot`, the sandbox's own snapshot is then renewed.
       parameters:
         - {name: full, in: query, description: Read every file whatever the stat cache says., schema: {type: boolean}}
       responses:
@@ -231,7 +440,7 @@ paths:
         `{"type": "signal", "signal": "SIGINT"}`.
 
         From the broker: binary messages, whose first byte is 1 for standard output or 2 for
-        standard error; and the text messages `{"type": "started", "id": "…"}`,
+        standard error; and the text messages `{"type": "started", "id": "…", "wake"?: Wake}`,
         `{"type": "ack", "bytes": N}`, and last `{"type": "exit", …Outcome}` or
         `{"type": "error", …Problem}`.
 
@@ -1171,6 +1380,11 @@ components:
       content:
         application/json:
           schema: {$ref: "#/components/schemas/Sandbox"}
+    Settings:
+      description: The settings, with berth's defaults filled in.
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Settings"}
     Process:
       description: The command.
       content:
@@ -1279,7 +1493,11 @@ components:
         cpuCores: {type: number, default: 1.5, minimum: 0.01, maximum: 1024}
         memoryMib: {type: integer, default: 2048, minimum: 16, maximum: 16777216}
         maxProcesses: {type: integer, default: 512, minimum: 1, maximum: 1000000}
-        sandboxTimeoutMs: {type: integer, minimum: 1, description: Neither native nor local honours it.}
+        sandboxTimeoutMs:
+          type: integer
+          minimum: 1
+          maximum: 31536000000
+          description: Each run of the machine is saved and stopped after this long. None by default.
     Egress:
       type: object
       required: [mode]
@@ -1310,6 +1528,11 @@ components:
             Where the files are, and the default working directory. It must be in /workspace or
             /work unless the root is writable. A read-only workspace is always at /workspace.
         agent: {$ref: "#/components/schemas/Name", description: Whose /memory and /skills it shares.}
+        idleTimeoutMs:
+          type: integer
+          minimum: 0
+          maximum: 31536000000
+          description: 0 is never. Default is SANDBOX_IDLE_MINUTES, or the provider's, or 30 minutes.
     WorkspaceMode:
       enum: [write, read-only, fork]
       default: write
@@ -1317,7 +1540,7 @@ components:
     Sandbox:
       type: object
       required: [name, id, owner, state, provider, image, rootfs, user, workingDirectory, envNames,
-                 labels, settings, egress, notes, createdAt]
+                 labels, settings, egress, notes, createdAt, idleTimeoutMs]
       properties:
         name: {$ref: "#/components/schemas/Name"}
         id: {type: string}
@@ -1342,6 +1565,72 @@ components:
           items: {type: string}
           description: What this sandbox does not get, and what its timed commits have to report.
         createdAt: {type: string, format: date-time}
+        idleTimeoutMs: {type: integer, description: The one in effect. 0 is never.}
+        startedAt: {type: string, format: date-time, description: Of the machine's present run.}
+        idleAt: {type: string, format: date-time, description: When it stops unless it is used.}
+        expiresAt: {type: string, format: date-time, description: When this run's lifetime is over.}
+        lastWake: {$ref: "#/components/schemas/Wake", description: Since the broker started.}
+        lastStop:
+          type: object
+          description: While it is stopped or failed.
+          required: [reason, at, saved]
+          properties:
+            reason: {$ref: "#/components/schemas/StopReason"}
+            at: {type: string, format: date-time}
+            saved: {type: boolean, description: Whether all its changes are known to be committed.}
+        wake: {$ref: "#/components/schemas/Wake", description: From `start`.}
+        commit: {$ref: "#/components/schemas/Report", description: From `stop`.}
+        usage:
+          type: object
+          description: From `getSandbox`. What cannot be measured is left out.
+          properties:
+            cpuMs: {type: integer, description: In this run of the machine.}
+            memoryBytes: {type: integer}
+            diskBytes: {type: integer, description: Without what it shares with snapshots.}
+    StopReason:
+      enum: [requested, idle, lifetime, heartbeat, machine_lost, failed_start, snapshot]
+    Wake:
+      type: object
+      required: [how, processesSurvived, at, notes]
+      properties:
+        how: {enum: [already_running, unpaused, resumed, restored, fresh]}
+        processesSurvived: {type: boolean}
+        at: {type: string, format: date-time}
+        notes:
+          type: array
+          items: {type: string}
+          description: A machine or snapshot that was gone, or a head that had moved.
+    Snapshot:
+      type: object
+      required: [id, sandbox, workspace, version, createdAt]
+      properties:
+        id: {type: string}
+        sandbox: {type: string}
+        workspace: {$ref: "#/components/schemas/WorkspaceName"}
+        version: {type: integer, description: Where the workspaces of its forks begin.}
+        createdAt: {type: string, format: date-time}
+    Event:
+      type: object
+      required: [id, time, type]
+      properties:
+        id: {type: integer}
+        time: {type: string, format: date-time}
+        type:
+          description: "After `gap` and `broker.started` some may have been missed: list the sandboxes."
+          enum: [sandbox.created, sandbox.starting, sandbox.running, sandbox.paused,
+                 sandbox.stopping, sandbox.stopped, sandbox.failed, sandbox.removed,
+                 snapshot.created, snapshot.removed, workspace.committed, broker.started, gap]
+        sandbox: {type: string}
+        sandboxId: {type: string}
+        forkedFrom: {type: string, description: sandbox.created}
+        how: {type: string, description: "sandbox.running, as in a Wake"}
+        processesSurvived: {type: boolean}
+        reason: {$ref: "#/components/schemas/StopReason"}
+        saved: {type: boolean}
+        snapshot: {type: string}
+        workspace: {type: string}
+        version: {type: integer}
+        cause: {type: string}
 
     TerminalSize:
       type: object
@@ -1371,6 +1660,7 @@ components:
         reason: {enum: [exited, signalled, timed_out, out_of_memory, cancelled, lost]}
         signal: {type: string, description: The signal that ended the main process.}
         memoryLimitMib: {type: integer, description: With `out_of_memory`.}
+        stopReason: {$ref: "#/components/schemas/StopReason", description: If a stop cancelled it.}
         durationMs: {type: integer}
     ExecResult:
       allOf:
@@ -1389,6 +1679,7 @@ components:
             stderrHeadBytes: {type: integer}
             stdoutTruncated: {type: boolean}
             stderrTruncated: {type: boolean}
+            wake: {$ref: "#/components/schemas/Wake", description: If the call waited for one.}
     Process:
       type: object
       required: [id, pid, command, state, terminal, startedAt, outputBytes]
@@ -1403,6 +1694,7 @@ components:
         startedAt: {type: string, format: date-time}
         outputBytes: {type: integer, description: The offset of the end of the log.}
         outcome: {$ref: "#/components/schemas/Outcome"}
+        wake: {$ref: "#/components/schemas/Wake", description: If starting it waited for one.}
 
     File:
       type: object
@@ -1454,8 +1746,8 @@ components:
           type: boolean
           description: It came from a lost lease or an outdated copy, and was never the head.
         cause:
-          enum: [checkpoint, timer, run, removal, update, import, rollback, fork, review, message,
-                 attachment]
+          enum: [checkpoint, timer, stop, snapshot, run, removal, update, import, rollback, fork,
+                 review, message, attachment]
         digest: {type: string, description: Equal for versions with the same files.}
         files: {$ref: "#/components/schemas/FileCount"}
         sizeBytes: {type: integer}
@@ -1599,7 +1891,8 @@ components:
         capabilities:
           type: object
           required: [isolation, egressModes, settings, images, writableRootfs, switchUser,
-                     survivesOutOfMemory, readOnlyPaths, reportsLimits]
+                     survivesOutOfMemory, readOnlyPaths, reportsLimits, savedState, pause, snapshots,
+                     snapshotStopsMachine, stopKeepsProcesses, idleOwner]
           properties:
             isolation: {enum: [none, namespaces]}
             egressModes: {type: array, items: {type: string}}
@@ -1610,3 +1903,11 @@ components:
             survivesOutOfMemory: {type: boolean}
             readOnlyPaths: {type: boolean, description: Whether commands cannot write to read-only folders.}
             reportsLimits: {type: boolean, description: Whether nproc and free show the limits.}
+            savedState: {enum: [in_place, snapshot]}
+            pause: {type: boolean}
+            snapshots: {type: boolean, description: And with them forks.}
+            snapshotStopsMachine: {type: boolean}
+            stopKeepsProcesses: {type: boolean}
+            idleOwner: {enum: [broker, provider], description: Who puts an idle machine to sleep.}
+            defaultIdleMs: {type: integer}
+            maxLifetimeMs: {type: integer, description: When the provider ends a machine.}

@@ -27,18 +27,29 @@ std::optional<ProcessStatus> process_status(pid_t pid) {
   // The name, in parentheses, may hold anything. proc(5) numbers the next field 3.
   const auto fields = split(trim(std::string_view(*line).substr(line->rfind(')') + 1)), ' ');
   const auto field = [&](std::size_t number) { return fields[number - 3]; };
-  if (fields.size() < 20) return std::nullopt;
+  const auto count = [&](std::size_t number) {
+    return parse_number<std::uint64_t>(field(number)).value_or(0);
+  };
+  if (fields.size() < 22) return std::nullopt;
   return ProcessStatus{.pid = pid,
                        .parent = parse_number<pid_t>(field(4)).value_or(0),
                        .session = parse_number<pid_t>(field(6)).value_or(0),
                        .state = field(3)[0],
-                       .start_ticks = parse_number<std::uint64_t>(field(22)).value_or(0)};
+                       .start_ticks = count(22),
+                       .cpu_ticks = count(14) + count(15) + count(16) + count(17),
+                       .resident_pages = count(24)};
 }
 
 Result<ProcessIdentity> identify(pid_t pid) {
   const auto status = process_status(pid);
   if (!status) return fail(Errc::internal, "process {} ended as soon as it started", pid);
   return ProcessIdentity{pid, status->start_ticks, boot_id()};
+}
+
+bool is_running(const ProcessIdentity& identity) {
+  const auto status = process_status(identity.pid);
+  return status && status->state != 'Z' && status->start_ticks == identity.start_ticks &&
+         identity.boot_id == boot_id();
 }
 
 Result<PidFd> PidFd::open(pid_t pid) {

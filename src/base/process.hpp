@@ -29,11 +29,14 @@ struct ProcessStatus {
   pid_t session = 0;
   char state = '?';
   std::uint64_t start_ticks = 0;
+  std::uint64_t cpu_ticks = 0;  // With those of the children that it has waited for.
+  std::uint64_t resident_pages = 0;
 };
 
 // Nothing if there is no such process.
 std::optional<ProcessStatus> process_status(pid_t pid);
 Result<ProcessIdentity> identify(pid_t pid);
+bool is_running(const ProcessIdentity& identity);
 
 // Holds a process, so that a signal cannot reach another that got its pid.
 class PidFd {

@@ -88,10 +88,10 @@ Result<> admit_user(const SandboxRequest& request, const provider::Description& 
 Result<> admit_settings(const SandboxRequest& request, const Policy& policy,
                         const provider::Description& provider, Admitted& admitted) {
   const Capabilities& can = provider.capabilities;
+  const Settings wanted = resolve(resolve(default_settings, policy.settings), request.settings);
   std::vector<std::string> dropped;
   const auto take = [&](auto Settings::* setting, const char* name, bool enforced) {
-    const auto& asked = request.settings.*setting;
-    const auto& value = asked ? asked : default_settings.*setting;
+    const auto& value = wanted.*setting;
     if (enforced) admitted.spec.settings.*setting = value;
     if (value && !enforced) dropped.emplace_back(name);
   };
@@ -99,7 +99,14 @@ Result<> admit_settings(const SandboxRequest& request, const Policy& policy,
   take(&Settings::memory_mib, "memoryMib", can.limits_memory);
   take(&Settings::max_processes, "maxProcesses", can.limits_processes);
   const bool host_is_cause = is_isolated(can) && !dropped.empty();
-  take(&Settings::sandbox_timeout_ms, "sandboxTimeoutMs", false);
+  take(&Settings::sandbox_timeout_ms, "sandboxTimeoutMs", can.limits_lifetime);
+  const auto cap = can.lifecycle.max_lifetime;
+  if (cap && admitted.spec.settings.sandbox_timeout_ms > cap) {
+    admitted.notes.push_back(
+        format("the {} provider ends a machine after {} ms, so the sandbox is saved and stopped "
+               "before that, whatever its sandboxTimeoutMs",
+               admitted.spec.provider, *cap));
+  }
   if (dropped.empty()) return {};
 
   const std::string note =
@@ -107,7 +114,9 @@ Result<> admit_settings(const SandboxRequest& request, const Policy& policy,
   if (policy.require_limits) {
     return fail(Errc::unsupported, "{}, and require_limits is set. {}", note, reasons_of(provider));
   }
-  admitted.notes.push_back(note + (host_is_cause ? " on this host; `berth doctor` says why" : ""));
+  admitted.notes.push_back(format("{}{}; the deployment configures {}, not the sandbox", note,
+                                  host_is_cause ? " on this host (`berth doctor` says why)" : "",
+                                  dropped.size() == 1 ? "it" : "them"));
   return {};
 }
 
@@ -168,7 +177,8 @@ Result<Admitted> admit(const SandboxRequest& request, const Policy& policy,
                           .working_directory = working_directory_of(request, image),
                           .env = request.env,
                           .labels = request.labels,
-                          .egress = TRY(admit_egress(request, name, provider.capabilities))}};
+                          .egress = TRY(admit_egress(request, name, provider.capabilities)),
+                          .idle_timeout_ms = request.idle_timeout_ms}};
   if (!is_isolated(provider.capabilities)) admitted.notes = provider.warnings();
   TRY(admit_root(admitted.spec, policy, provider));
   TRY(admit_user(request, provider, image, admitted));

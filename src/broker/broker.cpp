@@ -25,8 +25,52 @@ Result<provider::Provider*> Context::allowed_provider(const std::string& name) c
 }
 
 Async<Result<>> Broker::recover() {
+  auto deployment =
+      CO_TRY(co_await context.with_store([](store::Store& store) { return store.deployment(); }));
+  context.identity = std::move(deployment.identity);
+  context.policy.settings = deployment.settings;
+  context.journal.announce({.owner = std::string(operator_owner), .type = "broker.started"});
   CO_TRY(co_await images.recover());
   co_return co_await sandboxes.recover();
+}
+
+Async<> Broker::drain() {
+  context.is_draining = true;
+  context.journal.interrupt_readers();
+  const auto is_over = [this] {
+    return is_hurried_ || (context.calls_under_way == 0 && context.orders_under_way == 0);
+  };
+  co_await context.work_ended.until(is_over, Clock::now() + context.lifecycle.drain_timeout);
+  co_await sandboxes.remove_leftovers();
+  ignore(co_await context.journal.flush());
+}
+
+void Broker::hurry() {
+  is_hurried_ = true;
+  context.work_ended.notify();
+}
+
+Async<Result<>> Broker::set_settings(Settings settings) {
+  CO_TRY(validate(settings));
+  CO_TRY(co_await context.with_store([&](store::Store& store) { return store.put(settings); }));
+  context.policy.settings = settings;
+  co_return Result<>{};
+}
+
+std::string Broker::metrics() const {
+  using Name = Metrics::Name;
+  Metrics now = context.metrics;
+  const auto all = sandboxes.all();
+  for (const State state : {State::created, State::starting, State::running, State::paused,
+                            State::stopping, State::stopped, State::failed}) {
+    now.add(Name::sandboxes, {{"state", name_of(state)}},
+            std::ranges::count(all, state, &Sandbox::state));
+  }
+  now.add(Name::starts_queued, {}, context.gate.queued());
+  now.add(Name::breakers_open, {}, std::ranges::count_if(context.breakers, [](const auto& entry) {
+            return entry.second.is_open();
+          }));
+  return now.text();
 }
 
 }  // namespace berth::broker

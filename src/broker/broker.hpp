@@ -16,12 +16,24 @@ struct Broker {
   // Brings the database and what is really there into line. Call it before serving.
   Async<Result<>> recover();
 
-  // From now on, commits what changes and frees what is no longer kept, each on its timer.
+  // From now on, commits what changes, frees what is no longer kept and reconciles, each on its
+  // timer.
   void start_rounds();
+
+  // Waits for the calls and orders that are under way, up to the drain timeout or until `hurry`,
+  // and leaves all in order for the next broker.
+  Async<> drain();
+  void hurry();
+
+  Async<Result<>> set_settings(Settings settings);
+  [[nodiscard]] std::string metrics() const;
 
   Context context;
   Images images{context};
   Sandboxes sandboxes{context, images};
+
+ private:
+  bool is_hurried_ = false;
 };
 
 // The provider's own findings, and then a real command in a real sandbox.

@@ -8,7 +8,6 @@
 namespace berth::broker {
 namespace {
 
-constexpr std::int64_t longest_timeout_ms = 365LL * 24 * 60 * 60 * 1000;
 constexpr std::size_t max_arguments = 500'000;
 
 // The image's settings, then the sandbox's, then the command's.
@@ -32,6 +31,10 @@ wire::StartCommand message_for(const Sandbox& sandbox, const CommandRequest& req
   return command;
 }
 
+Failure cannot_answer() {
+  return fail(Errc::conflict, "the sandbox is paused, and cannot answer; `berth start` wakes it");
+}
+
 }  // namespace
 
 Result<> validate(const CommandRequest& request) {
@@ -47,34 +50,35 @@ Result<> validate(const CommandRequest& request) {
   if (request.argv.size() > max_arguments) {
     return fail(Errc::too_large, "a command may have {} arguments at most", max_arguments);
   }
-  if (request.timeout_ms && (*request.timeout_ms < 1 || *request.timeout_ms > longest_timeout_ms)) {
+  if (request.timeout_ms && (*request.timeout_ms < 1 || *request.timeout_ms > longest_period_ms)) {
     return fail(Errc::invalid_request,
-                "timeoutMs must be from 1 to {}, a year; leave it out for none",
-                longest_timeout_ms);
+                "timeoutMs must be from 1 to {}, a year; leave it out for none", longest_period_ms);
   }
   if (request.cwd) TRY(validate_path("cwd", *request.cwd));
   if (request.user) TRY(validate_user(*request.user));
   return validate_env(request.env);
 }
 
-Async<Result<std::unique_ptr<Task>>> begin_awaited(Sandbox& sandbox,
-                                                   const CommandRequest& request) {
+std::unique_ptr<Task> begin_awaited(const Sandbox& sandbox, const Access& access,
+                                    const CommandRequest& request) {
   wire::StartCommand command = message_for(sandbox, request);
   command.awaited = true;
-  auto task = std::make_unique<Task>(CO_TRY(co_await sandbox.guest()), command);
+  auto task = std::make_unique<Task>(access.guest, command);
+  task->count_as(access.activity);
   task->send_first_input(request.input, !request.open_input);
-  co_return task;
+  return task;
 }
 
-Async<Result<std::unique_ptr<Task>>> begin_background(Sandbox& sandbox,
-                                                      const CommandRequest& request,
-                                                      const Idempotency& idempotency) {
+Async<std::unique_ptr<Task>> begin_background(const Sandbox& sandbox, const Access& access,
+                                              const CommandRequest& request,
+                                              const Idempotency& idempotency) {
   wire::StartCommand command = message_for(sandbox, request);
   if (!idempotency.key.empty()) {  // The guest starts an id only once.
     command.id = idempotency.key.substr(0, 24);
     command.fingerprint = idempotency.fingerprint;
   }
-  auto task = std::make_unique<Task>(CO_TRY(co_await sandbox.guest()), command);
+  auto task = std::make_unique<Task>(access.guest, command);
+  task->count_as(access.activity);
   // Not before the guest has agreed that the id is this command's.
   if (co_await task->started()) task->send_first_input(request.input, !request.open_input);
   co_return task;
@@ -106,21 +110,34 @@ Async<Result<Output>> read_whole_characters(Task& task, std::uint64_t offset, Mi
   }
 }
 
-Result<std::unique_ptr<Task>> find_command(const Sandbox& sandbox, const std::string& id,
+Result<std::unique_ptr<Task>> find_command(Sandbox& sandbox, const std::string& id,
                                            std::uint64_t offset) {
-  if (auto guest = sandbox.running_guest())
-    return std::make_unique<Task>(std::move(guest), id, offset);
-  const bool was_lost = sandbox.state() == State::failed;
+  if (Access access = sandbox.look_in(); access.guest) {
+    auto task = std::make_unique<Task>(std::move(access.guest), id, offset);
+    task->count_as(std::move(access.activity));
+    return task;
+  }
+  if (sandbox.state() == State::paused) return cannot_answer();
+  const auto reason = sandbox.lifecycle().record().stop_reason;
+  const bool was_lost = sandbox.lifecycle().is_awake() ||
+                        reason == lifecycle::StopReason::machine_lost ||
+                        reason == lifecycle::StopReason::heartbeat;
   return fail(
       was_lost ? Errc::machine_lost : Errc::process_not_found,
       "the sandbox has no command {}: its machine {}, and commands last only as long as that",
       quote(id), was_lost ? "was lost" : "is not running");
 }
 
-Async<Result<std::vector<wire::CommandInfo>>> list_commands(const Sandbox& sandbox) {
-  const auto guest = sandbox.running_guest();
+Async<Result<std::vector<wire::CommandInfo>>> list_commands(Sandbox& sandbox) {
+  const auto guest = sandbox.look_in().guest;
+  if (!guest && sandbox.state() == State::paused) co_return cannot_answer();
   if (!guest) co_return std::vector<wire::CommandInfo>{};
   co_return CO_TRY(co_await guest->ask(wire::List{})).commands;
+}
+
+Async<Result<std::unique_ptr<Task>>> reach_command(Sandbox& sandbox, const std::string& id) {
+  if (sandbox.state() == State::paused) CO_TRY(co_await sandbox.open());
+  co_return find_command(sandbox, id);
 }
 
 }  // namespace berth::broker

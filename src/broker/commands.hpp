@@ -26,10 +26,11 @@ struct CommandRequest {
 Result<> validate(const CommandRequest& request);
 
 // These two ask the guest to start a valid command; `Task::started` has its answer.
-Async<Result<std::unique_ptr<Task>>> begin_awaited(Sandbox& sandbox, const CommandRequest& request);
-Async<Result<std::unique_ptr<Task>>> begin_background(Sandbox& sandbox,
-                                                      const CommandRequest& request,
-                                                      const Idempotency& idempotency);
+std::unique_ptr<Task> begin_awaited(const Sandbox& sandbox, const Access& access,
+                                    const CommandRequest& request);
+Async<std::unique_ptr<Task>> begin_background(const Sandbox& sandbox, const Access& access,
+                                              const CommandRequest& request,
+                                              const Idempotency& idempotency);
 
 struct Collected {
   wire::Outcome outcome;
@@ -44,8 +45,11 @@ Async<Result<Collected>> collect(Task& task, std::size_t limit);
 Async<Result<Output>> read_whole_characters(Task& task, std::uint64_t offset, Milliseconds wait);
 
 // Neither starts a machine: a sandbox without one has no commands.
-Result<std::unique_ptr<Task>> find_command(const Sandbox& sandbox, const std::string& id,
+Result<std::unique_ptr<Task>> find_command(Sandbox& sandbox, const std::string& id,
                                            std::uint64_t offset = 0);
-Async<Result<std::vector<wire::CommandInfo>>> list_commands(const Sandbox& sandbox);
+Async<Result<std::vector<wire::CommandInfo>>> list_commands(Sandbox& sandbox);
+
+// For acting on a command, which a paused one would not notice: wakes the sandbox if it is paused.
+Async<Result<std::unique_ptr<Task>>> reach_command(Sandbox& sandbox, const std::string& id);
 
 }  // namespace berth::broker

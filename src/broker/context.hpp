@@ -1,9 +1,15 @@
 #pragma once
 
+#include <map>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "async/async.hpp"
+#include "broker/gate.hpp"
+#include "broker/journal.hpp"
+#include "broker/metrics.hpp"
+#include "lifecycle/breaker.hpp"
 #include "provider/registry.hpp"
 #include "store/store.hpp"
 #include "workspace/repository.hpp"
@@ -20,6 +26,17 @@ struct Policy {
   std::string default_image{host_image};
   bool require_limits = false;
   bool allow_writable_root = true;
+  Settings settings;  // From /v1/settings. A sandbox's own come before them.
+};
+
+struct LifecycleOptions {
+  std::optional<std::int64_t> idle_ms;  // SANDBOX_IDLE_MINUTES
+  Milliseconds heartbeat_interval = Seconds(30);
+  Milliseconds reconcile_interval = Seconds(60);
+  Milliseconds journal_interval{100};
+  Milliseconds breaker_pause = Seconds(30);
+  Milliseconds drain_timeout = Seconds(10);
+  Caps caps;
 };
 
 // What every part of the broker works with.
@@ -31,6 +48,7 @@ struct Context {
     store::Store store;
     std::unique_ptr<workspace::BlobStore> blobs;
     workspace::Options workspace_options;
+    LifecycleOptions lifecycle;
   };
 
   explicit Context(Parts parts)
@@ -38,13 +56,27 @@ struct Context {
         policy(std::move(parts.policy)),
         providers(std::move(parts.providers)),
         store(std::move(parts.store)),
-        repository(store.catalog(), std::move(parts.blobs), std::move(parts.workspace_options)) {}
+        repository(store.catalog(), std::move(parts.blobs), std::move(parts.workspace_options)),
+        lifecycle(parts.lifecycle) {}
 
   std::string home;
   Policy policy;
   provider::Providers providers;
   store::Store store;
   workspace::Repository repository;
+  const LifecycleOptions lifecycle;
+
+  std::string identity;  // Begins the id of each machine and snapshot that is this broker's.
+  Journal journal{store};
+  Metrics metrics;
+  Gate gate{lifecycle.caps};
+  std::map<std::pair<std::string, std::string>, lifecycle::Breaker> breakers;  // Provider, image.
+  std::set<std::string> snapshots_in_making;
+
+  bool is_draining = false;
+  int calls_under_way = 0;
+  int orders_under_way = 0;
+  async::Event work_ended;
 
   // Any that berth has: what was made under an earlier policy must still be removable.
   [[nodiscard]] Result<provider::Provider*> provider(const std::string& name) const;

@@ -6,7 +6,7 @@ namespace {
 
 Async<Result<>> run_a_command(Sandbox& sandbox) {
   const CommandRequest request{.script = "echo ok > probe && cat probe", .timeout_ms = 30'000};
-  const auto task = CO_TRY(co_await begin_awaited(sandbox, request));
+  const auto task = begin_awaited(sandbox, CO_TRY(co_await sandbox.open()), request);
   CO_TRY(co_await task->started());
   const Collected result = CO_TRY(co_await collect(*task, kib));
   if (result.out.kept() == "ok\n") co_return Result<>{};

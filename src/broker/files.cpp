@@ -34,7 +34,9 @@ Async<Result<FileJob>> start_file_job(Sandbox& sandbox, wire::StartFileJob job) 
   }
   CO_TRY(refuse_read_only(sandbox, job));
   job.id = random_hex(6);
-  auto task = std::make_unique<Task>(CO_TRY(co_await sandbox.guest()), job);
+  Access access = CO_TRY(co_await sandbox.open());
+  auto task = std::make_unique<Task>(access.guest, job);
+  task->count_as(std::move(access.activity));
   auto started = CO_TRY(co_await task->started());
   co_return FileJob{std::move(task), std::move(started)};
 }

@@ -104,8 +104,18 @@ void Folders::note_new_machine() {
   for (Folder& folder : folders_) {
     folder.is_attached = std::exchange(folder.starts_ready, false) &&
                          folder.seen_revision == context_.repository.revision(folder.binding.key);
+    folder.error.reset();
   }
+}
+
+// A machine that was stopped has its folders as they were, so its start need not look at them.
+void Folders::note_new_guest() {
+  for (Folder& folder : folders_) folder.is_attached = folder.is_attached && !folder.error;
   may_have_changes_ = !folders_.empty();
+}
+
+void Folders::note_head_moved() {
+  folders_.front().seen_revision.reset();
 }
 
 bool Folders::is_current(const Folder& folder) const {
@@ -157,10 +167,16 @@ Async<FolderReport> Folders::sync(const Guest& guest, Folder& folder, const Occa
   if (!synced) report.error = explain(folder.binding, synced.error());
   folder.error = report.error;
   if (report.error && report.error->code != Errc::sandbox_not_found) {
+    context_.metrics.add(Metrics::Name::commits, {{"outcome", "failed"}});
     log::warning("sync_failed", {{"sandbox", record_.name},
                                  {"folder", folder.binding.folder},
                                  {"code", name_of(report.error->code)}});
   } else if (report.synced.made_version) {
+    context_.metrics.add(Metrics::Name::commits, {{"outcome", "version"}});
+    context_.journal.announce(record_, "workspace.committed",
+                              {{"workspace", folder.binding.key.name},
+                               {"version", report.synced.version},
+                               {"cause", occasion.cause}});
     log::info("committed", {{"sandbox", record_.name},
                             {"workspace", folder.binding.key.name},
                             {"version", report.synced.version},
@@ -202,7 +218,7 @@ Async<Report> Folders::save(Guest guest, Occasion occasion) {
   }
   // A report with a failure in it may reach its caller as no more than that error.
   for (Folder& folder : folders_) {
-    if (report.outcome()) folder.events = {};
+    if (occasion.is_reported && report.outcome()) folder.events = {};
   }
   co_return report;
 }
@@ -217,6 +233,19 @@ Async<Result<Report>> Folders::describe() {
     }
     return report;
   });
+}
+
+Async<Result<Report>> Folders::describe_last() {
+  Report report;
+  Report all = CO_TRY(co_await describe());
+  for (FolderReport& part : all.folders) {
+    const auto folder = std::ranges::find(folders_, part.binding.folder,
+                                          [](const Folder& each) { return each.binding.folder; });
+    workspace::Synced events = folder->events;
+    carry_events(events, part.synced);
+    if (folder->outlives_sandbox()) report.folders.push_back(std::move(part));
+  }
+  co_return report;
 }
 
 Report Folders::report_failure(const Error& error) const {
@@ -236,10 +265,11 @@ Async<> Folders::do_round(Guest guest) {
   }
   // Asked before the scan: if nothing is running by then, only a later call can change files.
   const bool had_changes = std::exchange(may_have_changes_, false);
-  const auto tasks = co_await guest->ask(wire::List{});
+  const auto tasks = co_await reply_to<wire::CommandList>(guest->send_aside(wire::List{}));
   bool has_failed = !tasks;
   for (Folder& folder : folders_) {
     const auto turn = co_await folder.turn.lock();
+    if (guest->why_closed()) co_return;
     if (is_current(folder) && !folder.error && !(had_changes && folder.takes_changes())) continue;
     const FolderReport report = co_await sync(guest, folder, {.cause = "timer"});
     has_failed = has_failed || report.error;
@@ -249,8 +279,10 @@ Async<> Folders::do_round(Guest guest) {
   rounds_to_skip_ = has_failed ? (1 << (failed_rounds_ - 1)) - 1 : 0;
 }
 
-Async<> Folders::settle() {
-  for (Folder& folder : folders_) co_await folder.turn.lock();
+Async<std::vector<async::Mutex::Guard>> Folders::hold_still() {
+  std::vector<async::Mutex::Guard> turns;
+  for (Folder& folder : folders_) turns.push_back(co_await folder.turn.lock());
+  co_return turns;
 }
 
 }  // namespace berth::broker

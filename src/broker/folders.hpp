@@ -17,7 +17,8 @@ class Folders {
   struct Occasion {
     std::string cause;
     bool is_full = false;
-    bool is_last = false;  // Only what outlives the sandbox is saved.
+    bool is_last = false;     // Only what outlives the sandbox is saved.
+    bool is_reported = true;  // Otherwise its events are kept for a later one.
   };
 
   Folders(Context& context, const store::SandboxRecord& record);
@@ -35,9 +36,9 @@ class Folders {
   Async<Result<std::vector<provider::SuppliedFolder>>> supplied();
 
   void note_created(const std::vector<std::string>& to_attach);
-  // Whether it is certain that nobody has used them. After a restart of the broker it is not.
-  [[nodiscard]] bool are_new() const { return are_new_; }
   void note_new_machine();
+  void note_new_guest();
+  void note_head_moved();
   void note_use();
 
   [[nodiscard]] bool is_current() const;
@@ -47,16 +48,18 @@ class Folders {
   Async<> deliver(Guest guest, workspace::Kind kind);
 
   Async<Report> save(Guest guest, Occasion occasion);
-  // The same report, for a sandbox that has never had a machine.
+  // The same report, as of the last save.
   Async<Result<Report>> describe();
+  // Of only what outlives the sandbox, with the events that nobody has been told of.
+  Async<Result<Report>> describe_last();
   // What a last save leaves unsaved, if it fails before it begins.
   [[nodiscard]] Report report_failure(const Error& error) const;
 
   [[nodiscard]] bool needs_round() const { return may_have_changes_ || !is_current(); }
   Async<> do_round(Guest guest);
 
-  // Returns when nothing is under way. The guest must have been closed.
-  Async<> settle();
+  // Returns when nothing is under way, and nothing begins while the result is held.
+  Async<std::vector<async::Mutex::Guard>> hold_still();
 
  private:
   struct Folder {
@@ -83,7 +86,7 @@ class Folders {
   Context& context_;
   const store::SandboxRecord& record_;
   std::list<Folder> folders_;
-  bool are_new_ = false;
+  bool are_new_ = false;  // It is certain that nobody has used them.
   bool may_have_changes_ = false;
   int failed_rounds_ = 0;
   int rounds_to_skip_ = 0;

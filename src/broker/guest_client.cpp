@@ -49,6 +49,14 @@ Result<> GuestClient::check_room() const {
               max_unanswered, max_unanswered_bytes / mib);
 }
 
+Async<Result<>> GuestClient::await_welcome() {
+  const auto deadline = Clock::now() + guest_patience;
+  if (!co_await changed_.until([this] { return welcomed_ || closed_; }, deadline)) {
+    co_return fail(Errc::unavailable, "the sandbox's guest did not answer after it was started");
+  }
+  co_return closed_ ? Failure(*closed_) : Result<>{};
+}
+
 Call GuestClient::refused(const Error& error) {
   auto call = std::make_shared<PendingRequest>();
   call->settle(Failure(error));
@@ -88,8 +96,9 @@ void GuestClient::lose(const std::string& cause) {
            "the files in /workspace and /work",
            cause)
           .error();
-  const bool was_noticed = std::ranges::any_of(
-      unanswered_, [](const auto& entry) { return entry.second.use_count() > 1; });
+  const bool was_noticed = std::ranges::any_of(unanswered_, [](const auto& entry) {
+    return entry.second.use_count() > 1 && !entry.second->is_aside_;
+  });
   close(error);
   setup_.on_lost(error, was_noticed);
 }
@@ -158,8 +167,10 @@ Result<> GuestClient::accept_reply(wire::Frame frame) {
       return fail(Errc::protocol_error, "its guest does not speak berth's protocol");
     }
     welcomed_ = true;
+    changed_.notify();
     return {};
   }
+  ++replies_;
   const auto found = unanswered_.find(frame.request);
   if (found == unanswered_.end()) return {};  // Answered twice, around a dropped connection.
   const Call call = found->second;

@@ -38,6 +38,7 @@ class PendingRequest {
   std::string head_;
   std::string data_;
   bool was_sent_ = false;
+  bool is_aside_ = false;
   std::optional<Result<wire::Frame>> reply_;
   async::Event settled_;
 };
@@ -71,6 +72,18 @@ class GuestClient : public std::enable_shared_from_this<GuestClient> {
     return enqueue(Request::type, wire::encode(request), std::move(data));
   }
 
+  // For the broker's own questions: their failing tells no caller that the machine was lost.
+  template <typename Request>
+  Call send_aside(const Request& request) {
+    Call call = send(request);
+    call->is_aside_ = true;
+    return call;
+  }
+
+  // Returns when the guest has answered the handshake, and so can run a command.
+  Async<Result<>> await_welcome();
+  [[nodiscard]] std::uint64_t replies() const { return replies_; }
+
   template <typename Request>
   Async<Result<typename Request::Reply>> ask(const Request& request) {
     return reply_to<typename Request::Reply>(send(request));
@@ -99,6 +112,7 @@ class GuestClient : public std::enable_shared_from_this<GuestClient> {
   std::string session_;
   Stream stream_;
   bool welcomed_ = false;
+  std::uint64_t replies_ = 0;
   std::map<wire::RequestId, Call> unanswered_;
   std::size_t unanswered_bytes_ = 0;
   wire::RequestId last_request_ = 0;

@@ -79,6 +79,19 @@ void carry_events(workspace::Synced& earlier, workspace::Synced& later) {
   carry(earlier.notes, later.notes, [](const std::string& note) { return std::tie(note); });
 }
 
+void carry_report(Report& earlier, Report& later) {
+  for (FolderReport& folder : later.folders) {
+    const auto same =
+        std::ranges::find(earlier.folders, folder.binding.folder,
+                          [](const FolderReport& each) { return each.binding.folder; });
+    if (same == earlier.folders.end()) continue;
+    if (same->synced.made_version && !folder.synced.made_version) {
+      std::swap(same->synced, folder.synced);
+    }
+    carry_events(same->synced, folder.synced);
+  }
+}
+
 Error explain(const workspace::Binding& binding, const Error& error) {
   if (error.code == Errc::sandbox_not_found) return error;
   if (binding.flow == workspace::Binding::Flow::feed) {

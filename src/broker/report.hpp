@@ -16,6 +16,7 @@ struct FolderReport {
 // What saving a sandbox's folders came to.
 struct Report {
   std::vector<FolderReport> folders;
+  std::vector<std::string> notes;  // Of no one folder.
 
   // Fails as the first folder that did.
   [[nodiscard]] Result<> outcome() const;
@@ -26,6 +27,9 @@ std::vector<std::string> notes_of(const FolderReport& report);
 
 // Moves the events of `earlier` in front of those of `later`, without repeats and within bounds.
 void carry_events(workspace::Synced& earlier, workspace::Synced& later);
+
+// The same for two saves that one caller is told of. A version that only the earlier made is kept.
+void carry_report(Report& earlier, Report& later);
 
 // Says which folder was not saved, and what to do about it.
 Error explain(const workspace::Binding& binding, const Error& error);

@@ -16,8 +16,8 @@ class Committer {
   Async<> run() {
     for (;;) {
       co_await async::sleep(broker_.context.repository.options.commit_interval);
-      for (const Sandboxes::Handle& sandbox : broker_.sandboxes.needing_round()) {
-        if (under_way_.contains(sandbox.get())) continue;
+      for (const Sandboxes::Handle& sandbox : broker_.sandboxes.all()) {
+        if (!sandbox->needs_round() || under_way_.contains(sandbox.get())) continue;
         co_await one_ended_.until([this] { return under_way_.size() < rounds_at_once; });
         under_way_.insert(sandbox.get());
         async::spawn(do_round(sandbox));
@@ -56,9 +56,18 @@ Async<> tidy_for_ever(workspace::Repository& repository) {
   }
 }
 
+Async<> reconcile_for_ever(Broker& broker) {
+  while (!broker.context.is_draining) {
+    co_await broker.sandboxes.reconcile();
+    co_await async::sleep(broker.context.lifecycle.reconcile_interval);
+  }
+}
+
 }  // namespace
 
 void Broker::start_rounds() {
+  async::spawn(context.journal.flush_for_ever(context.lifecycle.journal_interval));
+  async::spawn(reconcile_for_ever(*this));
   async::spawn(commit_for_ever(*this));
   async::spawn(tidy_for_ever(context.repository));
 }

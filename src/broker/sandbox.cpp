@@ -1,32 +1,43 @@
 #include "broker/sandbox.hpp"
 
-#include "base/log.hpp"
+#include "base/random.hpp"
 #include "base/text.hpp"
+#include "broker/snapshots.hpp"
 #include "workspace/manage.hpp"
 
 namespace berth::broker {
+namespace {
 
-using store::Phase;
+using lifecycle::Goal;
 using store::Store;
 
-std::string_view name_of(State state) {
-  switch (state) {
-    case State::created: return "created";
-    case State::starting: return "starting";
-    case State::running: return "running";
-    case State::stopping: return "stopping";
-    case State::stopped: return "stopped";
-    case State::failed: break;
-  }
-  return "failed";
+// Measuring reads every folder, and polling may take up only this part of the time.
+constexpr int disk_measuring_share = 10;
+constexpr Milliseconds measuring_patience = Seconds(1);
+
+lifecycle::Terms terms_of(const Context& context, const store::SandboxRecord& record,
+                          const Folders& folders) {
+  const LifecycleOptions& options = context.lifecycle;
+  return {.idle = record.spec.idle_timeout_ms ? record.spec.idle_timeout_ms : options.idle_ms,
+          .lifetime = record.spec.settings.sandbox_timeout_ms,
+          .heartbeat_interval = options.heartbeat_interval.count(),
+          .saves_before_removal = folders.outlive_sandbox(),
+          .is_ephemeral = record.ephemeral,
+          .snapshot_prefix = context.identity,
+          .seed = parse_number<std::uint64_t>(random_hex(8), 16).value_or(0)};
 }
 
+}  // namespace
+
 Sandbox::Sandbox(Context& context, store::SandboxRecord record,
-                 std::shared_ptr<const store::ImageRecord> image)
+                 std::shared_ptr<const store::ImageRecord> image, lifecycle::Record life,
+                 lifecycle::Presence presence, const lifecycle::Traits& traits)
     : context_(context),
       record_(std::move(record)),
       image_(std::move(image)),
-      state_(record_.phase == Phase::fresh ? State::created : State::stopped) {}
+      lifecycle_(std::move(life), presence, terms_of(context, record_, folders_), traits,
+                 unix_time_ms()),
+      published_state_(state()) {}
 
 Failure Sandbox::gone() const {
   return fail(Errc::sandbox_not_found, "the sandbox {} has been removed", quote(record_.name));
@@ -36,77 +47,221 @@ std::string Sandbox::resolve(const std::string& path) const {
   return path.starts_with('/') ? path : format("{}/{}", spec().working_directory, path);
 }
 
-Async<Result<>> Sandbox::save() {
-  const auto turn = co_await transition_.lock();
-  std::vector<std::string> to_attach;
-  auto saved = co_await context_.with_store([&](Store& store) {
+bool Sandbox::is_giving_up_lease() const {
+  return is_busy() && (lifecycle_.is_closing() || state() == State::stopping);
+}
+
+Async<Result<>> Sandbox::enrol(Context& context, std::span<const Handle> sandboxes,
+                               const std::function<Result<>(Store&)>& first) {
+  std::vector<async::Mutex::Guard> turns;
+  std::vector<lifecycle::Record> lives;
+  for (const Handle& sandbox : sandboxes) {
+    turns.push_back(co_await sandbox->turn_.lock());
+    lives.push_back(sandbox->lifecycle_.record());
+  }
+  std::vector<std::vector<std::string>> to_attach(sandboxes.size());
+  auto saved = co_await context.with_store([&](Store& store) {
     return store.catalog().transaction([&]() -> Result<> {
-      TRY(store.insert(record_));
-      to_attach = TRY(workspace::enrol(context_.repository, record_));
+      if (first) TRY(first(store));
+      for (std::size_t index = 0; index < sandboxes.size(); ++index) {
+        const store::SandboxRecord& record = sandboxes[index]->record_;
+        TRY(store.insert(record));
+        if (lives[index] != lifecycle::Record{}) TRY(store.put(record.key(), lives[index]));
+        to_attach[index] = TRY(workspace::enrol(context.repository, record));
+      }
       return {};
     });
   });
-  exists_ = saved.has_value();
-  folders_.note_created(to_attach);
+  for (std::size_t index = 0; index < sandboxes.size(); ++index) {
+    sandboxes[index]->exists_ = saved.has_value();
+    sandboxes[index]->folders_.note_created(to_attach[index]);
+  }
   co_return saved;
 }
 
 Async<bool> Sandbox::exists() {
-  const auto turn = co_await transition_.lock();
+  const auto turn = co_await turn_.lock();
   co_return exists_;
 }
 
-Async<> Sandbox::adopt() {
-  const auto turn = co_await transition_.lock();
-  const auto provider = context_.allowed_provider(spec().provider);
-  if (!provider) co_return;
-  const auto probe = co_await (*provider)->connect(record_.id);
-  if (probe || probe.error().code != Errc::machine_lost) connect(**provider);
+Async<Result<>> Sandbox::wake() {
+  const std::uint64_t tried_before = wakes_tried_;
+  const auto turn = co_await turn_.lock();
+  if (!exists_ || is_removing()) co_return gone();
+  if (auto loss = std::exchange(unreported_loss_, std::nullopt)) co_return Failure(*loss);
+  if (lifecycle_.is_ready()) co_return Result<>{};
+  if (wakes_tried_ != tried_before && !last_try_) co_return last_try_;
+
+  Errand errand{{Goal::wake}};
+  last_try_ = co_await carry_out(errand);
+  ++wakes_tried_;
+  co_return last_try_;
 }
 
-Async<Result<std::shared_ptr<GuestClient>>> Sandbox::machine() {
-  if (!exists_ || record_.phase == Phase::removing) co_return gone();
-  if (!guest_) CO_TRY(co_await start());
-  co_return guest_;
-}
+Async<Result<Access>> Sandbox::open() {
+  CO_TRY(context_.allowed_provider(spec().provider));
+  // From now on, so that an idle stop cannot come between the wake and the work.
+  lifecycle_.begin_use(unix_time_ms());
+  const auto end_use = [self = shared_from_this()](void* /*nothing*/) {
+    self->lifecycle_.end_use(unix_time_ms());
+    self->note_change();
+  };
+  Access access{.activity{.hold{nullptr, end_use}}};
 
-Async<Result<std::shared_ptr<GuestClient>>> Sandbox::guest() {
-  std::shared_ptr<GuestClient> guest = is_closing_ ? nullptr : guest_;
-  if (!guest) {
-    const auto turn = co_await transition_.lock();
-    if (unreported_loss_ && exists_ && record_.phase != Phase::removing) {
-      if (!guest_) state_ = State::stopped;
-      co_return Failure(*std::exchange(unreported_loss_, std::nullopt));
+  // A stop that begins while the folders are updated makes this go round again.
+  constexpr int most_rounds = 8;
+  for (int round = 0; !access.guest || access.guest != guest_ || !lifecycle_.is_ready(); ++round) {
+    if (round == most_rounds) {
+      co_return fail(Errc::conflict,
+                     "the sandbox keeps being stopped as soon as it has started; if its "
+                     "sandboxTimeoutMs is that short, create one with a longer");
     }
-    guest = CO_TRY(co_await machine());
+    if (!lifecycle_.is_ready() || unreported_loss_) {
+      const std::int64_t before = last_woken_ ? last_woken_->time_ms : 0;
+      CO_TRY(co_await wake());
+      if (last_woken_ && last_woken_->time_ms != before) access.woken = last_woken_;
+    }
+    access.guest = guest_;
+    if (!access.guest || folders_.is_current()) continue;
+    const auto updated = co_await folders_.bring_up_to_date(access.guest);
+    if (!updated && (access.guest == guest_ || state() != State::stopping)) CO_TRY(updated);
   }
-  if (!folders_.is_current()) CO_TRY(co_await folders_.bring_up_to_date(guest));
-  // From here on there may be changes that a removal must save, even a later broker's.
-  if (record_.phase == Phase::fresh && folders_.outlive_sandbox()) {
-    CO_TRY(co_await context_.with_store(
-        [this](Store& store) { return store.set_phase(record_, Phase::used); }));
-    if (record_.phase == Phase::fresh) record_.phase = Phase::used;
-  }
-  if (is_closing_) co_return co_await this->guest();  // Its last save may have begun meanwhile.
-  CO_TRY(guest->check_room());
+  CO_TRY(access.guest->check_room());
   folders_.note_use();
-  co_return guest;
+  note_change();
+  co_return access;
+}
+
+Async<Result<Woken>> Sandbox::start() {
+  unreported_loss_.reset();
+  const Access access = CO_TRY(co_await open());
+  co_return access.woken.value_or(Woken{.time_ms = unix_time_ms()});
+}
+
+Access Sandbox::look_in() {
+  return {guest_, {.renew = [self = shared_from_this()] { self->keep_alive(); }}};
+}
+
+void Sandbox::keep_alive() {
+  if (!lifecycle_.is_awake()) return;
+  lifecycle_.note_activity(unix_time_ms());
+  note_change();
+}
+
+Async<Result<>> Sandbox::pause() {
+  const auto turn = co_await turn_.lock();
+  Errand errand{{Goal::pause}};
+  co_return co_await carry_out(errand);
+}
+
+Async<Result<Report>> Sandbox::stop() {
+  const auto turn = co_await turn_.lock();
+  Errand errand{{Goal::stop}};
+  CO_TRY(co_await carry_out(errand));
+  unreported_loss_.reset();
+  co_return errand.report.value_or(Report{});
 }
 
 Async<Result<Report>> Sandbox::checkpoint(bool is_full) {
-  std::shared_ptr<GuestClient> guest;
-  {
-    const auto turn = co_await transition_.lock();
-    if (exists_ && state_ == State::created && folders_.are_new())
-      co_return co_await folders_.describe();
-    guest = CO_TRY(co_await machine());
+  const auto turn = co_await turn_.lock();
+  Errand errand{{Goal::checkpoint}, is_full};
+  const Result<> done = co_await carry_out(errand);
+  if (!errand.report) {
+    CO_TRY(done);
+    co_return co_await folders_.describe();
   }
-  const Report report = co_await folders_.save(guest, {.cause = "checkpoint", .is_full = is_full});
   // Trouble with an agent's folder must not hide that the workspace was saved.
-  if (folders_.workspace() != nullptr && report.folders.front().error) {
-    co_return Failure(*report.folders.front().error);
+  if (folders_.workspace() != nullptr && errand.report->folders.front().error) {
+    co_return Failure(*errand.report->folders.front().error);
   }
-  co_return report;
+  co_return *errand.report;
+}
+
+Async<Result<std::pair<store::SnapshotRecord, bool>>> Sandbox::snapshot(
+    const std::string& idempotency_key) {
+  const auto turn = co_await turn_.lock();
+  if (record_.ephemeral) {
+    co_return fail(Errc::invalid_request,
+                   "the sandbox of a `berth run` has no snapshots; use one from `berth create`");
+  }
+  if (!idempotency_key.empty()) {
+    for (const auto& kept : CO_TRY(co_await list_snapshots(context_, record_))) {
+      if (kept.idempotency_key == idempotency_key) co_return std::pair(kept, false);
+    }
+  }
+  Errand errand{.order{Goal::snapshot}, .idempotency_key = idempotency_key};
+  CO_TRY(co_await carry_out(errand));
+  co_return *errand.snapshot;
+}
+
+Async<Error> Sandbox::keep_after(Error error) {
+  // If this cannot be written, the next broker tries the removal again, as carefully.
+  if (std::exchange(record_.ephemeral, false)) {
+    lifecycle_.make_lasting();
+    ignore(
+        co_await context_.with_store([this](Store& store) { return store.make_lasting(record_); }));
+    note_change();
+  }
+  error.message += format(
+      ". The sandbox {0} is kept: remove it again when that is put right, or give up its changes "
+      "with `berth rm --force {0}`",
+      record_.name);
+  co_return error;
+}
+
+Async<Result<Report>> Sandbox::remove(Removal removal) {
+  const auto turn = co_await turn_.lock();
+  if (!exists_) co_return Report{};
+  // What a stop has saved already is reported as if this had.
+  Report earlier;
+  if (state() == State::stopped && folders_.outlive_sandbox()) {
+    earlier = (co_await folders_.describe_last()).value_or(Report{});
+  }
+  Errand errand{{removal == Removal::forced ? Goal::force_remove : Goal::remove}};
+  const Result<> removed = co_await carry_out(errand);
+  const Result<> saved = lifecycle_.last_save();
+  if (!removed && is_removing()) co_return Failure(removed.error());
+
+  Report report = errand.report.value_or(earlier);
+  if (!saved && report.outcome()) report = folders_.report_failure(saved.error());
+  if (removed) co_return report;
+  co_return Failure(co_await keep_after((report.outcome() ? removed : report.outcome()).error()));
+}
+
+Async<> Sandbox::reconcile(lifecycle::Sighting sighting) {
+  const auto turn = co_await turn_.lock();
+  lifecycle_.sight(sighting);
+  Errand errand{{Goal::reconcile}};
+  ignore(co_await carry_out(errand));
+}
+
+void Sandbox::reconcile_later(lifecycle::Sighting sighting) {
+  lifecycle_.sight(sighting);
+  wind_clock();
+}
+
+Async<Usage> Sandbox::measure() {
+  Usage usage;
+  const auto provider = context_.provider(spec().provider);
+  if (!provider || lifecycle_.presence() == lifecycle::Presence::none) co_return usage;
+  if (const auto guest = guest_) {
+    const auto measured = co_await reply_to<wire::Usage>(guest->send_aside(wire::Measure{}),
+                                                         Clock::now() + measuring_patience);
+    if (measured) usage = {measured->cpu_ms, measured->resident_bytes};
+  }
+  const auto began = Clock::now();
+  const bool with_disk = began >= disk_stale_at_;
+  if (with_disk) disk_stale_at_ = async::never;  // One walk at a time.
+  const auto measured = co_await (*provider)->measure(record_.id, with_disk);
+  if (with_disk) disk_stale_at_ = began + ((Clock::now() - began) * disk_measuring_share);
+  if (measured && measured->memory_bytes) usage.memory_bytes = measured->memory_bytes;
+  if (measured && measured->disk_bytes) disk_bytes_ = measured->disk_bytes;
+  usage.disk_bytes = disk_bytes_;
+  co_return usage;
+}
+
+bool Sandbox::needs_round() const {
+  return guest_ && lifecycle_.is_awake() && !lifecycle_.is_closing() && folders_.needs_round();
 }
 
 Async<> Sandbox::do_round() {
@@ -114,8 +269,8 @@ Async<> Sandbox::do_round() {
 }
 
 Async<Result<workspace::Key>> Sandbox::open_feed(workspace::Kind kind) {
-  const auto turn = co_await transition_.lock();
-  if (!exists_ || record_.phase == Phase::removing) co_return gone();
+  const auto turn = co_await turn_.lock();
+  if (!exists_ || is_removing()) co_return gone();
   if (!folders_.has(kind)) {
     co_return fail(Errc::invalid_request,
                    "the sandbox of a plain `berth run` has no /{}; use one from `berth create`",
@@ -128,70 +283,7 @@ Async<Result<workspace::Key>> Sandbox::open_feed(workspace::Kind kind) {
 }
 
 Async<> Sandbox::deliver(workspace::Kind kind) {
-  if (guest_) co_await folders_.deliver(guest_, kind);
-}
-
-Async<Result<>> Sandbox::start() {
-  provider::Provider& provider = *CO_TRY(context_.allowed_provider(spec().provider));
-  auto supplied = CO_TRY(co_await folders_.supplied());
-  state_ = State::starting;
-  const provider::MachineSpec machine{.id = record_.id,
-                                      .guest_secret = record_.guest_secret,
-                                      .image_id = image_ ? image_->id : "",
-                                      .user = spec().user,
-                                      .writable_root = spec().writable_root,
-                                      .settings = spec().settings,
-                                      .supplied = std::move(supplied)};
-  const auto started = co_await provider.start(machine);
-  if (started) {
-    connect(provider);
-    co_return started;
-  }
-  ignore(co_await provider.stop(record_.id));
-  state_ = State::failed;
-  const auto& [code, message] = started.error();
-  log::warning("machine_not_started", {{"sandbox", record_.name}, {"error", message}});
-  const bool is_callers =
-      code == Errc::invalid_request || code == Errc::unsupported || code == Errc::busy;
-  co_return fail(is_callers ? code : Errc::unavailable, "cannot start the sandbox: {}", message);
-}
-
-void Sandbox::connect(provider::Provider& provider) {
-  guest_ =
-      GuestClient::open({.connect = [&provider, id = record_.id] { return provider.connect(id); },
-                         .secret = record_.guest_secret,
-                         .on_lost =
-                             [weak = weak_from_this()](const Error& error, bool was_noticed) {
-                               if (const auto self = weak.lock()) self->on_lost(error, was_noticed);
-                             }});
-  state_ = State::running;
-  folders_.note_new_machine();
-  if (record_.phase == Phase::fresh && !record_.ephemeral && !folders_.outlive_sandbox())
-    async::spawn(note_first_use(shared_from_this()));
-}
-
-// Nobody waits for this: it only tells a later broker to say `stopped` rather than `created`.
-Async<> Sandbox::note_first_use(std::shared_ptr<Sandbox> self) {
-  co_await async::sleep(Milliseconds(100));  // Out of the first command's way.
-  if (self->record_.phase != Phase::fresh) co_return;
-  self->record_.phase = Phase::used;
-  ignore(co_await self->context_.with_store(
-      [&](Store& store) { return store.set_phase(self->record_, Phase::used); }));
-}
-
-void Sandbox::on_lost(const Error& error, bool was_noticed) {
-  log::warning("machine_lost", {{"sandbox", record_.name}, {"error", error.message}});
-  guest_.reset();
-  state_ = State::failed;
-  if (!was_noticed) unreported_loss_ = error;
-  async::spawn(clear_away_machine(shared_from_this()));
-}
-
-Async<> Sandbox::clear_away_machine(std::shared_ptr<Sandbox> self) {
-  const auto turn = co_await self->transition_.lock();
-  const auto provider = self->context_.provider(self->spec().provider);
-  if (provider && self->exists_ && !self->guest_)
-    ignore(co_await (*provider)->stop(self->record_.id));
+  if (guest_ && lifecycle_.is_awake()) co_await folders_.deliver(guest_, kind);
 }
 
 }  // namespace berth::broker

@@ -2,59 +2,102 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
-#include <string_view>
 
+#include "broker/activity.hpp"
 #include "broker/context.hpp"
 #include "broker/folders.hpp"
 #include "broker/guest_client.hpp"
+#include "lifecycle/lifecycle.hpp"
 
 namespace berth::broker {
 
-enum class State : std::uint8_t { created, starting, running, stopping, stopped, failed };
-
-std::string_view name_of(State state);
+using lifecycle::State;
 
 // Whether to remove a sandbox even if its files cannot be saved.
 enum class Removal : std::uint8_t { careful, forced };
 
-// One sandbox, and the machine that it may have.
+struct Woken {
+  lifecycle::Wake wake;
+  std::int64_t time_ms = 0;
+  std::vector<std::string> notes;
+};
+
+// A sandbox that is ready for one piece of work. Send that before suspending.
+struct Access {
+  std::shared_ptr<GuestClient> guest;
+  Activity activity;
+  std::optional<Woken> woken;  // If this call had to wait for it.
+};
+
+// Each is left out where it cannot be measured.
+struct Usage {
+  std::optional<std::uint64_t> cpu_ms;
+  std::optional<std::uint64_t> memory_bytes;
+  std::optional<std::uint64_t> disk_bytes;
+};
+
+// One sandbox: it gives orders to its lifecycle, one at a time, and takes the steps that follow.
 class Sandbox : public std::enable_shared_from_this<Sandbox> {
  public:
+  using Handle = std::shared_ptr<Sandbox>;
+
   // `image` is null for the host image.
   Sandbox(Context& context, store::SandboxRecord record,
-          std::shared_ptr<const store::ImageRecord> image);
+          std::shared_ptr<const store::ImageRecord> image, lifecycle::Record life,
+          lifecycle::Presence presence, const lifecycle::Traits& traits);
 
   [[nodiscard]] const store::SandboxRecord& record() const { return record_; }
   [[nodiscard]] const SandboxSpec& spec() const { return record_.spec; }
-  [[nodiscard]] const store::ImageRecord* image() const { return image_.get(); }
-  [[nodiscard]] State state() const { return state_; }
-  [[nodiscard]] bool is_closing() const { return is_closing_; }
+  [[nodiscard]] const std::shared_ptr<const store::ImageRecord>& image() const { return image_; }
+  [[nodiscard]] const lifecycle::Lifecycle& lifecycle() const { return lifecycle_; }
+  [[nodiscard]] State state() const { return lifecycle_.record().state; }
+  [[nodiscard]] bool is_removing() const { return lifecycle_.record().is_removing; }
+  [[nodiscard]] bool is_busy() const { return orders_pending_ > 0; }
+  [[nodiscard]] bool is_giving_up_lease() const;
   [[nodiscard]] const Folders& folders() const { return folders_; }
+  [[nodiscard]] const std::optional<Woken>& last_woken() const { return last_woken_; }
 
-  // Writes a new sandbox to the database, and takes its lease. No other call proceeds until that is
-  // done.
-  Async<Result<>> save();
+  // Writes new sandboxes to the database and takes their leases, all or none, after `first` in the
+  // same transaction. No other call on them proceeds until that is done.
+  static Async<Result<>> enrol(Context& context, std::span<const Handle> sandboxes,
+                               const std::function<Result<>(store::Store&)>& first = {});
 
-  // Waits for a save or a removal that is under way, and says whether the sandbox then exists.
+  // Waits for whatever is under way, and says whether the sandbox then exists.
   Async<bool> exists();
 
-  // After a broker restart: picks the machine up if it is still running.
-  Async<> adopt();
+  // Starts or wakes the machine if need be, and brings its folders up to date; concurrent calls
+  // share both. The first call after a machine was lost is told so instead, since its processes
+  // and /tmp are gone.
+  Async<Result<Access>> open();
+  // The same, but it never fails for an earlier loss.
+  Async<Result<Woken>> start();
+  // For commands that are there already. Starts nothing, and the guest is null if it cannot answer.
+  Access look_in();
+  void keep_alive();
 
-  // For work in the sandbox. Starts the machine if there is none, and brings its folders up to
-  // date; concurrent calls share both. The first call after a machine was lost is told so instead,
-  // since its processes and /tmp are gone.
-  Async<Result<std::shared_ptr<GuestClient>>> guest();
-
-  // Null unless a machine is running.
-  [[nodiscard]] std::shared_ptr<GuestClient> running_guest() const { return guest_; }
-
-  // Saves the folders. Starts a machine only if one that has stopped may hold unsaved changes.
+  Async<Result<>> pause();
+  Async<Result<Report>> stop();
+  // Starts a machine only if one that has stopped may hold unsaved changes.
   Async<Result<Report>> checkpoint(bool is_full);
-  [[nodiscard]] bool needs_round() const {
-    return guest_ && !is_closing_ && folders_.needs_round();
-  }
+  // Says whether it is new, too: a sandbox that sleeps as a snapshot gives that one.
+  Async<Result<std::pair<store::SnapshotRecord, bool>>> snapshot(
+      const std::string& idempotency_key = {});
+
+  // First saves what outlives the sandbox. If that fails, so does a careful removal, and leaves the
+  // sandbox as a lasting one. After any other failure, or if the broker dies, it stays marked for
+  // removal.
+  Async<Result<Report>> remove(Removal removal);
+
+  // Compares the record with what the provider has, or with a fresh look if that is `unknown`.
+  Async<> reconcile(lifecycle::Sighting sighting);
+  // The same in the background. Not while it is busy.
+  void reconcile_later(lifecycle::Sighting sighting);
+
+  Async<Usage> measure();
+
+  [[nodiscard]] bool needs_round() const;
   Async<> do_round();
 
   // Makes /history's or /files' workspace if need be, for the caller to add to.
@@ -62,38 +105,81 @@ class Sandbox : public std::enable_shared_from_this<Sandbox> {
   // Returns when a running machine has what was added. Starts none.
   Async<> deliver(workspace::Kind kind);
 
-  // First saves what outlives the sandbox. If that fails, so does a careful removal, and leaves the
-  // sandbox as a lasting one. After any other failure, or if the broker dies, it stays marked for
-  // removal.
-  Async<Result<Report>> remove(Removal removal);
-
   // `path`, from the working directory unless it is absolute.
   [[nodiscard]] std::string resolve(const std::string& path) const;
 
- private:
-  // These need `transition_`.
-  Async<Result<std::shared_ptr<GuestClient>>> machine();
-  Async<Result<Report>> save_for_removal(Removal removal);
-  Async<Error> keep_after(Error error);
-  Async<Result<>> destroy();
-  Async<Result<>> start();
+  async::Mutex forking;  // Held by a fork whose snapshot is its own.
 
-  void connect(provider::Provider& provider);
-  void on_lost(const Error& error, bool was_noticed);
+ private:
+  using Answer = Result<lifecycle::Answer>;
+
+  // One order, and what its steps leave for the caller.
+  struct Errand {
+    lifecycle::Order order;
+    bool is_full = false;
+    std::string idempotency_key;
+    provider::Provider* provider = nullptr;
+    std::optional<Report> report;
+    std::optional<std::pair<store::SnapshotRecord, bool>> snapshot;
+    std::vector<std::string> snapshots_in_making;
+    std::optional<Error> start_error;
+    Clock::time_point admitted;
+    bool has_woken = false;
+  };
+
+  Async<Result<>> wake();
   [[nodiscard]] Failure gone() const;
-  static Async<> clear_away_machine(std::shared_ptr<Sandbox> self);
-  static Async<> note_first_use(std::shared_ptr<Sandbox> self);
+  Async<Error> keep_after(Error error);
+
+  // sandbox_orders.cpp. `carry_out` needs `turn_`.
+  Async<Result<>> carry_out(Errand& errand);
+  Async<> tell_of_wake();
+  void publish_changes();
+  void note_change();
+  void wind_clock();
+  void feel_pulse(lifecycle::Time now);
+  static Async<> keep_time(Handle self);
+  static Async<> do_what_is_due(Handle self);
+
+  // sandbox_steps.cpp
+  Async<Answer> take(const lifecycle::Step& step, Errand& errand);
+  Async<Answer> ask_provider(const lifecycle::Step& step, Errand& errand);
+  Async<Result<provider::MachineSpec>> machine_spec();
+  Async<Result<>> admit(Errand& errand);
+  Async<Answer> boot(const lifecycle::Step& step, Errand& errand);
+  Async<Answer> take_snapshot(const std::string& id, Errand& errand);
+  Async<Result<>> connect(Errand& errand);
+  void adopt(provider::Provider& provider);
+  Async<> disconnect();
+  void on_lost(const Error& error, bool was_noticed);
+  Async<Result<>> commit(Errand& errand);
+  Async<Answer> persist(lifecycle::Action action);
+  Async<Result<>> erase(provider::Provider& provider);
+  lifecycle::Breaker& breaker();
 
   Context& context_;
   store::SandboxRecord record_;
   std::shared_ptr<const store::ImageRecord> image_;
-  State state_;
-  bool exists_ = true;
-  bool is_closing_ = false;  // A removal is under way, and new work waits for how it ends.
   Folders folders_{context_, record_};
+  lifecycle::Lifecycle lifecycle_;
+  bool exists_ = true;
+  async::Mutex turn_;  // Held through each order.
+
   std::shared_ptr<GuestClient> guest_;
+  Gate::Place place_;
+  State published_state_;
+  std::optional<Woken> last_woken_;
   std::optional<Error> unreported_loss_;
-  async::Mutex transition_;  // Held through each change of state.
+  std::uint64_t wakes_tried_ = 0;
+  Result<> last_try_;
+
+  bool keeps_time_ = false;
+  int orders_pending_ = 0;
+  async::Event clock_changed_;
+  std::uint64_t replies_at_pulse_ = 0;
+
+  std::optional<std::uint64_t> disk_bytes_;
+  Clock::time_point disk_stale_at_;
 };
 
 }  // namespace berth::broker

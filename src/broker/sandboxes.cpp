@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/defer.hpp"
 #include "base/log.hpp"
 #include "base/random.hpp"
 #include "base/text.hpp"
@@ -12,20 +13,22 @@ namespace {
 
 constexpr std::size_t max_sandboxes = 100'000;
 
-Result<> check_reusable(const store::SandboxRecord& earlier, const SandboxRequest& request,
-                        const Idempotency& idempotency, bool ephemeral) {
+Result<> check_reusable(const Sandbox& sandbox, const SandboxRequest& request,
+                        const provider::Capabilities& can, const Idempotency& idempotency,
+                        bool ephemeral) {
+  const store::SandboxRecord& earlier = sandbox.record();
   if (!idempotency.key.empty() && earlier.idempotency_key == idempotency.key) {
     if (earlier.request_fingerprint == idempotency.fingerprint) return {};
     return fail(Errc::conflict, "this Idempotency-Key was used for another request; use a new key");
   }
-  if (earlier.phase == store::Phase::removing) {
+  if (sandbox.is_removing()) {
     return fail(Errc::conflict, "the sandbox {} is half removed; remove it again first",
                 quote(earlier.name));
   }
   if (ephemeral || earlier.ephemeral) {
     return fail(Errc::conflict, "the name {} is taken; choose another", quote(earlier.name));
   }
-  if (const auto field = first_difference(request, earlier.spec)) {
+  if (const auto field = first_difference(request, earlier.spec, can.limits_lifetime)) {
     return fail(Errc::conflict,
                 "the sandbox {} exists with another {}; leave that out, choose another name, or "
                 "remove the sandbox",
@@ -39,7 +42,7 @@ Result<> check_reusable(const store::SandboxRecord& earlier, const SandboxReques
 Sandboxes::Sandboxes(Context& context, Images& images) : context_(context), images_(images) {
   images_.find_user = [this](const store::ImageRecord& image) -> std::optional<std::string> {
     for (const auto& [key, sandbox] : by_name_) {
-      if (sandbox->image() == &image) return sandbox->record().name;
+      if (sandbox->image().get() == &image) return sandbox->record().name;
     }
     return std::nullopt;
   };
@@ -65,29 +68,6 @@ void Sandboxes::forget(const Handle& sandbox) {
   by_idempotency_key_.erase({record.owner, record.idempotency_key});
 }
 
-Async<Result<>> Sandboxes::recover() {
-  auto records =
-      CO_TRY(co_await context_.with_store([](store::Store& store) { return store.sandboxes(); }));
-  for (auto& record : records) {
-    auto image = CO_TRY(image_for(record.owner, record.spec.image));
-    const bool is_leftover = record.ephemeral || record.phase == store::Phase::removing;
-    const auto sandbox = std::make_shared<Sandbox>(context_, std::move(record), std::move(image));
-    remember(sandbox);
-    if (!is_leftover) co_await sandbox->adopt();
-  }
-  co_await remove_leftovers();
-  co_return Result<>{};
-}
-
-Async<> Sandboxes::remove_leftovers() {
-  std::vector<Handle> leftovers;
-  for (const auto& [key, sandbox] : by_name_) {
-    const auto& record = sandbox->record();
-    if (record.ephemeral || record.phase == store::Phase::removing) leftovers.push_back(sandbox);
-  }
-  for (const Handle& sandbox : leftovers) ignore(co_await remove(sandbox));
-}
-
 Async<Result<Sandboxes::Obtained>> Sandboxes::get_or_create(const std::string& owner,
                                                             const SandboxRequest& request,
                                                             const Idempotency& idempotency) {
@@ -111,8 +91,8 @@ Sandboxes::Handle Sandboxes::find_earlier(const std::string& owner, const Sandbo
 Async<> Sandboxes::await_departing_writer(const std::string& owner, const std::string& workspace) {
   const auto writer = std::ranges::find_if(by_name_, [&](const auto& entry) {
     const WorkspaceChoice& choice = entry.second->spec().workspace;
-    return entry.second->is_closing() && entry.first.first == owner && choice.name == workspace &&
-           choice.mode == WorkspaceMode::write;
+    return entry.second->is_giving_up_lease() && entry.first.first == owner &&
+           choice.name == workspace && choice.mode == WorkspaceMode::write;
   });
   if (writer == by_name_.end()) co_return;
   const Handle sandbox = writer->second;
@@ -132,44 +112,64 @@ Async<Result<Sandboxes::Obtained>> Sandboxes::obtain(const std::string& owner,
   if (request.workspace) co_await await_departing_writer(owner, *request.workspace);
   while (const Handle earlier = find_earlier(owner, request, idempotency)) {
     if (co_await earlier->exists()) {
-      CO_TRY(check_reusable(earlier->record(), request, idempotency, ephemeral));
+      CO_TRY(check_reusable(*earlier, request, description.capabilities, idempotency, ephemeral));
       co_return Obtained{earlier, !idempotency.key.empty() &&
                                       earlier->record().idempotency_key == idempotency.key};
     }
     forget(earlier);
   }
 
-  // Nothing suspends from here to `remember`, so two calls cannot both take one name.
-  if (by_name_.size() >= max_sandboxes) {
-    co_return fail(Errc::busy, "the broker has its limit of {} sandboxes; remove some",
-                   max_sandboxes);
-  }
+  // Nothing suspends from here to `add`, so two calls cannot both take one name.
+  CO_TRY(check_room_for(1));
   const std::string usual_image(description.capabilities.images ? policy.default_image
                                                                 : host_image);
   auto image = CO_TRY(image_for(owner, request.image.value_or(usual_image)));
   auto [spec, notes] = CO_TRY(admit(request, policy, description, image.get()));
-  const std::string id = random_hex(8);
-  store::SandboxRecord record{.owner = owner,
-                              .name = request.name.value_or("sb-" + id),
-                              .id = id,
-                              .ephemeral = ephemeral,
-                              .created_ms = unix_time_ms(),
-                              .guest_secret = random_hex(32),
-                              .idempotency_key = idempotency.key,
-                              .request_fingerprint = idempotency.fingerprint,
-                              .notes = std::move(notes),
-                              .spec = std::move(spec)};
-  const auto sandbox = std::make_shared<Sandbox>(context_, std::move(record), std::move(image));
-  remember(sandbox);
-  if (const auto saved = co_await sandbox->save(); !saved) {
-    forget(sandbox);
-    co_return Failure(saved.error());
-  }
-  log::info("sandbox_created", {{"sandbox", sandbox->record().name},
-                                {"id", id},
-                                {"owner", owner},
-                                {"provider", sandbox->spec().provider}});
+  store::SandboxRecord record = draft(owner, request.name, idempotency);
+  record.ephemeral = ephemeral;
+  record.notes = std::move(notes);
+  record.spec = std::move(spec);
+  const auto sandbox =
+      std::make_shared<Sandbox>(context_, std::move(record), std::move(image), lifecycle::Record{},
+                                lifecycle::Presence::none, description.capabilities.lifecycle);
+  CO_TRY(co_await add({&sandbox, 1}, {}, {}));
   co_return Obtained{sandbox, true};
+}
+
+Result<> Sandboxes::check_room_for(std::size_t count) const {
+  if (by_name_.size() + count <= max_sandboxes) return {};
+  return fail(Errc::busy, "the broker has its limit of {} sandboxes; remove some", max_sandboxes);
+}
+
+store::SandboxRecord Sandboxes::draft(const std::string& owner,
+                                      const std::optional<std::string>& name,
+                                      const Idempotency& idempotency) const {
+  const std::string own_part = random_hex(8);
+  return {.owner = owner,
+          .name = name.value_or("sb-" + own_part),
+          .id = context_.identity + own_part,
+          .created_ms = unix_time_ms(),
+          .guest_secret = random_hex(32),
+          .idempotency_key = idempotency.key,
+          .request_fingerprint = idempotency.fingerprint};
+}
+
+Async<Result<>> Sandboxes::add(std::span<const Handle> sandboxes,
+                               const std::function<Result<>(store::Store&)>& first,
+                               const json::Object& details) {
+  for (const Handle& sandbox : sandboxes) remember(sandbox);
+  const auto enrolled = co_await Sandbox::enrol(context_, sandboxes, first);
+  for (const Handle& sandbox : sandboxes) {
+    const store::SandboxRecord& record = sandbox->record();
+    if (!enrolled) forget(sandbox);
+    if (!enrolled) continue;
+    context_.journal.announce(record, "sandbox.created", details);
+    log::info("sandbox_created", {{"sandbox", record.name},
+                                  {"id", record.id},
+                                  {"owner", record.owner},
+                                  {"provider", record.spec.provider}});
+  }
+  co_return enrolled;
 }
 
 Result<Sandboxes::Handle> Sandboxes::find(const std::string& owner, const std::string& name) const {
@@ -188,11 +188,10 @@ std::vector<Sandboxes::Handle> Sandboxes::list(const std::string& owner) const {
   return sandboxes;
 }
 
-std::vector<Sandboxes::Handle> Sandboxes::needing_round() const {
+std::vector<Sandboxes::Handle> Sandboxes::all() const {
   std::vector<Handle> sandboxes;
-  for (const auto& [key, sandbox] : by_name_) {
-    if (sandbox->needs_round()) sandboxes.push_back(sandbox);
-  }
+  sandboxes.reserve(by_name_.size());
+  for (const auto& [key, sandbox] : by_name_) sandboxes.push_back(sandbox);
   return sandboxes;
 }
 
@@ -206,6 +205,28 @@ Async<Result<Report>> Sandboxes::remove(Handle sandbox, Removal removal) {
     log::error("sandbox_not_removed", {{"sandbox", name}, {"error", removed.error().message}});
   }
   co_return removed;
+}
+
+Async<std::vector<Result<Report>>> Sandboxes::remove_all(const std::vector<Handle>& sandboxes,
+                                                         Removal removal) {
+  constexpr int removals_at_once = 8;
+  std::vector<Result<Report>> results(sandboxes.size());
+  std::size_t next = 0;
+  int working = removals_at_once;
+  async::Event one_ended;
+  const auto work = [&]() -> Async<> {
+    const Defer end([&] {
+      --working;
+      one_ended.notify();
+    });
+    while (next < sandboxes.size()) {
+      const std::size_t index = next++;
+      results[index] = co_await remove(sandboxes[index], removal);
+    }
+  };
+  for (int worker = 0; worker < removals_at_once; ++worker) async::spawn(work());
+  co_await one_ended.until([&] { return working == 0; });
+  co_return results;
 }
 
 }  // namespace berth::broker

@@ -13,6 +13,15 @@ namespace berth::broker {
 
 using workspace::Idempotency;
 
+struct ForkRequest {
+  std::vector<std::string> names;
+  std::size_t count = 0;                // In place of names.
+  std::optional<std::string> snapshot;  // Otherwise one is taken, and not kept.
+  StringMap labels;                     // Over those of the original.
+
+  [[nodiscard]] std::size_t size() const { return names.empty() ? count : names.size(); }
+};
+
 // Every owner's sandboxes, by name.
 class Sandboxes {
  public:
@@ -28,18 +37,28 @@ class Sandboxes {
   // Adopts what an earlier broker left running, and finishes the removals that it began.
   Async<Result<>> recover();
 
+  // Looks for machines that have changed behind the broker's back, and removes those and the
+  // snapshots that it made and no longer has a row for.
+  Async<> reconcile();
+
   Async<Result<Obtained>> get_or_create(const std::string& owner, const SandboxRequest& request,
                                         const Idempotency& idempotency);
 
   // For a caller that will remove it. If the broker dies first, the next one does.
   Async<Result<Handle>> create_ephemeral(const std::string& owner, const SandboxRequest& request);
 
+  // Makes them all or none, and starts none.
+  Async<Result<std::vector<Handle>>> fork(Handle source, const ForkRequest& request,
+                                          const Idempotency& idempotency);
+
   [[nodiscard]] Result<Handle> find(const std::string& owner, const std::string& name) const;
   [[nodiscard]] std::vector<Handle> list(const std::string& owner) const;
-
-  [[nodiscard]] std::vector<Handle> needing_round() const;
+  [[nodiscard]] std::vector<Handle> all() const;
 
   Async<Result<Report>> remove(Handle sandbox, Removal removal = Removal::careful);
+  // Several at a time. The results are in the same order.
+  Async<std::vector<Result<Report>>> remove_all(const std::vector<Handle>& sandboxes,
+                                                Removal removal);
 
   // Removes the ephemeral ones, and those that are marked for removal.
   Async<> remove_leftovers();
@@ -54,6 +73,27 @@ class Sandboxes {
                                     const Idempotency& idempotency) const;
   [[nodiscard]] Result<Images::Image> image_for(const std::string& owner,
                                                 const std::string& name) const;
+  [[nodiscard]] Result<> check_room_for(std::size_t count) const;
+  [[nodiscard]] store::SandboxRecord draft(const std::string& owner,
+                                           const std::optional<std::string>& name,
+                                           const Idempotency& idempotency) const;
+  Async<Result<>> add(std::span<const Handle> sandboxes,
+                      const std::function<Result<>(store::Store&)>& first,
+                      const json::Object& details);
+
+  // forks.cpp
+  [[nodiscard]] Result<std::vector<Handle>> find_forks(const std::string& owner,
+                                                       const ForkRequest& request,
+                                                       const Idempotency& idempotency) const;
+  Async<Result<std::vector<Handle>>> fork_from(Handle source, const std::string& snapshot_id,
+                                               const ForkRequest& request,
+                                               const Idempotency& idempotency);
+
+  // reconciling.cpp
+  [[nodiscard]] std::vector<Handle> of_provider(const std::string& name) const;
+  Async<> reconcile(const std::string& name, provider::Provider& provider,
+                    const provider::Inventory& inventory);
+
   void remember(const Handle& sandbox);
   void forget(const Handle& sandbox);
 

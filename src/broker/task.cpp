@@ -121,6 +121,7 @@ void Task::interrupt() {
 Call Task::send_input(std::string bytes, bool close) {
   if (auto room = guest_->check_room(); !room && !bytes.empty())
     return GuestClient::refused(room.error());
+  if (activity_.renew) activity_.renew();
   return guest_->send(wire::Write{id_, close}, std::move(bytes));
 }
 

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "broker/activity.hpp"
 #include "broker/guest_client.hpp"
 
 namespace berth::broker {
@@ -43,6 +44,9 @@ class Task {
   ~Task();
 
   [[nodiscard]] const wire::TaskId& id() const { return id_; }
+
+  // It is held for as long as this object lives, and renewed by each input.
+  void count_as(Activity activity) { activity_ = std::move(activity); }
 
   // For a task that this object started.
   Async<Result<wire::Started>> started();
@@ -81,6 +85,7 @@ class Task {
   Async<Result<>> await_writes(std::size_t leave, Clock::time_point deadline);
 
   std::shared_ptr<GuestClient> guest_;
+  Activity activity_;
   wire::TaskId id_;
   bool awaited_ = false;
   Call start_;

@@ -34,18 +34,6 @@ Take into_environment(json::Object& request) {
   };
 }
 
-Take into_labels(json::Object& request) {
-  return [&request](const std::string& word) -> Result<> {
-    TRY(require_text(word));
-    const auto equals = word.find('=');
-    if (equals == 0 || equals == std::string::npos) {
-      return fail(Errc::invalid_request, "write KEY=VALUE");
-    }
-    section(request, "labels")[word.substr(0, equals)] = word.substr(equals + 1);
-    return {};
-  };
-}
-
 // Whether the number is in range is for the broker to say.
 template <typename Number>
 Take into_setting(json::Object& request, std::string_view key) {
@@ -79,14 +67,30 @@ Take into_workspace(json::Object& request) {
   };
 }
 
+Result<std::int64_t> milliseconds_in(const std::string& word) {
+  const auto duration = parse_duration(word);
+  if (duration && duration->count() > 0) return duration->count();
+  return fail(Errc::invalid_request, "write a duration such as 500ms, 10s, 5m or 2h");
+}
+
 Take into_timeout(Invocation& invocation) {
   return [&invocation](const std::string& word) -> Result<> {
-    const auto duration = parse_duration(word);
-    if (!duration || duration->count() == 0) {
-      return fail(Errc::invalid_request, "write a duration such as 500ms, 10s, 5m or 2h");
-    }
+    invocation.fields["timeoutMs"] = TRY(milliseconds_in(word));
     invocation.timeout = word;
-    invocation.fields["timeoutMs"] = duration->count();
+    return {};
+  };
+}
+
+Take into_idle(json::Object& request) {
+  return [&request](const std::string& word) -> Result<> {
+    request["idleTimeoutMs"] = word == "never" || word == "0" ? 0 : TRY(milliseconds_in(word));
+    return {};
+  };
+}
+
+Take into_lifetime(json::Object& request) {
+  return [&request](const std::string& word) -> Result<> {
+    section(request, "settings")["sandboxTimeoutMs"] = TRY(milliseconds_in(word));
     return {};
   };
 }
@@ -104,6 +108,18 @@ Take into_field(json::Object& request, std::string_view key) {
   return [&request, key](const std::string& word) -> Result<> {
     TRY(require_text(word));
     request[key] = word;
+    return {};
+  };
+}
+
+Take into_labels(json::Object& request) {
+  return [&request](const std::string& word) -> Result<> {
+    TRY(require_text(word));
+    const auto equals = word.find('=');
+    if (equals == 0 || equals == std::string::npos) {
+      return fail(Errc::invalid_request, "write KEY=VALUE");
+    }
+    section(request, "labels")[word.substr(0, equals)] = word.substr(equals + 1);
     return {};
   };
 }
@@ -132,6 +148,10 @@ void add_sandbox_options(Syntax& syntax, json::Object& sandbox) {
                 "Limit memory (default 2048)");
   syntax.option("--max-processes", "N", into_setting<std::int64_t>(sandbox, "maxProcesses"),
                 "Limit processes and threads (default 512)");
+  syntax.option("--idle", "TIME", into_idle(sandbox),
+                "Stop it when idle for so long, or `never` (default 30m)");
+  syntax.option("--lifetime", "TIME", into_lifetime(sandbox),
+                "Save and stop each run of its machine after so long");
 }
 
 void add_context_options(Syntax& syntax, json::Object& command) {

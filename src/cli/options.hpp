@@ -11,6 +11,7 @@ namespace berth::cli {
 
 // Sets a field that must be UTF-8.
 Take into_field(json::Object& request, std::string_view key);
+Take into_labels(json::Object& request);
 
 // Fills in a SandboxRequest.
 void add_sandbox_options(Syntax& syntax, json::Object& sandbox);

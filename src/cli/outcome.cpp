@@ -17,6 +17,10 @@ std::string summary_of(const json::Object& outcome) {
 std::string explanation_of(const json::Object& outcome, std::string_view timeout) {
   const std::string reason = text_at(outcome, "reason");
   if (reason == "timed_out") return format("the command timed out (--timeout {})", timeout);
+  if (const std::string why = text_at(outcome, "stopReason"); !why.empty()) {
+    return why == "lifetime" ? "the command was ended: the sandbox's lifetime was over (--lifetime)"
+                             : "the command was ended: the sandbox was stopped";
+  }
   if (reason == "cancelled") return "the command was cancelled from elsewhere";
   if (reason == "lost") return "the command has ended, but the sandbox lost track of how";
   if (reason != "out_of_memory") return "";

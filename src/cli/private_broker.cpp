@@ -94,7 +94,11 @@ Result<UniqueFd> PrivateBroker::spawn_broker() const {
   }
   const auto log = TRY(open_at(AT_FDCWD, log_path(), O_WRONLY | O_CREAT | O_APPEND, 0600));
   auto output = TRY(make_pipe());
-  TRY(spawn(std::array<std::string, 2>{program, "--private"}, std::array{"BERTH_HOME=" + home_},
+  std::vector environment{"BERTH_HOME=" + home_};
+  if (const auto minutes = environment_variable("SANDBOX_IDLE_MINUTES")) {
+    environment.push_back("SANDBOX_IDLE_MINUTES=" + *minutes);
+  }
+  TRY(spawn(std::array<std::string, 2>{program, "--private"}, environment,
             std::array{nothing.get(), output.write.get(), log.get()}));
   return std::move(output.read);
 }

@@ -135,6 +135,7 @@ class Relay : public std::enable_shared_from_this<Relay> {
       if (type == "exit") co_return event;
       if (type == "error") co_return failure_of(event);
       if (type == "sandbox") on_sandbox(object_at(event, "sandbox"));
+      if (type == "started") print_notes(object_at(event, "wake"));
       if (type == "started") on_started(text_at(event, "id"));
       if (type == "ack") on_ack(number_at(event, "bytes"));
     }

@@ -115,10 +115,14 @@ Keys provider_keys(const Parser& parser, Config& config) {
   Keys providers;
   for (const auto& kind : provider::kinds()) {
     Keys options;
-    for (const auto option : kind.options) {
-      options[option] = [&parser, &config, &kind, option](const YAML::Node& node) {
-        return parser.text(config.provider_options[std::string(kind.name)][std::string(option)])(
-            node);
+    for (const provider::Option& option : kind.options) {
+      options[option.name] = [&parser, &config, &kind,
+                              &option](const YAML::Node& node) -> Result<> {
+        std::string& value =
+            config.provider_options[std::string(kind.name)][std::string(option.name)];
+        if (option.choices.empty()) return parser.text(value)(node);
+        value = TRY(parser.choice(node, option.choices));
+        return {};
       };
     }
     providers[kind.name] = parser.map(std::move(options));
@@ -137,6 +141,18 @@ Keys workspace_keys(const Parser& parser, workspace::Options& options) {
                {"keep_versions", parser.count(options.retention.versions)},
                {"keep_for", parser.duration(options.retention.age)}});
   return keys;
+}
+
+Keys lifecycle_keys(const Parser& parser, broker::LifecycleOptions& options) {
+  return {{"max_running", parser.count(options.caps.running)},
+          {"max_starting", parser.count(options.caps.starting)},
+          {"max_queued", parser.count(options.caps.queued)},
+          {"queue_timeout", parser.duration(options.caps.queue_timeout)},
+          {"heartbeat_interval", parser.duration(options.heartbeat_interval)},
+          {"reconcile_interval", parser.duration(options.reconcile_interval)},
+          {"journal_interval", parser.duration(options.journal_interval)},
+          {"breaker_pause", parser.duration(options.breaker_pause)},
+          {"drain_timeout", parser.duration(options.drain_timeout)}};
 }
 
 Result<> read_allowed_providers(const Parser& parser, const YAML::Node& node,
@@ -184,6 +200,7 @@ Result<Config> read_config(const Parser& parser, const YAML::Node& root, bool is
              {"require_limits", parser.boolean(policy.require_limits)},
              {"allow_writable_rootfs", parser.boolean(policy.allow_writable_root)},
              {"workspaces", parser.map(workspace_keys(parser, config.workspaces))},
+             {"lifecycle", parser.map(lifecycle_keys(parser, config.lifecycle))},
              {"agents", parser.map(quota_keys(parser, config.workspaces.agent_quota))},
              {"attachments", parser.map(quota_keys(parser, config.workspaces.attachment_quota))},
              {"history",
@@ -219,6 +236,15 @@ Result<Config> parse_config(const std::string& text, const std::string& file, bo
     return parser.refuse(error.mark,
                          format("this is not valid YAML: {}{}", error.msg, likely_cause(text)));
   }
+}
+
+Result<std::int64_t> parse_idle_minutes(std::string_view text) {
+  const auto duration = parse_duration(format("{}m", trim(text)));
+  if (duration && duration->count() <= longest_period_ms) return duration->count();
+  return fail(Errc::invalid_request,
+              "SANDBOX_IDLE_MINUTES must be a number of minutes up to a year's, such as 30 or 0.5, "
+              "or 0 for never, not {}",
+              quote(text));
 }
 
 }  // namespace berth::daemon

@@ -13,6 +13,7 @@ struct Config {
   broker::Policy policy;
   std::map<std::string, StringMap> provider_options;
   workspace::Options workspaces;
+  broker::LifecycleOptions lifecycle;
   std::string listen = "127.0.0.1:7411";
   std::string run_as;
   Milliseconds header_timeout = Seconds(30);
@@ -21,5 +22,8 @@ struct Config {
 
 // Errors begin with "FILE:LINE: ". A private broker allows every provider unless told otherwise.
 Result<Config> parse_config(const std::string& text, const std::string& file, bool is_private);
+
+// SANDBOX_IDLE_MINUTES, in milliseconds.
+Result<std::int64_t> parse_idle_minutes(std::string_view text);
 
 }  // namespace berth::daemon

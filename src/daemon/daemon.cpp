@@ -45,7 +45,11 @@ Result<Config> load_config(const Arguments& arguments, const std::string& home) 
   const std::string file = arguments.config_file.value_or(home + "/berth.yaml");
   const bool is_there = arguments.config_file || exists(AT_FDCWD, file);
   const std::string text = is_there ? TRY(read_file(AT_FDCWD, file)) : "";
-  return parse_config(text, file, arguments.is_private);
+  Config config = TRY(parse_config(text, file, arguments.is_private));
+  if (const auto minutes = environment_variable("SANDBOX_IDLE_MINUTES")) {
+    config.lifecycle.idle_ms = TRY(parse_idle_minutes(*minutes));
+  }
+  return config;
 }
 
 // Returns how many descriptors the process may have.
@@ -105,8 +109,8 @@ Async<> serve(broker::Broker& broker, Endpoint& endpoint, http::Service service,
   static async::Event signalled;
   static bool stopping = false;
   for (const int number : {SIGTERM, SIGINT}) {
-    async::on_signal(number, [] {
-      stopping = true;
+    async::on_signal(number, [&broker] {
+      if (std::exchange(stopping, true)) broker.hurry();
       signalled.notify();
     });
   }
@@ -115,12 +119,15 @@ Async<> serve(broker::Broker& broker, Endpoint& endpoint, http::Service service,
   if (!result) co_return;
 
   broker.start_rounds();
-  async::spawn(http::serve(std::move(endpoint.listener), std::move(service)));
+  static async::Descriptor listener(std::move(endpoint.listener));
+  async::spawn(http::serve(listener, std::move(service)));
   announce(endpoint.url);
   co_await signalled.until([] { return stopping; });
 
   if (!endpoint.socket_path.empty()) ::unlink(endpoint.socket_path.c_str());
-  co_await broker.sandboxes.remove_leftovers();
+  listener.close();
+  log::info("draining");
+  co_await broker.drain();
   log::info("stopped");
 }
 
@@ -147,7 +154,7 @@ Result<> run(const Arguments& arguments) {
   // Never destroyed, nor the lock let go: other threads may be using both until the process ends.
   static auto* const broker = new broker::Broker(
       {home, config.policy, std::move(providers), TRY(store::Store::open(home + "/berth.db")),
-       TRY(workspace::open_folder_blobs(home + "/store")), config.workspaces});
+       TRY(workspace::open_folder_blobs(home + "/store")), config.workspaces, config.lifecycle});
   ignore(home_lock.release());
 
   http::Service service = api::make_rest_service(*broker, endpoint.token);

@@ -21,6 +21,7 @@ The berth broker: makes sandboxes, and serves the HTTP API.
   --version, --help
 
   SANDBOX_BROKER_TOKEN  what clients must present: 16 characters or more
+  SANDBOX_IDLE_MINUTES  when to stop an idle sandbox that has no setting of its own (default: 30)
   BERTH_HOME            where data is kept (default: ~/.local/share/berth)
 )";
 

@@ -1,5 +1,7 @@
 #include "guest/process_tree.hpp"
 
+#include <unistd.h>
+
 #include <csignal>
 #include <map>
 #include <vector>
@@ -47,6 +49,16 @@ bool signal_tree(ProcessTree tree, std::initializer_list<int> signals) {
     }
   }
   return !members.empty();
+}
+
+wire::Usage usage_below(pid_t root) {
+  std::uint64_t ticks = process_status(root).value_or(ProcessStatus{}).cpu_ticks;
+  std::uint64_t pages = 0;
+  for (const ProcessStatus& member : members_of({.root = root})) {
+    ticks += member.cpu_ticks;
+    pages += member.resident_pages;
+  }
+  return {ticks * 1000 / ::sysconf(_SC_CLK_TCK), pages * ::getpagesize()};
 }
 
 }  // namespace berth::guest

@@ -109,6 +109,8 @@ void Server::on_request(wire::Frame frame, WaitingBytes& more_data) {
       case wire::Type::release: return dispatch<wire::Release>(request, frame.message);
       case wire::Type::inspect: return dispatch<wire::Inspect>(request, frame.message);
       case wire::Type::list: return dispatch<wire::List>(request, frame.message);
+      case wire::Type::heartbeat: link_.reply(request.id, wire::Done{}); return {};
+      case wire::Type::measure: link_.reply(request.id, usage_below(::getpid())); return {};
       default:
         return fail(Errc::unsupported,
                     "this sandbox was started by an older berth, which lacks this call; create a "

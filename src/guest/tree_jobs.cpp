@@ -7,6 +7,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 
 #include "base/accounts.hpp"
@@ -31,6 +32,7 @@ using tree::StatCache;
 //   NAME.next       that of the latest scan, which the broker may not have taken
 //   NAME.restoring  there while the folder is only partly filled
 //   NAME.boot       the kernel's boot id when the files were last known to be sound
+//   NAME.moves      from a snapshot: which files are copies of those that the caches know
 //   NAME.lock       held by the job that is at work
 class Memory {
  public:
@@ -61,6 +63,7 @@ class Memory {
 
   // With no digest, the latest cache there is.
   [[nodiscard]] std::optional<StatCache> load(const std::optional<tree::Digest>& root) const {
+    ignore(follow_moves());
     if (auto next = read(".next"); next && (!root || next->root == root)) {
       if (root) ignore(rename(".next", ".cache"));
       return next;
@@ -71,6 +74,21 @@ class Memory {
   }
 
  private:
+  Result<> follow_moves() const {
+    const std::string bytes = TRY(read_file(state_, name_ + ".moves", gib));
+    std::vector<tree::Move> moves(bytes.size() / sizeof(tree::Move));
+    std::ranges::copy_n(bytes.data(), std::span(moves).size_bytes(),
+                        reinterpret_cast<char*>(moves.data()));
+    for (const char* ending : {".cache", ".next"}) {
+      auto cache = read(ending);
+      if (!cache) continue;
+      cache->follow(moves);
+      TRY(write_file(state_, name_ + ".new", cache->encode(), 0600));
+      TRY(rename(".new", ending));
+    }
+    return forget(".moves");
+  }
+
   [[nodiscard]] std::optional<StatCache> read(const char* ending) const {
     const auto file = open_at(state_, name_ + ending, O_RDONLY);
     const off_t size = file ? ::lseek(file->get(), 0, SEEK_END) : 0;

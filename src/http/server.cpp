@@ -2,7 +2,6 @@
 
 #include <sys/socket.h>
 
-#include "async/descriptor.hpp"
 #include "base/defer.hpp"
 #include "base/log.hpp"
 #include "http/connection.hpp"
@@ -52,15 +51,14 @@ Async<> serve_connection(std::shared_ptr<Server> server, UniqueFd socket) {
 
 }  // namespace
 
-Async<> serve(UniqueFd listener, Service service) {
+Async<> serve(async::Descriptor& listener, Service service) {
   const auto server = std::make_shared<Server>(Server{.service = std::move(service)});
-  async::Descriptor entrance(std::move(listener));
-  for (;;) {
-    UniqueFd socket(::accept4(entrance.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
+  while (listener.get() >= 0) {
+    UniqueFd socket(::accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
     if (socket) {
       async::spawn(serve_connection(server, std::move(socket)));
     } else if (errno == EAGAIN) {
-      ignore(co_await entrance.wait_readable());
+      ignore(co_await listener.wait_readable());
     } else if (errno != ECONNABORTED && errno != EINTR) {
       log::warning("accept_failed", {{"error", fail_errno("accept").error().message}});
       co_await async::sleep(Milliseconds(250));  // Out of descriptors: let some close.

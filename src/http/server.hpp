@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "async/async.hpp"
+#include "async/descriptor.hpp"
 #include "base/defer.hpp"
 #include "base/fd.hpp"
 #include "http/message.hpp"
@@ -73,7 +73,7 @@ struct Service {
   std::size_t max_connections = 0;
 };
 
-// Serves for ever.
-Async<> serve(UniqueFd listener, Service service);
+// Accepts connections until `listener` is closed. Those that are open are served on.
+Async<> serve(async::Descriptor& listener, Service service);
 
 }  // namespace berth::http

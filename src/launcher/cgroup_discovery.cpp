@@ -13,7 +13,7 @@ namespace {
 
 using Parent = CgroupLayout::Parent;
 
-constexpr std::array all_controllers{Controller::memory, Controller::cpu, Controller::pids};
+constexpr std::array limiting_controllers{Controller::memory, Controller::cpu, Controller::pids};
 constexpr std::string_view broker_leaf = "berthd";
 
 bool lists(std::string_view list, char separator, std::string_view item) {
@@ -63,7 +63,7 @@ Result<Parent> prepare_v2_parent(const std::string& path) {
     return fail(Errc::conflict, "the cgroup {} holds other processes", path);
   }
   Parent parent{path};
-  for (const Controller controller : all_controllers) {
+  for (const Controller controller : limiting_controllers) {
     if (write_setting(AT_FDCWD, path + "/cgroup.subtree_control", "+" + name_of(controller))) {
       parent.controllers.push_back(controller);
     }
@@ -95,14 +95,15 @@ Result<Parent> choose_v2_parent(const OwnCgroup& own, pid_t broker) {
 std::string add_v1_parents(CgroupLayout& layout, const std::string& configured,
                            std::string_view cgroups, std::string_view mountinfo) {
   std::string obstacle;
-  for (const Controller controller : all_controllers) {
+  for (const Controller controller :
+       {Controller::memory, Controller::cpu, Controller::pids, Controller::freezer}) {
     const auto own = find_own_cgroup(name_of(controller), cgroups, mountinfo);
     if (!own) continue;
     const Parent parent{configured.empty() ? own->path : own->mount_point + configured,
                         {controller}};
     const auto same = std::ranges::find(layout.parents, parent.path, &Parent::path);
     if (const auto tried = try_out(false, parent); !tried) {
-      obstacle = tried.error().message;
+      if (controller != Controller::freezer) obstacle = tried.error().message;
     } else if (same != layout.parents.end()) {
       same->controllers.push_back(controller);
     } else {
@@ -114,7 +115,7 @@ std::string add_v1_parents(CgroupLayout& layout, const std::string& configured,
 
 Finding describe(const CgroupLayout& layout, const std::string& obstacle) {
   std::vector<std::string> missing;
-  for (const Controller controller : all_controllers) {
+  for (const Controller controller : limiting_controllers) {
     if (!layout.has(controller)) missing.push_back(name_of(controller));
   }
   if (missing.empty()) {

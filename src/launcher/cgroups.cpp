@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 
 #include "base/files.hpp"
 
@@ -86,11 +87,20 @@ Result<> remove_cgroup(const std::string& path) {
   return {};
 }
 
+std::string v1_file(const CgroupLayout& layout, const std::string& id, Controller controller,
+                    const char* name) {
+  for (const auto& parent : layout.parents) {
+    if (std::ranges::count(parent.controllers, controller) > 0) {
+      return format("{}/{}", machine_cgroup(parent, id), name);
+    }
+  }
+  return "";
+}
+
 }  // namespace
 
 std::string name_of(Controller controller) {
-  if (controller == Controller::memory) return "memory";
-  return controller == Controller::cpu ? "cpu" : "pids";
+  return std::array{"memory", "cpu", "pids", "freezer"}.at(std::to_underlying(controller));
 }
 
 bool CgroupLayout::has(Controller controller) const {
@@ -101,6 +111,16 @@ bool CgroupLayout::has(Controller controller) const {
 
 std::string machine_cgroup(const CgroupLayout::Parent& parent, const std::string& id) {
   return format("{}/berth-{}", parent.path, id);
+}
+
+std::string freezer_of(const CgroupLayout& layout, const std::string& id) {
+  if (layout.unified) return machine_cgroup(layout.parents[0], id) + "/workload/cgroup.freeze";
+  return v1_file(layout, id, Controller::freezer, "freezer.state");
+}
+
+std::string memory_counter_of(const CgroupLayout& layout, const std::string& id) {
+  if (layout.unified) return machine_cgroup(layout.parents[0], id) + "/workload/memory.current";
+  return v1_file(layout, id, Controller::memory, "memory.usage_in_bytes");
 }
 
 Result<> make_cgroups(const CgroupLayout& layout, const std::string& id, const Limits& limits,

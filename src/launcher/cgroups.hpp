@@ -18,7 +18,7 @@
 //   cgroup v2:  PARENT/berth-ID/guest and PARENT/berth-ID/workload
 namespace berth::launcher {
 
-enum class Controller : std::uint8_t { memory, cpu, pids };
+enum class Controller : std::uint8_t { memory, cpu, pids, freezer };  // v2 needs no freezer.
 
 std::string name_of(Controller controller);
 
@@ -54,6 +54,10 @@ std::optional<OwnCgroup> find_own_cgroup(std::string_view controller, std::strin
                                          std::string_view mountinfo);
 
 std::string machine_cgroup(const CgroupLayout::Parent& parent, const std::string& id);
+
+// The path of a control file of the machine's workload; empty if there is none.
+std::string freezer_of(const CgroupLayout& layout, const std::string& id);
+std::string memory_counter_of(const CgroupLayout& layout, const std::string& id);
 
 // `guest_id` is allowed to put processes into them.
 Result<> make_cgroups(const CgroupLayout& layout, const std::string& id, const Limits& limits,

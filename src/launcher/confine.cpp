@@ -158,8 +158,8 @@ Result<> drop_privileges(const Host& host, const Request& request) {
 }
 
 // The whole of a sandbox's confinement, in order. Returns only on failure.
-Result<> confine_and_exec(const Host& host, const Request& request, const GuestFds& fds,
-                          int id_lock, int gate) {
+Result<> confine_and_exec(const Host& host, const Request& request, const Stack& stack,
+                          const GuestFds& fds, int id_lock, int gate) {
   TRY(check(::setsid(), "start a session"));
   // A limit of 1, unlike 0, also keeps a crash from the host's dump handler (core(5)'s pipe).
   const rlimit no_core_dumps{1, 1};
@@ -177,7 +177,7 @@ Result<> confine_and_exec(const Host& host, const Request& request, const GuestF
   TRY(become_guest_user(host.ids));
   cap_shared_memory(request.limits);
   if (!host.cgroups.unified) TRY(pass_v1_cgroups(host, request, guest));
-  const UniqueFd state = TRY(enter_root(host, request, mounts.fds));
+  const UniqueFd state = TRY(enter_root(host, request, stack, mounts.fds));
   if (state) guest.pass("--state-fd", state.get());
   TRY(pass_cgroup_view(host, request, guest));
   TRY(hand_folders_to(request.user));
@@ -206,9 +206,9 @@ Result<> become_guest_user(const IdScheme& ids) {
   return {};
 }
 
-void become_guest(const Host& host, const Request& request, const GuestFds& fds, int id_lock,
-                  int gate) {
-  give_up(fds.reply, confine_and_exec(host, request, fds, id_lock, gate).error());
+void become_guest(const Host& host, const Request& request, const Stack& stack, const GuestFds& fds,
+                  int id_lock, int gate) {
+  give_up(fds.reply, confine_and_exec(host, request, stack, fds, id_lock, gate).error());
 }
 
 }  // namespace berth::launcher

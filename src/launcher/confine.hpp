@@ -2,6 +2,7 @@
 
 #include "launcher/host.hpp"
 #include "launcher/launch.hpp"
+#include "launcher/snapshot_folder.hpp"
 
 // What a new sandbox's first process does to itself before it becomes the guest.
 namespace berth::launcher {
@@ -13,7 +14,7 @@ Result<> isolate_network(bool with_cgroup_namespace);
 Result<> become_guest_user(const IdScheme& ids);
 
 // Waits on `gate` for the launcher's part. `id_lock` may be -1.
-[[noreturn]] void become_guest(const Host& host, const Request& request, const GuestFds& fds,
-                               int id_lock, int gate);
+[[noreturn]] void become_guest(const Host& host, const Request& request, const Stack& stack,
+                               const GuestFds& fds, int id_lock, int gate);
 
 }  // namespace berth::launcher

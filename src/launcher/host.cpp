@@ -38,6 +38,8 @@ Result<> prepare_folder(Host& host, const Settings& settings) {
   for (const char* name : {"machines", "images", "stage"}) {
     TRY(make_directory(folder.get(), name, 0700));
   }
+  TRY(make_directory(folder.get(), "snapshots", 0711));  // A sandbox mounts its layers from here.
+  host.snapshots = TRY(open_directory(folder.get(), "snapshots"));
   host.machines = TRY(open_directory(folder.get(), "machines"));
   host.images = TRY(open_directory(folder.get(), "images"));
 
@@ -46,7 +48,8 @@ Result<> prepare_folder(Host& host, const Settings& settings) {
     if (!mapped) host.ids = without_id_mapped_mounts(mapped.error().message);
   }
   const bool has_machines = !TRY(sorted_names(host.machines.get())).empty();
-  const bool is_empty = !has_machines && TRY(imported_images(host)).empty();
+  const bool is_empty = !has_machines && TRY(imported_images(host)).empty() &&
+                        TRY(sorted_names(host.snapshots.get())).empty();
   host.ids = TRY(reconcile_with_folder(host.ids, folder.get(), is_empty));
   TRY(prepare_host_image(host));
   if (!has_machines) TRY(remove_old_host_images(host));
@@ -138,14 +141,15 @@ Host prepare_host(const Settings& settings) {
   facts.limits_processes = host.cgroups.has(Controller::pids);
   facts.has_id_range = host.ids.has_range();
 
-  if (facts.has_id_range) {
-    facts.has_writable_root = list.require(
-        "overlay", try_overlay(host.ids, host.images.get()),
-        "`rootfs: writable` can have its overlay",
-        "`rootfs: writable` is refused; it needs the overlay module (`sudo modprobe overlay`), "
-        "BERTH_HOME on ext4, xfs or btrfs, and as root Linux 5.19");
-    if (!facts.has_writable_root) facts.findings.back().verdict = Verdict::warning;
-  }
+  facts.has_freezer = host.cgroups.unified || host.cgroups.has(Controller::freezer);
+
+  facts.has_overlays = list.require(
+      "overlay", try_overlay(host.ids, host.images.get()),
+      "snapshots and `rootfs: writable` can have their overlays",
+      "snapshots and `rootfs: writable` are refused; they need the overlay module (`sudo modprobe "
+      "overlay`), BERTH_HOME on ext4, xfs or btrfs, and as root Linux 5.19");
+  if (!facts.has_overlays) facts.findings.back().verdict = Verdict::warning;
+  facts.has_writable_root = facts.has_overlays && facts.has_id_range;
   // To copy one of the host's files up into its own layer, a sandbox's root must seem to own it.
   facts.has_writable_host_image =
       facts.has_writable_root && host.ids.kind == IdScheme::Kind::per_sandbox;

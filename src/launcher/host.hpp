@@ -14,7 +14,8 @@
 namespace berth::launcher {
 
 struct Settings {
-  std::string folder;  // Holds machines/ and images/. Only the launcher's user can enter it.
+  std::string
+      folder;  // Holds machines/, images/ and snapshots/. Only the launcher's user can enter it.
   std::string guest_program;
   pid_t broker = 0;
   std::string cgroup;
@@ -28,6 +29,7 @@ struct Host {
   SeccompFilter seccomp;
   UniqueFd machines;
   UniqueFd images;
+  UniqueFd snapshots;
   UniqueFd guest_program;
   std::string real_folder;
 

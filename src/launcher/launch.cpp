@@ -14,6 +14,8 @@
 #include "launcher/host_image.hpp"
 #include "launcher/machine_folder.hpp"
 #include "launcher/mounts.hpp"
+#include "launcher/overlays.hpp"
+#include "wire/codec.hpp"
 
 namespace berth::launcher {
 namespace {
@@ -38,7 +40,9 @@ Result<> check_supported(const Host& host, const Request& request) {
 }
 
 Result<> record_machine(const Host& host, const Request& request, int folder, pid_t guest) {
-  MachineRecord record;
+  MachineRecord record{.freezer = freezer_of(host.cgroups, request.id),
+                       .memory_counter = memory_counter_of(host.cgroups, request.id),
+                       .started_ms = unix_time_ms()};
   if (guest != 0) record.guest = TRY(identify(guest));
   for (const auto& parent : host.cgroups.parents) {
     record.cgroups.push_back(machine_cgroup(parent, request.id));
@@ -75,37 +79,54 @@ void move_off_this_cpu(pid_t child) {
   ::sched_setaffinity(child, sizeof allowed, &allowed);
 }
 
-Result<std::vector<UniqueFd>> copy_mounts(const Host& host, const Request& request, pid_t child) {
+// In the order that `enter_root` takes them.
+Result<> send_mounts(const Host& host, const Request& request, const Stack& stack,
+                     std::uint32_t first_id, pid_t child, int gate) {
   const UniqueFd ids = TRY(namespace_for_mounts(host.ids, child));
   constexpr std::uint64_t image_flags = MOUNT_ATTR_RDONLY | MOUNT_ATTR_NODEV;
   const std::uint64_t nosuid = request.writable_root ? 0 : MOUNT_ATTR_NOSUID;
   const std::string image = request.image.empty() ? TRY(prepare_host_image(host)) : request.image;
+  const auto copy_machine = [&] {
+    return detached_copy(host.machines.get(), request.id, MOUNT_ATTR_NODEV | nosuid, ids.get());
+  };
+  const auto copy_snapshots = [&] {
+    return detached_copy(host.snapshots.get(), ".", image_flags, ids.get());
+  };
 
   std::vector<UniqueFd> mounts;
-  mounts.push_back(
-      TRY(detached_copy(host.machines.get(), request.id, MOUNT_ATTR_NODEV | nosuid, ids.get())));
+  mounts.push_back(TRY(copy_machine()));
+  if (!stack.empty()) mounts.push_back(TRY(copy_snapshots()));
   mounts.push_back(TRY(detached_copy(host.images.get(), image, image_flags | nosuid, ids.get())));
   if (request.image.empty() && request.writable_root) {
     for (const auto& name : host_program_folders()) {
       mounts.push_back(TRY(detached_copy(AT_FDCWD, "/" + name, image_flags, ids.get())));
     }
   }
-  return mounts;
-}
-
-// Everything that the child waits for. If this fails, or the launcher dies, the child just exits.
-Result<> provision(const Host& host, const Request& request, std::uint32_t first_id, pid_t child,
-                   int gate) {
-  TRY(write_id_maps(child, host.ids, first_id));
-  const auto folder = TRY(prepare_machine_folder(host, request));
-  TRY(record_machine(host, request, folder.get(), child));
-  if (!host.cgroups.unified) TRY(make_cgroups(host.cgroups, request.id, request.limits, first_id));
-
-  const auto mounts = TRY(copy_mounts(host, request, child));
+  if (!stack.empty()) {
+    for (UniqueFd& volume : TRY(mount_data_volumes(host, request, stack, TRY(copy_machine()).get(),
+                                                   TRY(copy_snapshots()).get(), first_id))) {
+      mounts.push_back(std::move(volume));
+    }
+  }
   std::vector<int> fds;
   fds.reserve(mounts.size());
   for (const UniqueFd& mount : mounts) fds.push_back(mount.get());
   return send_packet(gate, "go", fds);
+}
+
+// Everything that the child waits for. If this fails, or the launcher dies, the child just exits.
+Result<> provision(const Host& host, const Request& request, const Stack& stack,
+                   std::uint32_t first_id, pid_t child, int gate, int reply) {
+  TRY(write_id_maps(child, host.ids, first_id));
+  const auto folder = TRY(prepare_machine_folder(host, request));
+  TRY(record_machine(host, request, folder.get(), child));
+  if (!host.cgroups.unified) TRY(make_cgroups(host.cgroups, request.id, request.limits, first_id));
+  if (stack.empty()) return send_mounts(host, request, stack, first_id, child, gate);
+
+  if (TRY(check(::fork(), "start a process")) > 0) return {};
+  const auto sent = send_mounts(host, request, stack, first_id, child, gate);
+  if (!sent) ignore(send_packet(reply, wire::encode(Reply{sent.error()})));
+  ::_exit(EXIT_SUCCESS);
 }
 
 }  // namespace
@@ -113,6 +134,10 @@ Result<> provision(const Host& host, const Request& request, std::uint32_t first
 Result<> launch(const Host& host, const Request& request, const GuestFds& fds) {
   TRY(check_supported(host, request));
   if (has_record(host, request.id)) return fail(Errc::conflict, "the machine is not stopped");
+  if (request.must_exist && !exists(host.machines.get(), request.id)) {
+    return fail(Errc::machine_lost, "the machine's folder is gone");
+  }
+  const Stack stack = TRY(read_stack(host, host.machines.get(), request.id + "/base"));
   const IdClaim ids = TRY(claim_ids(host.ids));
   if (host.cgroups.unified) {  // The guest is born into its cgroup, so that comes first.
     TRY(record_machine(host, request, TRY(prepare_machine_folder(host, request)).get(), 0));
@@ -123,10 +148,10 @@ Result<> launch(const Host& host, const Request& request, const GuestFds& fds) {
   const pid_t child = TRY(fork_sandbox(host, request));
   if (child == 0) {
     gate.reset();
-    become_guest(host, request, fds, ids.lock.get(), child_gate.get());
+    become_guest(host, request, stack, fds, ids.lock.get(), child_gate.get());
   }
   move_off_this_cpu(child);
-  return provision(host, request, ids.first, child, gate.get());
+  return provision(host, request, stack, ids.first, child, gate.get(), fds.reply);
 }
 
 }  // namespace berth::launcher

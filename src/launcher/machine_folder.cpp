@@ -7,6 +7,8 @@
 
 #include "base/accounts.hpp"
 #include "base/files.hpp"
+#include "launcher/freezer.hpp"
+#include "launcher/snapshot_folder.hpp"
 #include "wire/codec.hpp"
 
 namespace berth::launcher {
@@ -25,8 +27,8 @@ Result<> make_owned_folder(int dir, const char* name, mode_t mode, std::uint32_t
 }
 
 // Ending PID 1 ends its whole namespace.
-Result<> kill_guest(const Host& host, const ProcessIdentity& identity) {
-  const auto guest = PidFd::reattach(identity);
+Result<> kill_guest(const Host& host, const MachineRecord& record) {
+  const auto guest = PidFd::reattach(record.guest);
   if (!guest) return {};
   if (!guest->signal(SIGKILL)) {
     // An earlier launcher's user namespace is closed to this one, but its user may send signals.
@@ -35,20 +37,32 @@ Result<> kill_guest(const Host& host, const ProcessIdentity& identity) {
     TRY(check(::seteuid(0), "take back the launcher's user id"));
     TRY(sent);
   }
+  if (!record.freezer.empty()) ignore(thaw(record.freezer));  // On v1 the frozen cannot die.
   if (guest->wait(Seconds(60))) return {};
   return fail(Errc::timeout, "the sandbox's processes are stuck in the kernel; try again later");
 }
 
 Result<> release_resources(const Host& host, const std::string& id) {
-  const auto bytes = read_file(host.machines.get(), format("{}/{}", id, record_name));
-  if (!bytes && bytes.error().code != Errc::file_not_found) return Failure(bytes.error());
-  // A record that is cut short is from before a power loss, which ended all that it named.
-  const auto record = wire::decode<MachineRecord>(bytes.value_or("")).value_or(MachineRecord{});
-  TRY(kill_guest(host, record.guest));
+  const MachineRecord record = TRY(read_record(host, id));
+  TRY(kill_guest(host, record));
   return remove_cgroups(record.cgroups);
 }
 
+Result<std::string> freezer_of_running(const Host& host, const std::string& id) {
+  MachineRecord record = TRY(read_record(host, id));
+  if (!is_running(record.guest)) return fail(Errc::machine_lost, "its processes were killed");
+  if (!record.freezer.empty()) return std::move(record.freezer);
+  return fail(Errc::unsupported, "the machine was started without a cgroup that can be frozen");
+}
+
 }  // namespace
+
+Result<MachineRecord> read_record(const Host& host, const std::string& id) {
+  const auto bytes = read_file(host.machines.get(), format("{}/{}", id, record_name));
+  if (!bytes && bytes.error().code != Errc::file_not_found) return Failure(bytes.error());
+  // A record that is cut short is from before a power loss, which ended all that it named.
+  return wire::decode<MachineRecord>(bytes.value_or("")).value_or(MachineRecord{});
+}
 
 bool has_record(const Host& host, const std::string& id) {
   return exists(host.machines.get(), format("{}/{}", id, record_name));
@@ -77,6 +91,14 @@ Result<> write_record(int folder, const MachineRecord& record) {
   return write_file(folder, record_name, wire::encode(record), 0600);
 }
 
+Result<> pause_machine(const Host& host, const std::string& id) {
+  return freeze(TRY(freezer_of_running(host, id)));
+}
+
+Result<> unpause_machine(const Host& host, const std::string& id) {
+  return thaw(TRY(freezer_of_running(host, id)));
+}
+
 Result<> stop_machine(const Host& host, const std::string& id) {
   TRY(release_resources(host, id));
   TRY(remove_tree(host.machines.get(), id + "/tmp"));
@@ -85,7 +107,18 @@ Result<> stop_machine(const Host& host, const std::string& id) {
 
 Result<> destroy_machine(const Host& host, const std::string& id) {
   TRY(release_resources(host, id));
-  return remove_tree(host.machines.get(), id);
+  for (const auto& parent : host.cgroups.parents) {  // In case the record was lost.
+    ignore(remove_cgroups(std::array{machine_cgroup(parent, id)}));
+  }
+  Stack held;
+  for (const char* link : {"/last", "/base"}) {
+    const auto stack = read_stack(host, host.machines.get(), id + link).value_or(Stack{});
+    if (!stack.empty()) held.push_back(stack.front());
+  }
+  TRY(remove_atomically(host.machines.get(), id));
+  // What is left here, as when another process is removing it too, shows in the next inventory.
+  for (const std::string& snapshot : held) ignore(sweep_snapshot(host, snapshot));
+  return {};
 }
 
 }  // namespace berth::launcher

@@ -13,15 +13,23 @@ namespace berth::launcher {
 struct MachineRecord {
   ProcessIdentity guest;
   std::vector<std::string> cgroups;
+  std::string freezer;
+  std::string memory_counter;
+  std::int64_t started_ms = 0;
 };
 
 bool has_record(const Host& host, const std::string& id);
+// Empty if there is none.
+Result<MachineRecord> read_record(const Host& host, const std::string& id);
 
 // Keeps what is there from an earlier run.
 Result<UniqueFd> prepare_machine_folder(const Host& host, const Request& request);
 
 // The record is written before what it names can outlast the launcher.
 Result<> write_record(int folder, const MachineRecord& record);
+
+Result<> pause_machine(const Host& host, const std::string& id);
+Result<> unpause_machine(const Host& host, const std::string& id);
 
 // Both block, and succeed if there is nothing to do.
 Result<> stop_machine(const Host& host, const std::string& id);

@@ -1,3 +1,4 @@
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -10,18 +11,13 @@
 #include "launcher/images.hpp"
 #include "launcher/launch.hpp"
 #include "launcher/machine_folder.hpp"
+#include "launcher/snapshot_folder.hpp"
+#include "launcher/snapshots.hpp"
+#include "launcher/survey.hpp"
 #include "wire/codec.hpp"
 
 namespace berth::launcher {
 namespace {
-
-// An id becomes part of a path, and the broker may have less privilege than the launcher.
-bool is_id(std::string_view text) {
-  const auto is_plain = [](char letter) {
-    return (letter >= 'a' && letter <= 'z') || (letter >= '0' && letter <= '9');
-  };
-  return !text.empty() && text.size() <= 32 && std::ranges::all_of(text, is_plain);
-}
 
 bool is_known(const Supplied& folder) {
   return std::ranges::count(supplied_names, folder.name) > 0;
@@ -31,25 +27,49 @@ void send_reply(int socket, const Reply& reply) {
   ignore(send_packet(socket, wire::encode(reply)));
 }
 
-Result<> do_slow_work(Host& host, const Request& request, std::span<const UniqueFd> fds) {
+// An id becomes part of a path, and the broker may have less privilege than the launcher.
+bool is_well_formed(const Request& request, std::size_t fd_count) {
+  const bool needs_snapshot =
+      request.action == Action::take_snapshot || request.action == Action::restore_snapshot;
+  if (request.action == Action::inventory) return fd_count == 2;
+  return is_id(request.id) && (request.image.empty() || is_id(request.image)) &&
+         (!needs_snapshot || is_id(request.snapshot)) &&
+         std::ranges::all_of(request.supplied, is_known) &&
+         (request.action != Action::launch || fd_count == 3);
+}
+
+Result<> do_slow_work(Host& host, const Request& request, std::span<const UniqueFd> fds,
+                      Reply& reply) {
   switch (request.action) {
     case Action::stop: return stop_machine(host, request.id);
     case Action::destroy: return destroy_machine(host, request.id);
+    case Action::pause: return pause_machine(host, request.id);
+    case Action::take_snapshot: return take_snapshot(host, request);
+    case Action::restore_snapshot: return restore_snapshot(host, request);
+    case Action::remove_snapshot: return remove_snapshot(host, request.id);
+    case Action::inventory: return write_all(fds[0].get(), wire::encode(TRY(take_inventory(host))));
+    case Action::measure: reply.usage = TRY(measure_machine(host, request)); return {};
     case Action::remove_image: return remove_tree(host.images.get(), request.id);
     case Action::unpack_image:
       host.machines.reset();
+      host.snapshots.reset();
       host.guest_program.reset();
       return unpack_image(host, request.id, fds);
     default: return fail(Errc::protocol_error, "the launcher does not know this request");
   }
 }
 
-// Work that blocks is done in a child, so that it never delays a launch.
+// Work that blocks is done in a child, so that it never delays a launch. The child ends with the
+// launcher, so that it cannot cross the work of the next.
 Result<> fork_for(Host& host, const Request& request, std::span<const UniqueFd> fds) {
   if (TRY(check(::fork(), "start a process")) > 0) return {};
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
   ::close(request_fd);
-  const auto result = do_slow_work(host, request, fds.subspan(1));
-  send_reply(fds[0].get(), result ? Reply{} : Reply{result.error()});
+  Reply reply;
+  if (const auto done = do_slow_work(host, request, fds.subspan(1), reply); !done) {
+    reply.error = done.error();
+  }
+  send_reply(fds[0].get(), reply);
   ::_exit(EXIT_SUCCESS);
 }
 
@@ -61,17 +81,19 @@ Result<> handle(Host& host, const Packet& packet) {
     return {};
   }
   TRY(host.usable());
-  if (request.action == Action::list_images) {
-    send_reply(fds[0].get(), {.images = TRY(imported_images(host))});
-    return {};
-  }
-  const bool is_launch = request.action == Action::launch;
-  if (!is_id(request.id) || !(request.image.empty() || is_id(request.image)) ||
-      !std::ranges::all_of(request.supplied, is_known) || (is_launch && fds.size() != 3)) {
+  if (request.action != Action::list_images && !is_well_formed(request, fds.size())) {
     return fail(Errc::protocol_error, "the launcher was sent a malformed request");
   }
-  if (is_launch) return launch(host, request, {fds[0].get(), fds[1].get(), fds[2].get()});
-  return fork_for(host, request, fds);
+  Reply reply;
+  switch (request.action) {
+    case Action::launch: return launch(host, request, {fds[0].get(), fds[1].get(), fds[2].get()});
+    case Action::list_images: reply.images = TRY(imported_images(host)); break;
+    case Action::probe: reply.machine = TRY(probe_machine(host, request.id)); break;
+    case Action::unpause: TRY(unpause_machine(host, request.id)); break;
+    default: return fork_for(host, request, fds);
+  }
+  send_reply(fds[0].get(), reply);
+  return {};
 }
 
 // Serves until the broker has gone. The machines run on.

@@ -24,6 +24,14 @@ enum class Action : std::uint8_t {
   unpack_image,  // Also takes the layers, lowest first.
   remove_image,
   list_images,
+  pause,
+  unpause,
+  take_snapshot,
+  restore_snapshot,  // Makes the machine's folder, for a launch.
+  remove_snapshot,
+  probe,
+  inventory,  // Also takes a file to write it to, since it may not fit a packet.
+  measure,
 };
 
 // Zero is no limit.
@@ -43,12 +51,15 @@ inline constexpr std::array supplied_names{"workspace", "memory", "skills", "his
 
 struct Request {
   Action action = Action::describe;
-  std::string id;     // Of a machine or an image: letters and digits.
+  std::string id;     // Of a machine, an image or a snapshot: letters and digits.
   std::string image;  // Empty for the host's programs.
   std::string user;   // Who owns /workspace and /work.
   bool writable_root = false;
   Limits limits;
   std::vector<Supplied> supplied;  // With none, the guest gets no state folder either.
+  std::string snapshot;
+  bool must_exist = false;  // launch
+  bool measures_disk = false;
 };
 
 struct Facts {
@@ -59,12 +70,34 @@ struct Facts {
   bool has_id_range = false;
   bool has_writable_root = false;
   bool has_writable_host_image = false;
+  bool has_freezer = false;
+  bool has_overlays = false;
+};
+
+struct Machine {
+  std::string id;
+  bool exists = false;  // In an inventory, one that does not has left something to destroy.
+  bool is_running = false;
+  bool is_frozen = false;
+  std::int64_t started_ms = 0;
+};
+
+struct Inventory {
+  std::vector<Machine> machines;
+  std::vector<std::string> snapshots;
+};
+
+struct Usage {
+  std::optional<std::uint64_t> memory_bytes;
+  std::optional<std::uint64_t> disk_bytes;
 };
 
 struct Reply {
   std::optional<Error> error;
   Facts facts;
   std::vector<std::string> images;
+  Machine machine;
+  Usage usage;
 };
 
 }  // namespace berth::launcher

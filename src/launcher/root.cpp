@@ -9,6 +9,7 @@
 #include "base/files.hpp"
 #include "launcher/host_image.hpp"
 #include "launcher/mounts.hpp"
+#include "launcher/overlays.hpp"
 
 namespace berth::launcher {
 namespace {
@@ -49,6 +50,10 @@ std::string cgroup_mount_point(const CgroupLayout& cgroups, const CgroupLayout::
   return cgroups.unified ? "sys/fs/cgroup" : "sys/fs/cgroup/" + name_of(parent.controllers.front());
 }
 
+bool sets_limits(const CgroupLayout::Parent& parent) {
+  return parent.controllers.front() != Controller::freezer;
+}
+
 Result<> stage_dev() {
   for (const char* name : {"dev/pts", "dev/shm"}) TRY(make_directories(AT_FDCWD, name));
   for (const std::string name : devices) {
@@ -68,7 +73,7 @@ Result<> stage_sys(const CgroupLayout& cgroups) {
   TRY(make_directories(AT_FDCWD, cpus));
   if (exists(AT_FDCWD, "/" + cpus)) TRY(bind_mount("/" + cpus, cpus));
   for (const auto& parent : cgroups.parents) {
-    TRY(make_directories(AT_FDCWD, cgroup_mount_point(cgroups, parent)));
+    if (sets_limits(parent)) TRY(make_directories(AT_FDCWD, cgroup_mount_point(cgroups, parent)));
   }
   // On v1 the JVM ignores every limit unless these two are mounted as well. It need not see into
   // them.
@@ -81,26 +86,27 @@ Result<> stage_sys(const CgroupLayout& cgroups) {
   return {};
 }
 
-// `lower` under a private layer, named `name`, in the machine's folder.
-Result<> mount_overlay(const std::string& lower, const std::string& name,
+// `lower` under the snapshots' layers and a private one, each named `name`.
+Result<> mount_overlay(const Stack& stack, const std::string& lower, const std::string& name,
                        const std::string& target) {
   const std::string upper = "machine/layers/" + name;
   TRY(make_directory(AT_FDCWD, upper));
   TRY(make_directory(AT_FDCWD, upper + ".work"));
   return mount_new("overlay", target, MS_NODEV,
-                   format("userxattr,lowerdir={0},upperdir={1},workdir={1}.work", lower, upper));
+                   format("userxattr,lowerdir={0}{1},upperdir={2},workdir={2}.work",
+                          layers_of(stack, "layers/" + name), lower, upper));
 }
 
-Result<> mount_image(const Request& request, std::span<const UniqueFd> mounts) {
+Result<> mount_image(const Request& request, const Stack& stack, std::span<const UniqueFd> mounts) {
   TRY(attach(mounts[0].get(), request.writable_root ? "image" : "root"));
-  if (request.writable_root) TRY(mount_overlay("image", "root", "root"));
+  if (request.writable_root) TRY(mount_overlay(stack, "image", "root", "root"));
   if (!request.image.empty()) return {};
 
   for (const auto& name : host_program_folders()) {
     if (request.writable_root) {
       mounts = mounts.subspan(1);
       TRY(attach(mounts[0].get(), "host/" + name));
-      TRY(mount_overlay("host/" + name, name, "root/" + name));
+      TRY(mount_overlay(stack, "host/" + name, name, "root/" + name));
     } else {
       TRY(bind_mount("host/" + name, "root/" + name));
     }
@@ -140,6 +146,7 @@ Result<> mount_proc() {
 Result<> mount_sys(const CgroupLayout& cgroups, const std::string& id) {
   TRY(bind_mount("sys", "root/sys"));
   for (const auto& parent : cgroups.parents) {
+    if (!sets_limits(parent)) continue;
     TRY(bind_mount(machine_cgroup(parent, id) + (cgroups.unified ? "/workload" : ""),
                    "root/" + cgroup_mount_point(cgroups, parent)));
   }
@@ -161,7 +168,7 @@ Result<> enter_stage(int folder, const CgroupLayout& cgroups, const std::string&
   TRY(check(::fchdir(folder), "enter the launcher's folder"));
   TRY(mount_new("tmpfs", "stage", MS_NOSUID, "mode=0755,size=64m"));
   TRY(check(::chdir("stage"), "enter the stage"));
-  for (const char* name : {"empty", "image", "machine", "root"})
+  for (const char* name : {"empty", "image", "machine", "root", "snapshots"})
     TRY(make_directory(AT_FDCWD, name));
   TRY(write_file(AT_FDCWD, staged_guest, TRY(read_file(AT_FDCWD, guest_program, 60 * mib)), 0755));
   TRY(stage_dev());
@@ -177,13 +184,16 @@ Result<> enter_stage(int folder, const CgroupLayout& cgroups, const std::string&
   return restrict_mounts(".", read_only);
 }
 
-Result<UniqueFd> enter_root(const Host& host, const Request& request,
+Result<UniqueFd> enter_root(const Host& host, const Request& request, const Stack& stack,
                             std::span<const UniqueFd> mounts) {
   TRY(attach(mounts[0].get(), "machine"));
-  TRY(mount_image(request, mounts.subspan(1)));
-  for (const std::string name : {"workspace", "work", "tmp"}) {
-    TRY(bind_mount("machine/" + name, "root/" + name));
+  if (!stack.empty()) TRY(attach(mounts[1].get(), "snapshots"));
+  TRY(mount_image(request, stack, mounts.subspan(stack.empty() ? 1 : 2)));
+  for (std::size_t index = 0; const std::string name : data_volumes) {
+    TRY(stack.empty() ? bind_mount("machine/" + name, "root/" + name)
+                      : attach(mounts.last(data_volumes.size())[index++].get(), "root/" + name));
   }
+  TRY(bind_mount("machine/tmp", "root/tmp"));
   auto state = TRY(mount_supplied(request));
   TRY(mount_dev(host, request.limits));
   TRY(mount_proc());

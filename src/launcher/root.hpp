@@ -3,7 +3,7 @@
 #include <span>
 #include <string_view>
 
-#include "launcher/host.hpp"
+#include "launcher/snapshot_folder.hpp"
 
 // The file system that a sandbox sees.
 namespace berth::launcher {
@@ -19,9 +19,10 @@ Result<> enter_stage(int folder, const CgroupLayout& cgroups, const std::string&
 inline constexpr const char* staged_guest = "berth-guest";
 
 // In a new sandbox: assembles its root on the stage, and makes it "/". `mounts` are the machine's
-// folder, the image, and for a writable host image each of the host's program folders.
+// folder; the snapshots, if `stack` has any; the image; for a writable host image each of the
+// host's program folders; and with snapshots, the data volumes.
 // Returns the guest's state folder, if it has one.
-Result<UniqueFd> enter_root(const Host& host, const Request& request,
+Result<UniqueFd> enter_root(const Host& host, const Request& request, const Stack& stack,
                             std::span<const UniqueFd> mounts);
 
 }  // namespace berth::launcher

@@ -172,15 +172,27 @@ Result<> validate(const SandboxRequest& request) {
   TRY(validate_env(request.env));
   TRY(validate_labels(request.labels));
   TRY(validate_workspace(request));
-  const Settings& settings = request.settings;
+  TRY(validate_range("idleTimeoutMs", request.idle_timeout_ms, 0, longest_period_ms));
+  return validate(request.settings);
+}
+
+Settings resolve(const Settings& under, const Settings& over) {
+  const auto choose = [&](auto Settings::* setting) {
+    return over.*setting ? over.*setting : under.*setting;
+  };
+  return {choose(&Settings::cpu_cores), choose(&Settings::memory_mib),
+          choose(&Settings::max_processes), choose(&Settings::sandbox_timeout_ms)};
+}
+
+Result<> validate(const Settings& settings) {
   TRY(validate_range("cpuCores", settings.cpu_cores, 0.01, 1024));
   TRY(validate_range("memoryMib", settings.memory_mib, 16, 16 * mib));
   TRY(validate_range("maxProcesses", settings.max_processes, 1, 1'000'000));
-  return validate_range("sandboxTimeoutMs", settings.sandbox_timeout_ms, 1, INT64_MAX);
+  return validate_range("sandboxTimeoutMs", settings.sandbox_timeout_ms, 1, longest_period_ms);
 }
 
-std::optional<std::string> first_difference(const SandboxRequest& request,
-                                            const SandboxSpec& spec) {
+std::optional<std::string> first_difference(const SandboxRequest& request, const SandboxSpec& spec,
+                                            bool honours_lifetime) {
   if (differs(request.provider, spec.provider)) return "provider";
   if (differs(request.image, spec.image)) return "image";
   if (differs(request.writable_root, spec.writable_root)) return "rootfs";
@@ -202,6 +214,13 @@ std::optional<std::string> first_difference(const SandboxRequest& request,
   if (differs(request.settings.cpu_cores, spec.settings.cpu_cores)) return "cpuCores";
   if (differs(request.settings.memory_mib, spec.settings.memory_mib)) return "memoryMib";
   if (differs(request.settings.max_processes, spec.settings.max_processes)) return "maxProcesses";
+  const auto& lifetime = request.settings.sandbox_timeout_ms;
+  if (lifetime && honours_lifetime && lifetime != spec.settings.sandbox_timeout_ms) {
+    return "sandboxTimeoutMs";
+  }
+  if (request.idle_timeout_ms && request.idle_timeout_ms != spec.idle_timeout_ms) {
+    return "idleTimeoutMs";
+  }
   return std::nullopt;
 }
 

@@ -25,6 +25,11 @@ struct Settings {
 inline constexpr Settings default_settings{
     .cpu_cores = 1.5, .memory_mib = 2048, .max_processes = 512};
 
+// Each of `over`, and where it has none, that of `under`.
+Settings resolve(const Settings& under, const Settings& over);
+
+inline constexpr std::int64_t longest_period_ms = 365LL * 24 * 60 * 60 * 1000;
+
 enum class EgressMode : std::uint8_t { off, allow, open };
 
 std::string_view name_of(EgressMode mode);
@@ -57,7 +62,8 @@ struct SandboxSpec {
   Settings settings;
   EgressMode egress = EgressMode::off;
   WorkspaceChoice workspace;
-  std::string agent;  // Empty for none.
+  std::string agent;                            // Empty for none.
+  std::optional<std::int64_t> idle_timeout_ms;  // 0 is never. Unset, the deployment decides.
 };
 
 struct SandboxRequest {
@@ -76,11 +82,13 @@ struct SandboxRequest {
   std::optional<std::int64_t> workspace_version;
   std::optional<std::string> workspace_path;
   std::optional<std::string> agent;
+  std::optional<std::int64_t> idle_timeout_ms;
 };
 
 // Checks all that can be checked without knowing the provider.
 Result<> validate(const SandboxRequest& request);
 
+Result<> validate(const Settings& settings);
 Result<> validate_env(const StringMap& env);
 Result<> validate_user(std::string_view user);
 Result<> validate_path(std::string_view what, std::string_view path);
@@ -89,6 +97,7 @@ Result<> validate_plain_name(std::string_view what, std::string_view name);
 Result<> validate_image_name(std::string_view name);
 
 // The name of a field that the request gives and the sandbox has otherwise.
-std::optional<std::string> first_difference(const SandboxRequest& request, const SandboxSpec& spec);
+std::optional<std::string> first_difference(const SandboxRequest& request, const SandboxSpec& spec,
+                                            bool honours_lifetime);
 
 }  // namespace berth

@@ -19,6 +19,23 @@ std::vector<std::string> Description::warnings() const {
   return sentences;
 }
 
+Async<Result<>> Provider::pause(const std::string& /*id*/) {
+  co_return fail(Errc::unsupported, "this provider cannot pause a machine");
+}
+
+Async<Result<>> Provider::unpause(const std::string& /*id*/) {
+  co_return Result<>{};
+}
+
+Async<Result<>> Provider::take_snapshot(const MachineSpec& /*machine*/,
+                                        const std::string& /*snapshot*/) {
+  co_return fail(Errc::unsupported, "this provider takes no snapshots");
+}
+
+Async<Result<>> Provider::remove_snapshot(const std::string& /*snapshot*/) {
+  co_return Result<>{};
+}
+
 Async<Result<>> Provider::import_image(const std::string& /*id*/,
                                        std::span<const std::string> /*layers*/) {
   co_return fail(Errc::unsupported, "this provider runs no images");

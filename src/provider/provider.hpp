@@ -1,13 +1,16 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "async/async.hpp"
 #include "base/finding.hpp"
+#include "lifecycle/traits.hpp"
 #include "profile/spec.hpp"
 
 namespace berth::provider {
@@ -28,6 +31,8 @@ struct Capabilities {
   bool survives_out_of_memory = false;
   bool read_only_paths = false;  // Whether commands are kept from writing to them.
   bool reports_limits = false;   // Whether nproc and free show them.
+  bool limits_lifetime = true;   // Whether a sandbox may choose its own.
+  lifecycle::Traits lifecycle;
 };
 
 struct Description {
@@ -58,6 +63,19 @@ struct MachineSpec {
   std::vector<SuppliedFolder> supplied;  // With any, the guest needs a state folder.
 };
 
+// All that a provider has, whichever broker it is of.
+struct Inventory {
+  // One whose presence is `none` has left something to destroy.
+  std::map<std::string, lifecycle::Sighting> machines;
+  std::vector<std::string> snapshots;
+};
+
+// What the provider can tell, of those.
+struct Usage {
+  std::optional<std::uint64_t> memory_bytes;
+  std::optional<std::uint64_t> disk_bytes;  // Without what is shared with a snapshot.
+};
+
 // A connection to a guest. One read and one write may be under way at a time.
 class ByteStream {
  public:
@@ -72,7 +90,8 @@ class ByteStream {
 };
 
 // Makes machines, and nothing else: commands and files are the guest's work. Machines outlive the
-// broker. The broker makes one call at a time for each machine, and may repeat any after a crash.
+// broker. The broker changes one machine by one call at a time, and may repeat any but `create`.
+// `lifecycle::is_transient` says which errors it takes to be worth another try.
 class Provider {
  public:
   virtual ~Provider() = default;
@@ -80,8 +99,17 @@ class Provider {
   // Quick, once it has found the provider available.
   virtual Async<Description> describe() = 0;
 
-  // Boots the machine, with the files that it had if it ran before. Ends an earlier run first.
-  virtual Async<Result<>> start(const MachineSpec& machine) = 0;
+  // Makes a machine and boots it, from the snapshot unless that is empty. Fails with `not_found` or
+  // `damaged` if the snapshot is no use. A machine that a failure leaves has all its files.
+  virtual Async<Result<>> create(const MachineSpec& machine, const std::string& snapshot) = 0;
+
+  // Boots a machine that has run before, and says whether it still has its processes. Fails with
+  // `machine_lost` if there is none.
+  virtual Async<Result<bool>> resume(const MachineSpec& machine) = 0;
+
+  virtual Async<Result<lifecycle::Sighting>> probe(const std::string& id) = 0;
+  virtual Async<Result<Inventory>> inventory() = 0;
+  virtual Async<Result<Usage>> measure(const std::string& id, bool with_disk) = 0;
 
   // Fails with `machine_lost` if the machine is not running; any other failure is worth a retry.
   virtual Async<Result<std::unique_ptr<ByteStream>>> connect(const std::string& id) = 0;
@@ -89,8 +117,16 @@ class Provider {
   // Ends the machine's processes and keeps its files. Succeeds if it is not running.
   virtual Async<Result<>> stop(const std::string& id) = 0;
 
-  // Returns when nothing of the machine is left. Succeeds if there never was one.
+  // Returns when nothing of the machine is left. Succeeds if there never was one. One that
+  // a failure leaves is whole, or else cannot be probed.
   virtual Async<Result<>> destroy(const std::string& id) = 0;
+
+  // For providers that have these traits. A snapshot outlives its machine, and removing it does no
+  // harm to a machine that was made from it.
+  virtual Async<Result<>> pause(const std::string& id);
+  virtual Async<Result<>> unpause(const std::string& id);
+  virtual Async<Result<>> take_snapshot(const MachineSpec& machine, const std::string& snapshot);
+  virtual Async<Result<>> remove_snapshot(const std::string& snapshot);
 
   // For providers with the `images` capability. `layers` are uncompressed tar files.
   virtual Async<Result<>> import_image(const std::string& id, std::span<const std::string> layers);

@@ -18,9 +18,14 @@ struct Context {
   bool eager = false;
 };
 
+struct Option {
+  std::string_view name;
+  std::span<const std::string_view> choices;  // With none, any text will do.
+};
+
 struct Kind {
   std::string_view name;
-  std::span<const std::string_view> options;
+  std::span<const Option> options;
   std::unique_ptr<Provider> (*make)(const Context&);
 };
 

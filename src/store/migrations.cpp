@@ -25,7 +25,6 @@ constexpr std::array<std::string_view, 1> steps{R"(
     owner               TEXT NOT NULL,
     name                TEXT NOT NULL,
     id                  TEXT NOT NULL,
-    phase               TEXT NOT NULL,  -- new, used or removing
     ephemeral           INTEGER NOT NULL,
     created_ms          INTEGER NOT NULL,
     guest_secret        TEXT NOT NULL,
@@ -48,8 +47,65 @@ constexpr std::array<std::string_view, 1> steps{R"(
     workspace_version   INTEGER,
     workspace_path      TEXT NOT NULL,
     agent               TEXT NOT NULL,
+    sandbox_timeout_ms  INTEGER,
+    idle_timeout_ms     INTEGER,
     PRIMARY KEY (owner, name)
   ) WITHOUT ROWID;
+
+  -- src/lifecycle/record.hpp explains these. A sandbox that has no row has never been used.
+  CREATE TABLE lifecycles (
+    owner            TEXT NOT NULL,
+    sandbox          TEXT NOT NULL,
+    state            TEXT NOT NULL,
+    stop_reason      TEXT NOT NULL,
+    snapshot         TEXT NOT NULL,
+    snapshot_version INTEGER NOT NULL,
+    is_removing      INTEGER NOT NULL,
+    has_booted       INTEGER NOT NULL,
+    is_discarded     INTEGER NOT NULL,
+    is_saved         INTEGER NOT NULL,
+    gave_up_lease    INTEGER NOT NULL,
+    is_in_use        INTEGER NOT NULL,
+    started_ms       INTEGER NOT NULL,
+    last_active_ms   INTEGER NOT NULL,
+    stopped_ms       INTEGER NOT NULL,
+    PRIMARY KEY (owner, sandbox),
+    FOREIGN KEY (owner, sandbox) REFERENCES sandboxes ON DELETE CASCADE
+  ) WITHOUT ROWID;
+  CREATE INDEX lifecycles_by_snapshot ON lifecycles (snapshot) WHERE snapshot != '';
+
+  -- Those that users asked for. Each has checkouts, as the sandbox NAME@ID, that hold its versions.
+  CREATE TABLE snapshots (
+    owner           TEXT NOT NULL,
+    sandbox         TEXT NOT NULL,
+    id              TEXT NOT NULL,
+    version         INTEGER NOT NULL,
+    created_ms      INTEGER NOT NULL,
+    idempotency_key TEXT NOT NULL,
+    PRIMARY KEY (owner, sandbox, id),
+    FOREIGN KEY (owner, sandbox) REFERENCES sandboxes ON DELETE CASCADE
+  ) WITHOUT ROWID;
+  CREATE INDEX snapshots_by_id ON snapshots (id);
+
+  CREATE TABLE events (
+    number     INTEGER PRIMARY KEY,  -- The newest is never erased, so none is used twice.
+    owner      TEXT NOT NULL,
+    time_ms    INTEGER NOT NULL,
+    type       TEXT NOT NULL,
+    sandbox    TEXT NOT NULL,
+    sandbox_id TEXT NOT NULL,
+    details    TEXT NOT NULL         -- A JSON object.
+  );
+
+  -- One row.
+  CREATE TABLE deployment (
+    identity           TEXT NOT NULL,  -- Begins the id of each machine and snapshot.
+    cpu_cores          REAL,
+    memory_mib         INTEGER,
+    max_processes      INTEGER,
+    sandbox_timeout_ms INTEGER
+  );
+  INSERT INTO deployment (identity) VALUES (lower(hex(randomblob(4))));
 
   -- A tree is written as "DIGEST ENTRIES BYTES".
   CREATE TABLE workspaces (

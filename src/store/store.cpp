@@ -6,16 +6,6 @@
 namespace berth::store {
 namespace {
 
-std::string_view name_of(Phase phase) {
-  if (phase == Phase::fresh) return "new";
-  return phase == Phase::used ? "used" : "removing";
-}
-
-Phase phase_named(std::string_view name) {
-  if (name == name_of(Phase::fresh)) return Phase::fresh;
-  return name == name_of(Phase::removing) ? Phase::removing : Phase::used;
-}
-
 std::string to_json(const std::vector<std::string>& list) {
   json::Array array;
   for (const auto& item : list) array.push_back(json::from_bytes(item));
@@ -47,38 +37,41 @@ StringMap map_from(const std::string& text) {
 }
 
 constexpr std::string_view sandbox_columns =
-    "owner, name, id, phase, ephemeral, created_ms, guest_secret, idempotency_key, "
+    "owner, name, id, ephemeral, created_ms, guest_secret, idempotency_key, "
     "request_fingerprint, notes, provider, image, writable_root, user, working_directory, env, "
     "labels, cpu_cores, memory_mib, max_processes, egress, workspace, workspace_mode, "
-    "workspace_version, workspace_path, agent";
+    "workspace_version, workspace_path, agent, sandbox_timeout_ms, idle_timeout_ms";
 
 constexpr std::string_view image_columns =
     "id, owner, name, provider, env, working_directory, user, layers, size_bytes, created_ms";
 
 SandboxRecord sandbox_from(Row& row) {
-  return {.owner = row.text(),
-          .name = row.text(),
-          .id = row.text(),
-          .phase = phase_named(row.text()),
-          .ephemeral = row.integer() == 1,
-          .created_ms = row.integer().value_or(0),
-          .guest_secret = row.text(),
-          .idempotency_key = row.text(),
-          .request_fingerprint = row.text(),
-          .notes = list_from(row.text()),
-          .spec{.provider = row.text(),
-                .image = row.text(),
-                .writable_root = row.integer() == 1,
-                .user = row.text(),
-                .working_directory = row.text(),
-                .env = map_from(row.text()),
-                .labels = map_from(row.text()),
-                .settings{row.real(), row.integer(), row.integer()},
-                .egress = parse_egress_mode(row.text()).value_or(EgressMode::off),
-                .workspace{row.text(),
-                           parse_workspace_mode(row.text()).value_or(WorkspaceMode::read_only),
-                           row.integer(), row.text()},
-                .agent = row.text()}};
+  SandboxRecord sandbox{
+      .owner = row.text(),
+      .name = row.text(),
+      .id = row.text(),
+      .ephemeral = row.integer() == 1,
+      .created_ms = row.integer().value_or(0),
+      .guest_secret = row.text(),
+      .idempotency_key = row.text(),
+      .request_fingerprint = row.text(),
+      .notes = list_from(row.text()),
+      .spec{.provider = row.text(),
+            .image = row.text(),
+            .writable_root = row.integer() == 1,
+            .user = row.text(),
+            .working_directory = row.text(),
+            .env = map_from(row.text()),
+            .labels = map_from(row.text()),
+            .settings{row.real(), row.integer(), row.integer()},
+            .egress = parse_egress_mode(row.text()).value_or(EgressMode::off),
+            .workspace{row.text(),
+                       parse_workspace_mode(row.text()).value_or(WorkspaceMode::read_only),
+                       row.integer(), row.text()},
+            .agent = row.text()}};
+  sandbox.spec.settings.sandbox_timeout_ms = row.integer();
+  sandbox.spec.idle_timeout_ms = row.integer();
+  return sandbox;
 }
 
 ImageRecord image_from(Row& row) {
@@ -102,50 +95,65 @@ Result<Store> Store::open(const std::string& path) {
   return Store(std::move(database));
 }
 
-Result<std::vector<SandboxRecord>> Store::sandboxes() {
-  std::vector<SandboxRecord> records;
+Result<Deployment> Store::deployment() {
+  Deployment deployment;
+  TRY(database_.run(
+      "SELECT identity, cpu_cores, memory_mib, max_processes, sandbox_timeout_ms FROM deployment",
+      {}, [&](Row& row) {
+        deployment = {row.text(), {row.real(), row.integer(), row.integer(), row.integer()}};
+      }));
+  if (!deployment.identity.empty()) return deployment;
+  return fail(Errc::damaged, "the database has lost this broker's identity; restore a backup");
+}
+
+Result<> Store::put(const Settings& settings) {
+  return database_.run(
+      "UPDATE deployment SET cpu_cores = ?, memory_mib = ?, max_processes = ?, "
+      "sandbox_timeout_ms = ?",
+      {or_null(settings.cpu_cores), or_null(settings.memory_mib), or_null(settings.max_processes),
+       or_null(settings.sandbox_timeout_ms)});
+}
+
+Result<std::vector<std::pair<SandboxRecord, lifecycle::Record>>> Store::sandboxes() {
+  std::vector<std::pair<SandboxRecord, lifecycle::Record>> rows;
   TRY(database_.run(format("SELECT {} FROM sandboxes", sandbox_columns), {},
-                    [&](Row& row) { records.push_back(sandbox_from(row)); }));
-  return records;
+                    [&](Row& row) { rows.emplace_back(sandbox_from(row), lifecycle::Record{}); }));
+  for (auto& [sandbox, life] : rows) life = TRY(lifecycle_of(sandbox));
+  return rows;
 }
 
 Result<> Store::insert(const SandboxRecord& sandbox) {
   const SandboxSpec& spec = sandbox.spec;
-  return database_.run(
-      format(
-          "INSERT INTO sandboxes ({}) VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)",
-          sandbox_columns),
-      {sandbox.owner,
-       sandbox.name,
-       sandbox.id,
-       name_of(sandbox.phase),
-       std::int64_t{sandbox.ephemeral},
-       sandbox.created_ms,
-       sandbox.guest_secret,
-       sandbox.idempotency_key,
-       sandbox.request_fingerprint,
-       to_json(sandbox.notes),
-       spec.provider,
-       spec.image,
-       std::int64_t{spec.writable_root},
-       spec.user,
-       spec.working_directory,
-       to_json(spec.env),
-       to_json(spec.labels),
-       or_null(spec.settings.cpu_cores),
-       or_null(spec.settings.memory_mib),
-       or_null(spec.settings.max_processes),
-       name_of(spec.egress),
-       spec.workspace.name,
-       name_of(spec.workspace.mode),
-       or_null(spec.workspace.version),
-       spec.workspace.path,
-       spec.agent});
-}
-
-Result<> Store::set_phase(const SandboxRecord& sandbox, Phase phase) {
-  return database_.run("UPDATE sandboxes SET phase = ? WHERE owner = ? AND name = ? AND id = ?",
-                       {name_of(phase), sandbox.owner, sandbox.name, sandbox.id});
+  return database_.run(format("INSERT INTO sandboxes ({}) "
+                              "VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)",
+                              sandbox_columns),
+                       {sandbox.owner,
+                        sandbox.name,
+                        sandbox.id,
+                        std::int64_t{sandbox.ephemeral},
+                        sandbox.created_ms,
+                        sandbox.guest_secret,
+                        sandbox.idempotency_key,
+                        sandbox.request_fingerprint,
+                        to_json(sandbox.notes),
+                        spec.provider,
+                        spec.image,
+                        std::int64_t{spec.writable_root},
+                        spec.user,
+                        spec.working_directory,
+                        to_json(spec.env),
+                        to_json(spec.labels),
+                        or_null(spec.settings.cpu_cores),
+                        or_null(spec.settings.memory_mib),
+                        or_null(spec.settings.max_processes),
+                        name_of(spec.egress),
+                        spec.workspace.name,
+                        name_of(spec.workspace.mode),
+                        or_null(spec.workspace.version),
+                        spec.workspace.path,
+                        spec.agent,
+                        or_null(spec.settings.sandbox_timeout_ms),
+                        or_null(spec.idle_timeout_ms)});
 }
 
 Result<> Store::make_lasting(const SandboxRecord& sandbox) {

@@ -4,20 +4,24 @@
 #include <string>
 #include <vector>
 
+#include "lifecycle/record.hpp"
 #include "profile/spec.hpp"
 #include "store/catalog.hpp"
 #include "store/sqlite.hpp"
 
 namespace berth::store {
 
-// What a restarted broker needs to know. Whether a machine is running, it asks the provider.
-enum class Phase : std::uint8_t { fresh, used, removing };
+// A name may pass to another sandbox, and an id may not.
+struct SandboxKey {
+  std::string owner;
+  std::string name;
+  std::string id;
+};
 
 struct SandboxRecord {
   std::string owner;
   std::string name;
   std::string id;
-  Phase phase = Phase::fresh;
   bool ephemeral = false;  // It lasts only as long as the connection that made it.
   std::int64_t created_ms = 0;
   std::string guest_secret;
@@ -25,6 +29,36 @@ struct SandboxRecord {
   std::string request_fingerprint;
   std::vector<std::string> notes;
   SandboxSpec spec;
+
+  [[nodiscard]] SandboxKey key() const { return {owner, name, id}; }
+};
+
+struct SnapshotRecord {
+  std::string id;
+  std::int64_t version = 0;  // Of the sandbox's workspace.
+  std::int64_t created_ms = 0;
+  std::string idempotency_key;
+};
+
+struct EventRecord {
+  std::int64_t number = 0;
+  std::string owner;
+  std::int64_t time_ms = 0;
+  std::string type;
+  std::string sandbox;
+  std::string sandbox_id;
+  std::string details = "{}";
+};
+
+// The numbers of the events that are kept, whoever owns them; both 0 if there are none.
+struct EventRange {
+  std::int64_t first = 0;
+  std::int64_t last = 0;
+};
+
+struct Deployment {
+  std::string identity;
+  Settings settings;
 };
 
 struct ImageRecord {
@@ -45,11 +79,27 @@ class Store {
  public:
   static Result<Store> open(const std::string& path);
 
-  Result<std::vector<SandboxRecord>> sandboxes();
+  Result<Deployment> deployment();
+  Result<> put(const Settings& settings);
+
+  Result<std::vector<std::pair<SandboxRecord, lifecycle::Record>>> sandboxes();
   Result<> insert(const SandboxRecord& sandbox);
-  Result<> set_phase(const SandboxRecord& sandbox, Phase phase);
   Result<> make_lasting(const SandboxRecord& sandbox);
-  Result<> erase(const SandboxRecord& sandbox);
+  Result<> erase(const SandboxRecord& sandbox);  // With its lifecycle and snapshots.
+  // Does nothing if the sandbox has been erased.
+  Result<> put(const SandboxKey& sandbox, const lifecycle::Record& life);
+
+  Result<std::vector<SnapshotRecord>> snapshots(const SandboxKey& sandbox);  // Oldest first.
+  Result<> insert(const SandboxKey& sandbox, const SnapshotRecord& snapshot);
+  Result<> erase_snapshot(const SandboxKey& sandbox, const std::string& id);
+  // Whether any sandbox keeps the snapshot, or would be restored from it.
+  Result<bool> refers_to(const std::string& snapshot);
+
+  Result<std::int64_t> append(const EventRecord& event);  // Returns its number.
+  Result<std::vector<EventRecord>> events(const std::string& owner, std::int64_t after,
+                                          std::size_t limit);
+  Result<EventRange> event_range();
+  Result<> erase_events_up_to(std::int64_t number);
 
   Result<std::vector<ImageRecord>> images();
   Result<> put(const ImageRecord& image);  // Replaces one of the same owner and name.
@@ -60,6 +110,8 @@ class Store {
 
  private:
   explicit Store(Database database) : database_(std::move(database)) {}
+
+  Result<lifecycle::Record> lifecycle_of(const SandboxRecord& sandbox);
 
   Database database_;
 };

@@ -4,6 +4,8 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include <ctime>
+
 #include "tree/access.hpp"
 
 namespace berth::tree {
@@ -12,7 +14,25 @@ namespace {
 // Where the kernel will not say whether there is a writer.
 constexpr std::int64_t longest_write_ns = 2'000'000'000;
 
+constexpr std::uint64_t second = 1'000'000'000;
+
 }  // namespace
+
+std::uint64_t nanoseconds(const timespec& time) {
+  return (static_cast<std::uint64_t>(time.tv_sec) * second) + time.tv_nsec;
+}
+
+std::int64_t file_clock() {
+  timespec now{};
+  ::clock_gettime(CLOCK_REALTIME_COARSE, &now);
+  return static_cast<std::int64_t>(nanoseconds(now));
+}
+
+std::int64_t settles_at(const struct stat& status) {
+  // A time with no fraction is from a file system that counts whole seconds, or pairs of them.
+  const std::uint64_t tick = status.st_ctim.tv_nsec == 0 ? 2 * second : 1;
+  return static_cast<std::int64_t>(nanoseconds(status.st_ctim) + tick);
+}
 
 Settling::Settling(int root, std::function<std::int64_t()> clock) : clock_(std::move(clock)) {
   struct statfs file_system{};

@@ -1,10 +1,28 @@
 #pragma once
 
+#include <sys/stat.h>
+
 #include <cstdint>
 #include <functional>
 #include <optional>
 
 namespace berth::tree {
+
+std::uint64_t nanoseconds(const timespec& time);
+
+// The clock that the kernel stamps files with, in nanoseconds.
+std::int64_t file_clock();
+
+// The time on that clock from which a change to the file is sure to alter its ctime.
+std::int64_t settles_at(const struct stat& status);
+
+// A settled file, and an exact copy of it.
+struct Move {
+  std::uint64_t inode = 0;
+  std::uint64_t changed_ns = 0;
+  std::uint64_t copy_inode = 0;
+  std::uint64_t copy_changed_ns = 0;
+};
 
 // Decides when a file's times can be trusted to show its next change. They cannot if it was last
 // changed within the clock's current tick, or if it has a writer: one long write, or a store to a

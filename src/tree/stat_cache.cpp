@@ -1,18 +1,11 @@
 #include "tree/stat_cache.hpp"
 
-#include <ctime>
-
 #include "tree/bytes.hpp"
 
 namespace berth::tree {
 namespace {
 
 constexpr std::uint32_t format_version = 1;
-constexpr std::uint64_t second = 1'000'000'000;
-
-std::uint64_t nanoseconds(const timespec& time) {
-  return (static_cast<std::uint64_t>(time.tv_sec) * second) + time.tv_nsec;
-}
 
 // FNV-1a. Unlike std::hash it is the same in every build.
 std::uint64_t hash_of(std::string_view name) {
@@ -22,18 +15,6 @@ std::uint64_t hash_of(std::string_view name) {
 }
 
 }  // namespace
-
-std::int64_t file_clock() {
-  timespec now{};
-  ::clock_gettime(CLOCK_REALTIME_COARSE, &now);
-  return static_cast<std::int64_t>(nanoseconds(now));
-}
-
-std::int64_t settles_at(const struct stat& status) {
-  // A time with no fraction is from a file system that counts whole seconds, or pairs of them.
-  const std::uint64_t tick = status.st_ctim.tv_nsec == 0 ? 2 * second : 1;
-  return static_cast<std::int64_t>(nanoseconds(status.st_ctim) + tick);
-}
 
 StatCache::Stamp StatCache::stamp_of(std::string_view name, const struct stat& status) {
   return {status.st_ino, hash_of(name), nanoseconds(status.st_ctim), nanoseconds(status.st_mtim),
@@ -94,6 +75,18 @@ void StatCache::add_file(std::string_view name, const struct stat& status, bool 
                    is_settled && stamp.size == content.size});
   if (content.is_split) lists_.try_emplace(content.digest, list);
   if (!row_numbers_.empty()) row_numbers_.clear();
+}
+
+void StatCache::follow(std::span<const Move> moves) {
+  boost::unordered_flat_map<std::uint64_t, const Move*> by_inode;
+  for (const Move& move : moves) by_inode[move.inode] = &move;
+  for (Row& row : rows_) {
+    const auto found = by_inode.find(row.stamp.inode);
+    if (found == by_inode.end() || found->second->changed_ns != row.stamp.changed_ns) continue;
+    row.stamp.inode = found->second->copy_inode;
+    row.stamp.changed_ns = found->second->copy_changed_ns;
+  }
+  row_numbers_.clear();
 }
 
 std::string StatCache::encode() const {

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -12,6 +13,7 @@
 #include <boost/unordered/unordered_flat_set.hpp>
 
 #include "tree/folder.hpp"
+#include "tree/settling.hpp"
 
 namespace berth::tree {
 
@@ -43,6 +45,8 @@ class StatCache {
   // `is_settled`: any later change to the file is sure to change `status`.
   void add_file(std::string_view name, const struct stat& status, bool is_settled,
                 const Content& content, std::string_view list);
+  // The files have been copied, and the copies are what will be scanned.
+  void follow(std::span<const Move> moves);
   void reserve_like(const StatCache& other) { rows_.reserve(other.rows_.size() + kib); }
   void add_folder(const Digest& digest) { folders_.insert(digest); }
 
@@ -76,11 +80,5 @@ class StatCache {
       0;  // Files are mostly asked for in the order that they were added.
   mutable boost::unordered_flat_map<std::uint64_t, std::uint32_t> row_numbers_;  // Made on demand.
 };
-
-// The clock that the kernel stamps files with, in nanoseconds.
-std::int64_t file_clock();
-
-// The time on that clock from which a change to the file is sure to alter its ctime.
-std::int64_t settles_at(const struct stat& status);
 
 }  // namespace berth::tree

@@ -28,6 +28,8 @@ enum class Type : std::uint8_t {
   inspect,
   list,
   start_tree_job,
+  heartbeat,
+  measure,
 };
 
 // Rises with each request of a session. A reply carries its request's.

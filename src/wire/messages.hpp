@@ -271,4 +271,20 @@ struct List {
   using Reply = CommandList;
 };
 
+struct Heartbeat {
+  static constexpr Type type = Type::heartbeat;
+  using Reply = Done;
+};
+
+// Of all that the guest has started.
+struct Usage {
+  std::uint64_t cpu_ms = 0;          // Also of processes that have ended.
+  std::uint64_t resident_bytes = 0;  // A page that several share counts for each.
+};
+
+struct Measure {
+  static constexpr Type type = Type::measure;
+  using Reply = Usage;
+};
+
 }  // namespace berth::wire

@@ -12,13 +12,29 @@ Result<> take_lease(Repository& repository, Workspace& workspace, const std::str
   if (!workspace.writer.empty()) {
     return fail(Errc::workspace_in_use,
                 "the sandbox {0} is writing to the workspace {1}, which has one writer at a time. "
-                "Remove that sandbox, set workspaceMode (--workspace-mode) to read-only or fork, "
+                "Stop that sandbox, set workspaceMode (--workspace-mode) to read-only or fork, "
                 "or take its lease away with `berth workspace release {2}`",
                 quote(workspace.writer), quote(workspace.key.name), workspace.key.name);
   }
   workspace.writer = sandbox;
   ++workspace.fence;
   return repository.catalog.put(workspace);
+}
+
+Result<> drop_lease(Repository& repository, Workspace& workspace) {
+  workspace.writer.clear();
+  ++workspace.fence;
+  return repository.catalog.put(workspace);
+}
+
+std::optional<Binding> written_by(const store::SandboxRecord& sandbox) {
+  const auto bindings = bindings_of(sandbox);
+  if (bindings.empty() || bindings.front().flow != Flow::commit) return std::nullopt;
+  return bindings.front();
+}
+
+std::string holder_for(const store::SandboxRecord& sandbox, const std::string& snapshot) {
+  return format("{}@{}", sandbox.name, snapshot);
 }
 
 }  // namespace
@@ -58,7 +74,10 @@ Result<std::vector<std::string>> enrol(Repository& repository,
   const WorkspaceChoice& choice = sandbox.spec.workspace;
   std::vector<std::string> to_attach;
   for (const Binding& binding : bindings_of(sandbox)) {
-    if (binding.flow == Flow::feed) continue;  // Made when the first thing is supplied.
+    if (binding.flow == Flow::feed) {  // Made when the first thing is supplied, or by a fork.
+      if (TRY(repository.catalog.workspace(binding.key))) to_attach.push_back(binding.folder);
+      continue;
+    }
     std::optional<Reference> origin;
     if (binding.flow == Flow::commit && choice.mode == WorkspaceMode::fork) {
       origin = {{sandbox.owner, choice.name}, choice.version};
@@ -98,12 +117,85 @@ Result<std::vector<std::string>> withdraw(Repository& repository,
       if (workspace->last_version > 0) pools.push_back(workspace->pool);
       TRY(repository.erase(*workspace));
     } else if (checkout && holds_lease(*checkout, *workspace)) {
-      workspace->writer.clear();
-      ++workspace->fence;
-      TRY(repository.catalog.put(*workspace));
+      TRY(drop_lease(repository, *workspace));
     }
   }
   return pools;
+}
+
+Result<> give_up_lease(Repository& repository, const store::SandboxRecord& sandbox) {
+  const auto binding = written_by(sandbox);
+  if (!binding) return {};
+  Workspace workspace = TRY(repository.find(binding->key));
+  if (!holds_lease(TRY(checkout_of(repository, *binding)), workspace)) return {};
+  return drop_lease(repository, workspace);
+}
+
+Result<Lease> regain_lease(Repository& repository, const store::SandboxRecord& sandbox,
+                           bool is_needed) {
+  const auto binding = written_by(sandbox);
+  if (!binding) return Lease::held;
+  Workspace workspace = TRY(repository.find(binding->key));
+  auto checkout = TRY(checkout_of(repository, *binding));
+  if (!holds_lease(checkout, workspace)) {
+    if (!workspace.writer.empty() && !is_needed) return Lease::anothers;
+    if (!workspace.writer.empty()) {
+      return fail(Errc::workspace_in_use,
+                  "while this sandbox was stopped, the sandbox {0} began writing to the workspace "
+                  "{1}, which has one writer at a time. Stop it with `berth stop {2}`, or take its "
+                  "lease away with `berth workspace release {3}`",
+                  quote(workspace.writer), quote(workspace.key.name), workspace.writer,
+                  workspace.key.name);
+    }
+    TRY(take_lease(repository, workspace, sandbox.name));
+    checkout.fence = workspace.fence;
+    TRY(repository.catalog.put(binding->key, checkout));
+  }
+  return checkout.version == workspace.head ? Lease::held : Lease::held_but_behind;
+}
+
+Result<> rewind(Repository& repository, const store::SandboxRecord& sandbox, std::int64_t version) {
+  const auto binding = written_by(sandbox);
+  if (!binding) return {};
+  return repository.catalog.transaction([&]() -> Result<> {
+    const auto checkout = TRY(checkout_of(repository, *binding));
+    if (checkout.version == version) return {};
+    // If that version has been dropped since, all of the files count as local changes.
+    const Version base = TRY(repository.catalog.version(binding->key, version)).value_or(Version{});
+    return repository.catalog.put(
+        binding->key, store::CheckoutRecord{sandbox.name, version, base.tree, checkout.fence});
+  });
+}
+
+Result<> pin(Repository& repository, const store::SandboxRecord& sandbox,
+             const std::string& snapshot, std::int64_t version) {
+  for (const Binding& binding : bindings_of(sandbox)) {
+    const auto workspace = TRY(repository.catalog.workspace(binding.key));
+    if (!workspace || binding.flow == Flow::merge) continue;
+    const Version held = TRY(
+        repository.version_of(*workspace, binding.flow == Flow::feed ? workspace->head : version));
+    TRY(repository.catalog.put(
+        binding.key, store::CheckoutRecord{holder_for(sandbox, snapshot), held.number, held.tree}));
+  }
+  return {};
+}
+
+Result<> unpin(Repository& repository, const store::SandboxRecord& sandbox,
+               const std::string& snapshot) {
+  for (const Binding& binding : bindings_of(sandbox)) {
+    TRY(repository.catalog.erase_checkout(binding.key, holder_for(sandbox, snapshot)));
+  }
+  return {};
+}
+
+Result<> fork_feeds(Repository& repository, const store::SandboxRecord& sandbox,
+                    const std::string& snapshot, const std::string& fork) {
+  for (const Kind kind : {Kind::history, Kind::files}) {
+    const Key key = key_for(sandbox.owner, kind, sandbox.name);
+    const auto held = TRY(repository.catalog.checkout(key, holder_for(sandbox, snapshot)));
+    if (held) TRY(create(repository, key_for(sandbox.owner, kind, fork), {{key, held->version}}));
+  }
+  return {};
 }
 
 Result<store::CheckoutRecord> checkout_of(Repository& repository, const Binding& binding) {

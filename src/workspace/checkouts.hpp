@@ -37,6 +37,27 @@ Result<std::vector<std::string>> enrol(Repository& repository, const store::Sand
 Result<std::vector<std::string>> withdraw(Repository& repository,
                                           const store::SandboxRecord& sandbox);
 
+enum class Lease : std::uint8_t { anothers, held, held_but_behind };
+
+// For a stop and the start that follows, each in a transaction. The lease is taken again if it is
+// free, and if it is not but `is_needed`, that fails.
+Result<> give_up_lease(Repository& repository, const store::SandboxRecord& sandbox);
+Result<Lease> regain_lease(Repository& repository, const store::SandboxRecord& sandbox,
+                           bool is_needed);
+
+// The sandbox is about to get the files of a snapshot, which are based on this version. Without
+// this, they would be taken for an edit that undoes all later ones.
+Result<> rewind(Repository& repository, const store::SandboxRecord& sandbox, std::int64_t version);
+
+// In a transaction. Keeps this version of the sandbox's workspace, and its feeds as they are, for
+// the forks of a snapshot.
+Result<> pin(Repository& repository, const store::SandboxRecord& sandbox,
+             const std::string& snapshot, std::int64_t version);
+Result<> unpin(Repository& repository, const store::SandboxRecord& sandbox,
+               const std::string& snapshot);
+Result<> fork_feeds(Repository& repository, const store::SandboxRecord& sandbox,
+                    const std::string& snapshot, const std::string& fork);
+
 Result<store::CheckoutRecord> checkout_of(Repository& repository, const Binding& binding);
 
 inline bool holds_lease(const store::CheckoutRecord& checkout, const Workspace& workspace) {

@@ -16,7 +16,7 @@ Result<> check_replaceable(const Workspace& workspace, Force force) {
   }
   if (workspace.writer.empty() || force == Force::yes) return {};
   return fail(Errc::workspace_in_use,
-              "the sandbox {} is writing to the workspace {}. Remove the sandbox first, or use "
+              "the sandbox {} is writing to the workspace {}. Stop the sandbox first, or use "
               "--force: it then gets these files, and its unsaved changes become a side version",
               quote(workspace.writer), quote(workspace.key.name));
 }

@@ -83,6 +83,16 @@ def probe(tmp_path_factory):
     return output.read_bytes()
 
 
+@pytest.fixture(scope="session")
+def shim(tmp_path_factory):
+    """The path of support/shim.c, built to be preloaded."""
+    needs.programs("gcc")
+    output = tmp_path_factory.mktemp("shim") / "shim.so"
+    source = Path(__file__).parent / "support/shim.c"
+    subprocess.run(["gcc", "-shared", "-fPIC", "-o", output, source], check=True)
+    return output
+
+
 @pytest.fixture(autouse=True)
 def scratch():
     """A folder with a short path, for a test that no process may outlive."""

@@ -4,6 +4,8 @@
 #include <array>
 
 #include "api/rest/call.hpp"
+#include "api/rest/event_stream.hpp"
+#include "api/rest/requests.hpp"
 #include "api/rest/views.hpp"
 #include "base/install.hpp"
 #include "base/text.hpp"
@@ -17,8 +19,8 @@ Async<Result<>> health(Call& call) {
 
 Async<Result<>> status(Call& call) {
   const auto sandboxes = call.broker.sandboxes.list(call.owner);
-  const auto running =
-      std::ranges::count(sandboxes, broker::State::running, &broker::Sandbox::state);
+  const auto running = std::ranges::count_if(
+      sandboxes, [](const auto& sandbox) { return sandbox->lifecycle().is_awake(); });
   const broker::Policy& policy = call.broker.context.policy;
   co_return co_await call.reply(200, json::Object{{"version", version()},
                                                   {"pid", ::getpid()},
@@ -56,6 +58,23 @@ Async<Result<>> doctor(Call& call) {
       200, json::Object{{"provider", provider}, {"ok", ok}, {"findings", std::move(views)}});
 }
 
+Async<Result<>> show_settings(Call& call) {
+  const Settings& chosen = call.broker.context.policy.settings;
+  co_return co_await call.reply(200, view_of(resolve(default_settings, chosen)));
+}
+
+Async<Result<>> replace_settings(Call& call) {
+  const json::Value body = CO_TRY(co_await call.json_body());
+  CO_TRY(co_await call.broker.set_settings(CO_TRY(read_settings(body, ""))));
+  co_return co_await show_settings(call);
+}
+
+Async<Result<>> metrics(Call& call) {
+  const http::Response response{200,
+                                {{"Content-Type", "text/plain; version=0.0.4; charset=utf-8"}}};
+  co_return co_await call.exchange.respond(response, call.broker.metrics());
+}
+
 }  // namespace
 
 std::span<const Route> broker_routes() {
@@ -64,6 +83,10 @@ std::span<const Route> broker_routes() {
       Route{"GET", "/v1/status", "", status},
       Route{"GET", "/v1/providers", "", list_providers},
       Route{"POST", "/v1/doctor", "provider", doctor},
+      Route{"GET", "/v1/settings", "", show_settings},
+      Route{"PUT", "/v1/settings", "", replace_settings},
+      Route{"GET", "/v1/events", "after follow sandbox", stream_events},
+      Route{"GET", "/metrics", "", metrics},
   };
   return routes;
 }

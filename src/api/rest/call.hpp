@@ -84,10 +84,12 @@ struct Route {
   std::string_view query;  // The parameters that it takes, separated by spaces.
   Async<Result<>> (*handle)(Call&);
   bool is_public = false;
+  bool is_resumable = false;  // It only watches, so a broker that is stopping does not wait for it.
 };
 
 std::span<const Route> broker_routes();
 std::span<const Route> sandbox_routes();
+std::span<const Route> lifecycle_routes();
 std::span<const Route> command_routes();
 std::span<const Route> file_routes();
 std::span<const Route> image_routes();

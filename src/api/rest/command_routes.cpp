@@ -25,6 +25,13 @@ Result<Target> target_of(const Call& call) {
   return Target{std::move(sandbox), std::move(task)};
 }
 
+// The same for a route that acts on it.
+Async<Result<Target>> awake_target_of(const Call& call) {
+  auto sandbox = CO_TRY(call.sandbox());
+  auto task = CO_TRY(co_await reach_command(*sandbox, call.path_value("id")));
+  co_return Target{std::move(sandbox), std::move(task)};
+}
+
 Async<Result<>> await_start(Call& call, broker::Task& task) {
   const auto started = co_await task.started();
   call.command_started = task.has_started();
@@ -53,8 +60,15 @@ Async<Result<>> exec(Call& call) {
   const auto request = CO_TRY(read_command_request(fields));
   const auto sandbox = CO_TRY(call.sandbox());
 
-  const auto task = CO_TRY(co_await begin_awaited(*sandbox, request));
-  const auto watch = call.exchange.on_hangup([&] { task->interrupt(); });
+  std::unique_ptr<broker::Task> task;
+  bool has_left = false;
+  const auto watch = call.exchange.on_hangup([&] {
+    has_left = true;
+    if (task) task->interrupt();
+  });
+  const broker::Access access = CO_TRY(co_await sandbox->open());
+  if (has_left) co_return fail(Errc::disconnected, "the client went away");
+  task = begin_awaited(*sandbox, access, request);
   CO_TRY(co_await await_start(call, *task));
   const auto collected = CO_TRY(co_await collect(*task, limit));
 
@@ -62,6 +76,7 @@ Async<Result<>> exec(Call& call) {
   add_stream(result, "stdout", collected.out);
   add_stream(result, "stderr", collected.err);
   result["id"] = task->id();
+  if (access.woken) result["wake"] = view_of(*access.woken);
   co_return co_await call.reply(200, std::move(result));
 }
 
@@ -73,10 +88,13 @@ Async<Result<>> start(Call& call) {
   const auto idempotency = CO_TRY(call.idempotency(body));
   const auto sandbox = CO_TRY(call.sandbox());
 
-  const auto task = CO_TRY(co_await begin_background(*sandbox, request, idempotency));
+  const broker::Access access = CO_TRY(co_await sandbox->open());
+  const auto task = co_await begin_background(*sandbox, access, request, idempotency);
   CO_TRY(co_await await_start(call, *task));
   const auto info = CO_TRY(co_await task->inspect());
-  co_return co_await call.reply(201, view_of(info, *sandbox));
+  json::Object view = view_of(info, *sandbox);
+  if (access.woken) view["wake"] = view_of(*access.woken);
+  co_return co_await call.reply(201, std::move(view));
 }
 
 Async<Result<>> list(Call& call) {
@@ -95,7 +113,7 @@ Async<Result<>> inspect(Call& call) {
 }
 
 Async<Result<>> kill(Call& call) {
-  const auto target = CO_TRY(target_of(call));
+  const auto target = CO_TRY(co_await awake_target_of(call));
   const auto info = CO_TRY(co_await target.task->kill());
   co_return co_await call.reply(200, view_of(info, *target.sandbox));
 }
@@ -121,7 +139,7 @@ Async<Result<>> read_output(Call& call) {
 }
 
 Async<Result<>> write_input(Call& call) {
-  const auto target = CO_TRY(target_of(call));
+  const auto target = CO_TRY(co_await awake_target_of(call));
   const bool close = CO_TRY(call.flag("close"));
   for (bool at_end = false; !at_end;) {
     std::string piece = CO_TRY(co_await call.exchange.read_some());
@@ -138,7 +156,7 @@ Async<Result<>> signal(Call& call) {
   const json::Value body = CO_TRY(co_await call.json_body());
   Fields fields(body);
   const int number = CO_TRY(read_signal(fields));
-  const auto target = CO_TRY(target_of(call));
+  const auto target = CO_TRY(co_await awake_target_of(call));
   CO_TRY(co_await target.task->signal(number));
   co_return co_await call.reply_empty();
 }
@@ -163,8 +181,10 @@ std::span<const Route> command_routes() {
       Route{"GET", "/v1/sandboxes/{name}/processes", "cursor limit", list},
       Route{"GET", "/v1/sandboxes/{name}/processes/{id}", "", inspect},
       Route{"DELETE", "/v1/sandboxes/{name}/processes/{id}", "", kill},
-      Route{"GET", "/v1/sandboxes/{name}/processes/{id}/output", "offset waitMs", read_output},
-      Route{"GET", "/v1/sandboxes/{name}/processes/{id}/attach", "offset", stream_attach},
+      Route{"GET", "/v1/sandboxes/{name}/processes/{id}/output", "offset waitMs", read_output,
+            false, true},
+      Route{"GET", "/v1/sandboxes/{name}/processes/{id}/attach", "offset", stream_attach, false,
+            true},
       Route{"POST", "/v1/sandboxes/{name}/processes/{id}/input", "close", write_input},
       Route{"POST", "/v1/sandboxes/{name}/processes/{id}/signal", "", signal},
       Route{"POST", "/v1/sandboxes/{name}/processes/{id}/resize", "", resize},

@@ -32,17 +32,21 @@ Result<broker::CommandRequest> read_command(const json::Value& value, const char
   return read_command_request(fields);
 }
 
-Async<Result<>> follow(Session& session, const broker::Sandbox& sandbox) {
-  CO_TRY(co_await session.relay.tell("started", {{"id", session.task->id()}}));
+Async<Result<>> follow(Session& session, const broker::Sandbox& sandbox,
+                       const std::optional<broker::Woken>& woken = {}) {
+  json::Object started{{"id", session.task->id()}};
+  if (woken) started["wake"] = view_of(*woken);
+  CO_TRY(co_await session.relay.tell("started", std::move(started)));
   const wire::Outcome outcome = CO_TRY(co_await session.relay.carry(*session.task));
   co_return co_await session.relay.tell("exit", view_of(outcome, sandbox));
 }
 
 Async<Result<>> run_command(Session& session, broker::Sandbox& sandbox,
                             const broker::CommandRequest& request) {
-  session.task = CO_TRY(co_await begin_awaited(sandbox, request));
+  const broker::Access access = CO_TRY(co_await sandbox.open());
+  session.task = begin_awaited(sandbox, access, request);
   CO_TRY(co_await session.task->started());
-  co_return co_await follow(session, sandbox);
+  co_return co_await follow(session, sandbox, access.woken);
 }
 
 Async<Result<>> exec(Session& session, broker::Sandbox& sandbox) {

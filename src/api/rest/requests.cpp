@@ -5,16 +5,6 @@
 namespace berth::api {
 namespace {
 
-Result<Settings> read_settings(const json::Value& value) {
-  Fields fields(value, "settings.");
-  const Settings settings{.cpu_cores = fields.number("cpuCores"),
-                          .memory_mib = fields.integer("memoryMib"),
-                          .max_processes = fields.integer("maxProcesses"),
-                          .sandbox_timeout_ms = fields.integer("sandboxTimeoutMs")};
-  TRY(fields.finish());
-  return settings;
-}
-
 Result<std::optional<EgressMode>> read_egress(const json::Value& value) {
   Fields fields(value, "egress.");
   const auto mode = parse_egress_mode(fields.text("mode").value_or(""));
@@ -40,6 +30,16 @@ std::optional<WorkspaceMode> read_workspace_mode(Fields& fields) {
 
 }  // namespace
 
+Result<Settings> read_settings(const json::Value& value, const char* path) {
+  Fields fields(value, path);
+  const Settings settings{.cpu_cores = fields.number("cpuCores"),
+                          .memory_mib = fields.integer("memoryMib"),
+                          .max_processes = fields.integer("maxProcesses"),
+                          .sandbox_timeout_ms = fields.integer("sandboxTimeoutMs")};
+  TRY(fields.finish());
+  return settings;
+}
+
 Result<SandboxRequest> read_sandbox_request(const json::Value& value) {
   Fields fields(value);
   SandboxRequest request{.name = fields.text("name"),
@@ -54,9 +54,10 @@ Result<SandboxRequest> read_sandbox_request(const json::Value& value) {
                          .workspace_mode = read_workspace_mode(fields),
                          .workspace_version = fields.integer("workspaceVersion"),
                          .workspace_path = fields.text("workspacePath"),
-                         .agent = fields.text("agent")};
+                         .agent = fields.text("agent"),
+                         .idle_timeout_ms = fields.integer("idleTimeoutMs")};
   if (const auto* settings = fields.value("settings"))
-    request.settings = TRY(read_settings(*settings));
+    request.settings = TRY(read_settings(*settings, "settings."));
   if (const auto* egress = fields.value("egress")) request.egress = TRY(read_egress(*egress));
   TRY(fields.finish());
   return request;

@@ -2,6 +2,7 @@
 #include <array>
 
 #include "api/rest/call.hpp"
+#include "api/rest/problem.hpp"
 #include "api/rest/requests.hpp"
 #include "api/rest/views.hpp"
 #include "api/rest/workspace_views.hpp"
@@ -41,22 +42,42 @@ Async<Result<>> list(Call& call) {
 
 Async<Result<>> inspect(Call& call) {
   const auto sandbox = CO_TRY(call.sandbox());
-  co_return co_await call.reply(200, view_of(*sandbox));
+  const broker::Usage usage = co_await sandbox->measure();
+  json::Object view = view_of(*sandbox);
+  view["usage"] = view_of(usage);
+  co_return co_await call.reply(200, std::move(view));
+}
+
+Result<broker::Removal> removal_of(const Call& call) {
+  return TRY(call.flag("force")) ? broker::Removal::forced : broker::Removal::careful;
 }
 
 Async<Result<>> remove(Call& call) {
   const auto sandbox = CO_TRY(call.sandbox());
-  const auto removal =
-      CO_TRY(call.flag("force")) ? broker::Removal::forced : broker::Removal::careful;
+  const auto removal = CO_TRY(removal_of(call));
   const auto report = CO_TRY(co_await call.broker.sandboxes.remove(sandbox, removal));
   if (report.folders.empty()) co_return co_await call.reply_empty();
   co_return co_await call.reply(200, view_of(report));
 }
 
-Async<Result<>> checkpoint(Call& call) {
-  const auto sandbox = CO_TRY(call.sandbox());
-  const auto report = CO_TRY(co_await sandbox->checkpoint(CO_TRY(call.flag("full"))));
-  co_return co_await call.reply(200, view_of(report));
+Async<Result<>> remove_by_label(Call& call) {
+  if (CO_TRY(call.required("label")).empty()) {
+    co_return fail(Errc::invalid_request, "'label' must be KEY=VALUE, or KEY for any value");
+  }
+  const auto removal = CO_TRY(removal_of(call));
+  auto doomed = call.broker.sandboxes.list(call.owner);
+  std::erase_if(doomed, [&](const auto& sandbox) { return !has_labels(*sandbox, call.query); });
+  const auto results = co_await call.broker.sandboxes.remove_all(doomed, removal);
+
+  json::Array items;
+  for (std::size_t index = 0; index < doomed.size(); ++index) {
+    const auto& result = results[index];
+    json::Object item{{"name", doomed[index]->record().name}, {"removed", result.has_value()}};
+    if (!result) item["error"] = problem_of(result.error());
+    if (result && !result->folders.empty()) item["commit"] = view_of(*result);
+    items.emplace_back(std::move(item));
+  }
+  co_return co_await call.reply(200, json::Object{{"items", std::move(items)}});
 }
 
 }  // namespace
@@ -65,9 +86,9 @@ std::span<const Route> sandbox_routes() {
   static constexpr std::array routes{
       Route{"POST", "/v1/sandboxes", "", create},
       Route{"GET", "/v1/sandboxes", "cursor limit label", list},
+      Route{"DELETE", "/v1/sandboxes", "force label", remove_by_label},
       Route{"GET", "/v1/sandboxes/{name}", "", inspect},
       Route{"DELETE", "/v1/sandboxes/{name}", "force", remove},
-      Route{"POST", "/v1/sandboxes/{name}/checkpoint", "full", checkpoint},
   };
   return routes;
 }

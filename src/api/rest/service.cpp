@@ -16,8 +16,8 @@ const std::vector<Route>& all_routes() {
   static const auto all = [] {
     std::vector<Route> routes;
     for (const auto group :
-         {command_routes(), file_routes(), sandbox_routes(), feed_routes(), workspace_routes(),
-          version_routes(), agent_routes(), image_routes(), broker_routes()}) {
+         {command_routes(), file_routes(), sandbox_routes(), lifecycle_routes(), feed_routes(),
+          workspace_routes(), version_routes(), agent_routes(), image_routes(), broker_routes()}) {
       routes.insert(routes.end(), group.begin(), group.end());
     }
     return routes;
@@ -106,6 +106,15 @@ Async<Result<>> dispatch(Call& call, const Lookup& lookup, const std::string& to
   if (const auto mark = request.target.find('?'); mark != std::string::npos) {
     call.query = CO_TRY(parse_query(request.target.substr(mark + 1), *lookup.route));
   }
+  broker::Context& context = call.broker.context;
+  if (context.is_draining)
+    co_return fail(Errc::unavailable, "the broker is stopping; try again shortly");
+  const int weight = lookup.route->is_resumable ? 0 : 1;
+  context.calls_under_way += weight;
+  const Defer leave([&] {
+    context.calls_under_way -= weight;
+    context.work_ended.notify();
+  });
   co_return co_await lookup.route->handle(call);
 }
 
@@ -136,6 +145,10 @@ Async<> handle(broker::Broker& broker, const std::string& token, http::Exchange&
   }
 
   if (handled && lookup.route->is_public) co_return;
+  broker.context.metrics.add(broker::Metrics::Name::requests,
+                             {{"method", lookup.route != nullptr ? lookup.route->method : ""},
+                              {"route", lookup.route != nullptr ? lookup.route->path : ""},
+                              {"status", std::to_string(exchange.status())}});
 
   // The route's pattern and not the target, whose query can hold anything.
   const bool is_ours = !handled && status_of(handled.error().code) == 500;

@@ -16,11 +16,34 @@ const char* named(Enum value, const std::array<const char*, Count>& names) {
   return names[std::min<std::size_t>(std::to_underlying(value), Count - 1)];
 }
 
-json::Object view_of(const Settings& settings) {
-  json::Object view;
-  if (settings.cpu_cores) view["cpuCores"] = *settings.cpu_cores;
-  if (settings.memory_mib) view["memoryMib"] = *settings.memory_mib;
-  if (settings.max_processes) view["maxProcesses"] = *settings.max_processes;
+void add_lifecycle(json::Object& view, const broker::Sandbox& sandbox) {
+  const lifecycle::Lifecycle& life = sandbox.lifecycle();
+  const lifecycle::Record& record = life.record();
+  view["idleTimeoutMs"] = life.idle_timeout();
+  if (life.is_awake()) view["startedAt"] = format_time(record.started);
+  for (const auto& [key, time] : {std::pair("idleAt", life.idle_deadline(unix_time_ms())),
+                                  std::pair("expiresAt", life.expiry())}) {
+    if (time != lifecycle::never) view[key] = format_time(time);
+  }
+  if (sandbox.last_woken()) view["lastWake"] = view_of(*sandbox.last_woken());
+  const bool is_down =
+      record.state == broker::State::stopped || record.state == broker::State::failed;
+  if (is_down && record.stopped != 0) {
+    view["lastStop"] = json::Object{{"reason", name_of(record.stop_reason)},
+                                    {"at", format_time(record.stopped)},
+                                    {"saved", record.is_saved}};
+  }
+}
+
+json::Object view_of(const lifecycle::Traits& traits) {
+  json::Object view{{"savedState", named(traits.saved_state, std::array{"in_place", "snapshot"})},
+                    {"pause", traits.pauses},
+                    {"snapshots", traits.snapshots},
+                    {"snapshotStopsMachine", traits.snapshot_stops_machine},
+                    {"stopKeepsProcesses", traits.stop_keeps_processes},
+                    {"idleOwner", traits.owns_idleness ? "provider" : "broker"}};
+  if (traits.default_idle) view["defaultIdleMs"] = *traits.default_idle;
+  if (traits.max_lifetime) view["maxLifetimeMs"] = *traits.max_lifetime;
   return view;
 }
 
@@ -39,6 +62,38 @@ json::Array array_of(const std::vector<std::string>& texts) {
 
 std::string mode_text(std::uint32_t mode) {
   return format("{:04o}", mode & 07777);
+}
+
+json::Object view_of(const Settings& settings) {
+  json::Object view;
+  if (settings.cpu_cores) view["cpuCores"] = *settings.cpu_cores;
+  if (settings.memory_mib) view["memoryMib"] = *settings.memory_mib;
+  if (settings.max_processes) view["maxProcesses"] = *settings.max_processes;
+  if (settings.sandbox_timeout_ms) view["sandboxTimeoutMs"] = *settings.sandbox_timeout_ms;
+  return view;
+}
+
+json::Object view_of(const broker::Woken& woken) {
+  return {{"how", name_of(woken.wake.how)},
+          {"processesSurvived", woken.wake.processes_survived},
+          {"at", format_time(woken.time_ms)},
+          {"notes", array_of(woken.notes)}};
+}
+
+json::Object view_of(const broker::Usage& usage) {
+  json::Object view;
+  if (usage.cpu_ms) view["cpuMs"] = *usage.cpu_ms;
+  if (usage.memory_bytes) view["memoryBytes"] = *usage.memory_bytes;
+  if (usage.disk_bytes) view["diskBytes"] = *usage.disk_bytes;
+  return view;
+}
+
+json::Object view_of(const store::SnapshotRecord& snapshot, const broker::Sandbox& sandbox) {
+  return {{"id", snapshot.id},
+          {"sandbox", sandbox.record().name},
+          {"workspace", sandbox.folders().workspace()->key.name},
+          {"version", snapshot.version},
+          {"createdAt", format_time(snapshot.created_ms)}};
 }
 
 json::Object view_of(const broker::Sandbox& sandbox) {
@@ -74,6 +129,7 @@ json::Object view_of(const broker::Sandbox& sandbox) {
          {"privateWorkspace", workspace::kind_of(binding->key) == workspace::Kind::sandbox}});
   }
   if (!spec.agent.empty()) view["agent"] = spec.agent;
+  add_lifecycle(view, sandbox);
   return view;
 }
 
@@ -89,6 +145,10 @@ json::Object view_of(const wire::Outcome& outcome, const broker::Sandbox& sandbo
   if (const auto limit = sandbox.spec().settings.memory_mib;
       limit && outcome.reason == Reason::out_of_memory) {
     view["memoryLimitMib"] = *limit;
+  }
+  const bool is_stopping = sandbox.state() == broker::State::stopping && !sandbox.is_removing();
+  if (is_stopping && outcome.reason == Reason::cancelled) {
+    view["stopReason"] = name_of(sandbox.lifecycle().record().stop_reason);
   }
   return view;
 }
@@ -135,15 +195,19 @@ json::Object view_of(const provider::Capabilities& capabilities) {
   if (capabilities.limits_cpu) settings.emplace_back("cpuCores");
   if (capabilities.limits_memory) settings.emplace_back("memoryMib");
   if (capabilities.limits_processes) settings.emplace_back("maxProcesses");
-  return {{"isolation", named(capabilities.isolation, std::array{"none", "namespaces"})},
-          {"egressModes", std::move(egress_modes)},
-          {"settings", std::move(settings)},
-          {"images", capabilities.images},
-          {"writableRootfs", capabilities.writable_root},
-          {"switchUser", capabilities.switch_user},
-          {"survivesOutOfMemory", capabilities.survives_out_of_memory},
-          {"readOnlyPaths", capabilities.read_only_paths},
-          {"reportsLimits", capabilities.reports_limits}};
+  if (capabilities.limits_lifetime) settings.emplace_back("sandboxTimeoutMs");
+  json::Object view{{"isolation", named(capabilities.isolation, std::array{"none", "namespaces"})},
+                    {"egressModes", std::move(egress_modes)},
+                    {"settings", std::move(settings)},
+                    {"images", capabilities.images},
+                    {"writableRootfs", capabilities.writable_root},
+                    {"switchUser", capabilities.switch_user},
+                    {"survivesOutOfMemory", capabilities.survives_out_of_memory},
+                    {"readOnlyPaths", capabilities.read_only_paths},
+                    {"reportsLimits", capabilities.reports_limits}};
+  const json::Object traits = view_of(capabilities.lifecycle);
+  view.insert(traits.begin(), traits.end());
+  return view;
 }
 
 json::Object view_of(const Finding& finding) {

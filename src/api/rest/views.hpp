@@ -10,6 +10,10 @@
 namespace berth::api {
 
 json::Object view_of(const broker::Sandbox& sandbox);
+json::Object view_of(const Settings& settings);
+json::Object view_of(const broker::Woken& woken);
+json::Object view_of(const broker::Usage& usage);
+json::Object view_of(const store::SnapshotRecord& snapshot, const broker::Sandbox& sandbox);
 json::Object view_of(const wire::Outcome& outcome, const broker::Sandbox& sandbox);
 json::Object view_of(const wire::CommandInfo& command, const broker::Sandbox& sandbox);
 json::Object view_of(const wire::FileInfo& file);

@@ -108,7 +108,7 @@ json::Object view_of(const workspace::Key& key, const workspace::Synced& synced)
 // The workspace's own fields are at the top, and an agent's folders are under their names.
 json::Object view_of(const broker::Report& report) {
   json::Object view;
-  std::vector<std::string> notes;
+  std::vector<std::string> notes = report.notes;
   for (const broker::FolderReport& folder : report.folders) {
     json::Object part = view_of(folder.binding.key, folder.synced);
     if (folder.error) part["error"] = problem_of(*folder.error);

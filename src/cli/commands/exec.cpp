@@ -33,6 +33,7 @@ Examples:
     if (!detach_) co_return co_await relay_in_sandbox(std::move(broker), sandbox_, invocation_);
     const std::string route = sandbox_route(sandbox_) + "/processes";
     const auto process = CO_TRY(co_await broker.call("POST", route, invocation_.request()));
+    print_notes(object_at(process, "wake"));
     CO_TRY(print(printable(text_at(process, "id")) + "\n"));
     co_return success;
   }

@@ -14,11 +14,17 @@ std::string yes_or_no(bool value) {
 Row row_of(const json::Object& provider) {
   const json::Object& capabilities = object_at(provider, "capabilities");
   const auto settings = texts_at(capabilities, "settings");
+  const std::int64_t cap = number_at(capabilities, "maxLifetimeMs");
   return {text_at(provider, "name"),
           yes_or_no(flag_at(provider, "default")),
           yes_or_no(flag_at(provider, "available")),
           text_at(capabilities, "isolation"),
           yes_or_no(flag_at(capabilities, "images")),
+          text_at(capabilities, "savedState"),
+          yes_or_no(flag_at(capabilities, "pause")),
+          yes_or_no(flag_at(capabilities, "snapshots")),
+          text_at(capabilities, "idleOwner"),
+          cap == 0 ? "none" : format("{}m", cap / 60'000),
           settings.empty() ? "none" : join(settings, ",")};
 }
 
@@ -44,7 +50,8 @@ Example:
   Async<Result<Exit>> run() override {
     auto broker = CO_TRY(Broker::find());
     const auto items = CO_TRY(co_await broker.list("/v1/providers"));
-    const Row headings{"NAME", "DEFAULT", "AVAILABLE", "ISOLATION", "IMAGES", "LIMITS"};
+    const Row headings{"NAME",  "DEFAULT", "AVAILABLE", "ISOLATION", "IMAGES",  "STATE",
+                       "PAUSE", "FORK",    "IDLE",      "CAP",       "SETTINGS"};
     CO_TRY(print_listing(items, as_json_, {headings, row_of}));
     std::string remarks;
     for (const auto& provider : items) remarks += remarks_on(object_of(provider));

@@ -1,5 +1,8 @@
 #include <unistd.h>
 
+#include <algorithm>
+
+#include "base/text.hpp"
 #include "cli/broker.hpp"
 #include "cli/command.hpp"
 #include "cli/output.hpp"
@@ -9,16 +12,52 @@ namespace {
 
 class Rm final : public Command {
   void describe(Syntax& syntax) override {
-    syntax.operand("NAME", into(sandboxes_), Count::at_least_one);
+    syntax.operand("NAME", into(sandboxes_), Count::any);
+    syntax.option("--label", "K=V", into(labels_),
+                  "In place of names: all with this label. May repeat");
     syntax.flag("-f,--force", force_,
                 "Ask nothing, and go on if a sandbox is missing or cannot be saved");
     syntax.details = R"(
 A named workspace is saved first, and stays; if that fails, the sandbox is kept. A
-private workspace goes with its sandbox, so on a terminal berth asks first.
+private workspace and snapshots go with their sandbox, so on a terminal berth asks
+first.
 
-Example:
+Examples:
   berth rm dev build
+  berth rm --label run=7
 )";
+  }
+
+  [[nodiscard]] Result<> validate() const override {
+    if (std::ranges::count(labels_, "") > 0) return fail(Errc::invalid_request, "--label is empty");
+    if (sandboxes_.empty() != labels_.empty()) return {};
+    return fail(Errc::invalid_request, "give either a NAME, or --label");
+  }
+
+  Async<Result<Exit>> remove_labelled(Broker& broker) const {
+    std::string route = "/v1/sandboxes";
+    for (const auto& label : labels_) route = with_query(route, "label", label);
+    if (!force_ && ::isatty(STDIN_FILENO) != 0) {
+      const auto count = std::ssize(CO_TRY(co_await broker.list(route)));
+      if (count > 0 &&
+          !confirm(format("Remove {} for good?", counted(count, "sandbox", "sandboxes")))) {
+        co_return answer_is_no;
+      }
+    }
+    const auto reply =
+        CO_TRY(co_await broker.call("DELETE", with_query(route, "force", force_ ? "true" : "")));
+    Exit ending = success;
+    for (const auto& item : array_at(reply, "items")) {
+      const json::Object& result = object_of(item);
+      print_notes(object_at(result, "commit"));
+      if (flag_at(result, "removed")) {
+        CO_TRY(print(printable(text_at(result, "name")) + "\n"));
+      } else {
+        warn(text_at(object_at(result, "error"), "detail"));
+        ending = own_failure;
+      }
+    }
+    co_return ending;
   }
 
   Async<Result<Exit>> remove(Broker& broker, const std::string& name) const {
@@ -38,11 +77,13 @@ Example:
 
   Async<Result<Exit>> run() override {
     auto broker = CO_TRY(Broker::find());
+    if (!labels_.empty()) co_return co_await remove_labelled(broker);
     co_return co_await for_each(sandboxes_,
                                 [&](const std::string& name) { return remove(broker, name); });
   }
 
   std::vector<std::string> sandboxes_;
+  std::vector<std::string> labels_;
   bool force_ = false;
 };
 

@@ -2,8 +2,10 @@
 
 #include <array>
 #include <csignal>
+#include <cstdio>
 #include <set>
 
+#include "base/disk_use.hpp"
 #include "base/files.hpp"
 #include "base/install.hpp"
 #include "base/process.hpp"
@@ -13,16 +15,39 @@
 namespace berth::provider {
 namespace {
 
+using lifecycle::Presence;
+
+struct GuestRecord {
+  ProcessIdentity process;
+  std::int64_t started_ms = 0;
+};
+
+GuestRecord read_record(const std::string& folder) {
+  const auto bytes = read_file(AT_FDCWD, folder + "/record");
+  return wire::decode<GuestRecord>(bytes.value_or("")).value_or(GuestRecord{});
+}
+
+lifecycle::Sighting sight(const std::string& folder) {
+  const GuestRecord record = read_record(folder);
+  if (is_running(record.process)) return {Presence::running, record.started_ms};
+  return {exists(AT_FDCWD, folder) ? Presence::stopped : Presence::none};
+}
+
 // On SIGTERM the guest kills all that it started, and then exits.
 Result<> end_guest(const std::string& folder) {
-  const std::string record = folder + "/record";
-  const auto identity = wire::decode<ProcessIdentity>(read_file(AT_FDCWD, record).value_or(""));
-  if (const auto guest = identity ? PidFd::reattach(*identity) : std::nullopt) {
+  if (const auto guest = PidFd::reattach(read_record(folder).process)) {
     TRY(guest->signal(SIGTERM));
     TRY(guest->signal(SIGCONT));
     if (!guest->wait(Seconds(10))) TRY(guest->signal(SIGKILL));
   }
-  return remove_tree(AT_FDCWD, record);
+  return remove_tree(AT_FDCWD, folder + "/record");
+}
+
+// Renamed first, so that a crash never leaves a part of the machine under its name.
+Result<> remove_folder(const std::string& folder) {
+  const std::string doomed = folder + ".gone";
+  TRY(remove_tree(AT_FDCWD, doomed));
+  return remove_tree(AT_FDCWD, std::rename(folder.c_str(), doomed.c_str()) == 0 ? doomed : folder);
 }
 
 Result<> start_guest(const std::string& folder, const MachineSpec& machine,
@@ -54,7 +79,8 @@ Result<> start_guest(const std::string& folder, const MachineSpec& machine,
   const pid_t pid = TRY(spawn(argv, {}, fds));
 
   // A guest that gets no secret exits, so none can be left running without a record.
-  TRY(write_file(AT_FDCWD, folder + "/record", wire::encode(TRY(identify(pid))), 0600));
+  TRY(write_file(AT_FDCWD, folder + "/record",
+                 wire::encode(GuestRecord{TRY(identify(pid)), unix_time_ms()}), 0600));
   return write_all(secret.write.get(), machine.guest_secret);
 }
 
@@ -72,10 +98,41 @@ class LocalProvider final : public Provider {
     co_return description;
   }
 
-  Async<Result<>> start(const MachineSpec& machine) override {
+  Async<Result<>> create(const MachineSpec& machine, const std::string& /*snapshot*/) override {
     co_return co_await async::offload(async::Lane::blocking, [&] {
       return start_guest(folder_of(machine.id), machine, sockets_);
     });
+  }
+
+  Async<Result<bool>> resume(const MachineSpec& machine) override {
+    if (CO_TRY(co_await probe(machine.id)).presence == Presence::none) {
+      co_return fail(Errc::machine_lost, "the machine's folder is gone");
+    }
+    CO_TRY(co_await create(machine, ""));
+    co_return false;
+  }
+
+  Async<Result<lifecycle::Sighting>> probe(const std::string& id) override {
+    co_return co_await async::offload(async::Lane::blocking, [&] { return sight(folder_of(id)); });
+  }
+
+  Async<Result<Inventory>> inventory() override {
+    co_return co_await async::offload(async::Lane::blocking, [&]() -> Result<Inventory> {
+      Inventory inventory;
+      if (!exists(AT_FDCWD, folder_of(""))) return inventory;
+      for (const auto& name :
+           TRY(sorted_names(TRY(open_directory(AT_FDCWD, folder_of(""))).get()))) {
+        const std::string id = name.substr(0, name.find('.'));
+        inventory.machines[id] = sight(folder_of(id));
+      }
+      return inventory;
+    });
+  }
+
+  Async<Result<Usage>> measure(const std::string& id, bool with_disk) override {
+    if (!with_disk) co_return Usage{};
+    co_return Usage{.disk_bytes = co_await async::offload(
+                        async::Lane::blocking, [&] { return disk_use(AT_FDCWD, folder_of(id)); })};
   }
 
   Async<Result<std::unique_ptr<ByteStream>>> connect(const std::string& id) override {
@@ -92,7 +149,7 @@ class LocalProvider final : public Provider {
   Async<Result<>> destroy(const std::string& id) override {
     CO_TRY(co_await stop(id));
     co_return co_await async::offload(async::Lane::blocking,
-                                      [&] { return remove_tree(AT_FDCWD, folder_of(id)); });
+                                      [&] { return remove_folder(folder_of(id)); });
   }
 
  private:

@@ -1,29 +1,41 @@
 #include "provider/native/native_provider.hpp"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <cmath>
 
 #include "base/files.hpp"
 #include "provider/guest_socket.hpp"
 #include "provider/native/launcher_client.hpp"
+#include "wire/codec.hpp"
 
 namespace berth::provider {
 namespace {
 
 using launcher::Action;
 
-Description description_of(launcher::Facts facts) {
-  return {.capabilities{.isolation = Isolation::namespaces,
-                        .egress_modes = {EgressMode::off},
-                        .limits_cpu = facts.limits_cpu,
-                        .limits_memory = facts.limits_memory,
-                        .limits_processes = facts.limits_processes,
-                        .images = true,
-                        .writable_root = facts.has_writable_root,
-                        .writable_host_image = facts.has_writable_host_image,
-                        .switch_user = facts.has_id_range,
-                        .survives_out_of_memory = facts.limits_memory,
-                        .read_only_paths = true},
-          .findings = std::move(facts.findings)};
+using lifecycle::Presence;
+using lifecycle::SavedState;
+
+Description description_of(launcher::Facts facts, SavedState wanted) {
+  return {
+      .capabilities{.isolation = Isolation::namespaces,
+                    .egress_modes = {EgressMode::off},
+                    .limits_cpu = facts.limits_cpu,
+                    .limits_memory = facts.limits_memory,
+                    .limits_processes = facts.limits_processes,
+                    .images = true,
+                    .writable_root = facts.has_writable_root,
+                    .writable_host_image = facts.has_writable_host_image,
+                    .switch_user = facts.has_id_range,
+                    .survives_out_of_memory = facts.limits_memory,
+                    .read_only_paths = true,
+                    .lifecycle{.saved_state = facts.has_overlays ? wanted : SavedState::in_place,
+                               .pauses = facts.has_freezer,
+                               .pause_keeps_guest = true,
+                               .snapshots = facts.has_overlays}},
+      .findings = std::move(facts.findings)};
 }
 
 launcher::Limits limits_of(const Settings& settings) {
@@ -36,6 +48,32 @@ launcher::Limits limits_of(const Settings& settings) {
           .processes = static_cast<std::uint32_t>(processes.value_or(0))};
 }
 
+launcher::Request request_for(Action action, const MachineSpec& machine,
+                              const std::string& snapshot = "") {
+  launcher::Request request{.action = action,
+                            .id = machine.id,
+                            .image = machine.image_id,
+                            .user = machine.user,
+                            .writable_root = machine.writable_root,
+                            .limits = limits_of(machine.settings),
+                            .snapshot = snapshot};
+  for (const auto& [name, is_read_only] : machine.supplied) {
+    request.supplied.push_back({name, is_read_only});
+  }
+  return request;
+}
+
+lifecycle::Sighting sighting_of(const launcher::Machine& machine) {
+  if (!machine.is_running) return {machine.exists ? Presence::stopped : Presence::none};
+  return {machine.is_frozen ? Presence::paused : Presence::running, machine.started_ms};
+}
+
+SavedState saved_state_option(const StringMap& options) {
+  const auto found = options.find("saved_state");
+  return found != options.end() && found->second == "snapshot" ? SavedState::snapshot
+                                                               : SavedState::in_place;
+}
+
 std::string cgroup_option(const StringMap& options) {
   const auto found = options.find("cgroup");
   if (found == options.end()) return "";
@@ -46,7 +84,8 @@ class NativeProvider final : public Provider {
  public:
   explicit NativeProvider(const Context& context)
       : launcher_(context.home + "/native", cgroup_option(context.options)),
-        sockets_(context.home) {
+        sockets_(context.home),
+        saved_state_(saved_state_option(context.options)) {
     if (context.eager) ignore(launcher_.ensure_running());  // `describe` reports a failure.
   }
 
@@ -55,9 +94,9 @@ class NativeProvider final : public Provider {
     auto reply = co_await launcher_.call({.action = Action::describe});
     if (!reply) {
       co_return description_of(
-          {.findings{{"launcher", Finding::Verdict::failed, reply.error().message}}});
+          {.findings{{"launcher", Finding::Verdict::failed, reply.error().message}}}, saved_state_);
     }
-    description_ = description_of(std::move(reply->facts));
+    description_ = description_of(std::move(reply->facts), saved_state_);
     if (description_.available()) {
       described_generation_ = launcher_.generation();
     } else {
@@ -66,11 +105,53 @@ class NativeProvider final : public Provider {
     co_return description_;
   }
 
-  Async<Result<>> start(const MachineSpec& machine) override {
-    auto launched = co_await launch(machine);
-    if (launched || launched.error().code != Errc::conflict) co_return launched;
-    CO_TRY(co_await stop(machine.id));
-    co_return co_await launch(machine);
+  Async<Result<>> create(const MachineSpec& machine, const std::string& snapshot) override {
+    if (!snapshot.empty()) {
+      CO_TRY(co_await tell(request_for(Action::restore_snapshot, machine, snapshot)));
+    }
+    co_return co_await launch(machine, false);
+  }
+
+  Async<Result<bool>> resume(const MachineSpec& machine) override {
+    auto launched = co_await launch(machine, true);
+    if (!launched && launched.error().code == Errc::conflict) {
+      CO_TRY(co_await stop(machine.id));
+      launched = co_await launch(machine, true);
+    }
+    CO_TRY(launched);
+    co_return false;
+  }
+
+  Async<Result<lifecycle::Sighting>> probe(const std::string& id) override {
+    co_return sighting_of(CO_TRY(co_await launcher_.call({Action::probe, id})).machine);
+  }
+
+  Async<Result<Inventory>> inventory() override {
+    const auto file = CO_TRY(own(::memfd_create("inventory", MFD_CLOEXEC), "make a memory file"));
+    CO_TRY(co_await launcher_.call({.action = Action::inventory}, {file.get()}));
+    ::lseek(file.get(), 0, SEEK_SET);
+    auto found = CO_TRY(wire::decode<launcher::Inventory>(CO_TRY(read_all(file.get(), gib)), gib));
+    Inventory inventory{.snapshots = std::move(found.snapshots)};
+    for (const auto& machine : found.machines)
+      inventory.machines[machine.id] = sighting_of(machine);
+    co_return inventory;
+  }
+
+  Async<Result<Usage>> measure(const std::string& id, bool with_disk) override {
+    const auto reply = CO_TRY(
+        co_await launcher_.call({.action = Action::measure, .id = id, .measures_disk = with_disk}));
+    co_return Usage{reply.usage.memory_bytes, reply.usage.disk_bytes};
+  }
+
+  Async<Result<>> pause(const std::string& id) override { return tell({Action::pause, id}); }
+  Async<Result<>> unpause(const std::string& id) override { return tell({Action::unpause, id}); }
+
+  Async<Result<>> take_snapshot(const MachineSpec& machine, const std::string& snapshot) override {
+    return tell(request_for(Action::take_snapshot, machine, snapshot));
+  }
+
+  Async<Result<>> remove_snapshot(const std::string& snapshot) override {
+    return tell({Action::remove_snapshot, snapshot});
   }
 
   Async<Result<std::unique_ptr<ByteStream>>> connect(const std::string& id) override {
@@ -92,8 +173,7 @@ class NativeProvider final : public Provider {
   }
 
   Async<Result<>> remove_image(const std::string& id) override {
-    CO_TRY(co_await launcher_.call({.action = Action::remove_image, .id = id}));
-    co_return Result<>{};
+    return tell({Action::remove_image, id});
   }
 
   Async<Result<std::vector<std::string>>> list_images() override {
@@ -101,7 +181,12 @@ class NativeProvider final : public Provider {
   }
 
  private:
-  Async<Result<>> launch(const MachineSpec& machine) {
+  Async<Result<>> tell(launcher::Request request) {
+    CO_TRY(co_await launcher_.call(request));
+    co_return Result<>{};
+  }
+
+  Async<Result<>> launch(const MachineSpec& machine, bool must_exist) {
     // A broker that was restarted elsewhere may have lost the cgroups that this sandbox relies on.
     const Capabilities can = (co_await describe()).capabilities;
     const Settings& settings = machine.settings;
@@ -116,15 +201,8 @@ class NativeProvider final : public Provider {
     Pipe secret = CO_TRY(make_pipe());
     CO_TRY(write_all(secret.write.get(), machine.guest_secret));
     secret.write.reset();
-    launcher::Request request{.action = Action::launch,
-                              .id = machine.id,
-                              .image = machine.image_id,
-                              .user = machine.user,
-                              .writable_root = machine.writable_root,
-                              .limits = limits_of(settings)};
-    for (const auto& [name, is_read_only] : machine.supplied) {
-      request.supplied.push_back({name, is_read_only});
-    }
+    launcher::Request request = request_for(Action::launch, machine);
+    request.must_exist = must_exist;
     CO_TRY(co_await launcher_.call(request, {listener.get(), secret.read.get()}));
     co_return Result<>{};
   }
@@ -137,6 +215,7 @@ class NativeProvider final : public Provider {
 
   LauncherClient launcher_;
   GuestSockets sockets_;
+  SavedState saved_state_;
   Description description_;
   int described_generation_ = -1;
 };

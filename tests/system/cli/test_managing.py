@@ -40,6 +40,7 @@ def test_create_inspect_list_and_remove(berth):
     described = json.loads(berth("inspect", "one"))
     openapi.check_schema("Sandbox", described)
     assert (described["state"], described["envNames"]) == ("created", ["A"])
+    assert described.pop("usage") == {}
     assert berth.json("ls", "--label", "team=red") == [described]
     assert berth("exec", "one", "--", "sh", "-c", "echo $A $PWD") == "1 /work\n"
     assert [line.split()[0] for line in berth("ls").splitlines()[1:]] == ["one", "two"]

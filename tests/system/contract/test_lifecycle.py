@@ -119,9 +119,10 @@ def test_sandboxes_and_background_commands_outlive_the_broker(broker, api, how):
     sandbox = api.create(env={"WORD": "after"}, labels={"team": "a"})
     process = sandbox.start("echo before; read line; echo $line; exit 3", openStdin=True)
     process.wait_for("before")
-    before = api.get(sandbox.url)
+    before = sandbox.describe()
     broker.restart(how)
-    assert api.get(sandbox.url) == before
+    differing = {key for key, value in sandbox.describe().items() if before[key] != value}
+    assert differing <= {"usage", "startedAt", "idleAt"}
     process.send(sandbox.run("echo $WORD").encode() + b"\n")
     assert ending(process.wait()) == ("exited", 3)
     assert process.text() == "before\nafter\n"

@@ -31,13 +31,16 @@ class Broker:
         self._env = {"PATH": programs.SYSTEM_PATH, "BERTH_HOME": str(home),
                      "SANDBOX_BROKER_TOKEN": self.token, **(env or {})}
         self.config_file = home.with_suffix(".yaml")
-        self.config_file.write_text(yaml.safe_dump(config))
+        # Many tests stop the broker under a command that never ends.
+        lifecycle = {"drain_timeout": "200ms", **config.get("lifecycle", {})}
+        self.config_file.write_text(yaml.safe_dump({**config, "lifecycle": lifecycle}))
         self._argv = [*wrapper, berthd, "--config", self.config_file, "--listen", "127.0.0.1:0"]
 
-    def start(self):
+    def start(self, **variables):
+        env = {**self._env, **{name: str(value) for name, value in variables.items()}}
         with self._log.open("ab") as log:
             self.process = subprocess.Popen(
-                self._argv, env=self._env, cwd="/", pass_fds=self._pass_fds, start_new_session=True,
+                self._argv, env=env, cwd="/", pass_fds=self._pass_fds, start_new_session=True,
                 stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=log)
         self.url, self.api.address = listening_address(self.process)
 

@@ -36,8 +36,40 @@ class Sandbox:
         self.id = description["id"]
         self.url = f"/v1/sandboxes/{self.name}"
 
+    def describe(self):
+        return self.api.get(self.url)
+
     def state(self):
-        return self.api.get(self.url)["state"]
+        return self.describe()["state"]
+
+    def wake(self):
+        return self.api.post(f"{self.url}/start")["wake"]
+
+    def stop(self):
+        return self.api.post(f"{self.url}/stop")
+
+    def pause(self):
+        return self.api.post(f"{self.url}/pause")
+
+    def keep_alive(self):
+        return self.api.post(f"{self.url}/keepalive")
+
+    def snapshot(self):
+        return self.api.post(f"{self.url}/snapshots")
+
+    def snapshots(self):
+        return self.api.items(f"{self.url}/snapshots")
+
+    def remove_snapshot(self, snapshot_id):
+        self.api.delete(f"{self.url}/snapshots/{snapshot_id}")
+
+    def fork(self, **fields):
+        """One fork, unless `names` or `count` is given."""
+        request = fields if "names" in fields else {"count": 1, **fields}
+        forks = [Sandbox(self.api, each)
+                 for each in self.api.post(f"{self.url}/fork", request)["items"]]
+        self.api.sandbox_ids.update(fork.id for fork in forks)
+        return forks
 
     def remove(self, **query):
         """The report of what was saved, if there was anything to save."""

@@ -19,6 +19,8 @@ def _check(kind, fields):
         openapi.check_schema("Problem", {"type": kind, **fields})
     elif kind == "sandbox":
         openapi.check_schema("Sandbox", fields["sandbox"])
+    elif kind == "started" and "wake" in fields:
+        openapi.check_schema("Wake", fields["wake"])
     else:
         assert set(fields) == PLAIN_MESSAGES[kind]
 

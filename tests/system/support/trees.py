@@ -20,6 +20,11 @@ def describe(place):
     return json.loads(_run(place, "describe.py"))
 
 
+def apart_from_links(tree):
+    """Changing or moving one name of a file from a snapshot can part it from its other names."""
+    return {path: {**entry, "first_name": None} for path, entry in tree.items()}
+
+
 def make_awkward(place):
     _run(place, "awkward.py")
 

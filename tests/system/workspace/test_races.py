@@ -105,6 +105,7 @@ def test_a_sandbox_whose_memory_cannot_be_reached_is_kept(start_broker):
     api = broker.api
     sandbox = api.create(agent="coder")
     sandbox.write("/memory/note", b"keep")
+    kill_machine(sandbox)
     allowed = broker.config_file.read_text()
     broker.config_file.write_text("sandbox_provider: native")
     broker.restart()

@@ -41,7 +41,8 @@ class Computer:
         return self._trace.read_text().splitlines()
 
     def start(self, shim_settings=(), **timers):
-        config = {"sandbox_provider": self._provider, "workspaces": {**NO_TIMERS, **timers}}
+        config = {"sandbox_provider": self._provider, "workspaces": {**NO_TIMERS, **timers},
+                  "lifecycle": {"journal_interval": "24h"}}
         logged = len(self._broker.log()) if self._broker else 0
         self._broker = Broker(self.disk.mount_point, config,
                               wrapper=[*self.disk.wrapper, "env", *shim_settings])

@@ -1,0 +1,101 @@
+#include <algorithm>
+#include <set>
+
+#include "base/log.hpp"
+#include "broker/sandboxes.hpp"
+#include "broker/snapshots.hpp"
+
+// Brings the database and what the providers really have into line.
+namespace berth::broker {
+namespace {
+
+using lifecycle::Presence;
+using lifecycle::Sighting;
+
+Sighting sighting_in(const provider::Inventory& inventory, const std::string& id) {
+  const auto found = inventory.machines.find(id);
+  return found != inventory.machines.end() ? found->second : Sighting{};
+}
+
+}  // namespace
+
+std::vector<Sandboxes::Handle> Sandboxes::of_provider(const std::string& name) const {
+  std::vector<Handle> sandboxes;
+  for (const auto& [key, sandbox] : by_name_) {
+    if (sandbox->spec().provider == name) sandboxes.push_back(sandbox);
+  }
+  return sandboxes;
+}
+
+Async<Result<>> Sandboxes::recover() {
+  auto rows =
+      CO_TRY(co_await context_.with_store([](store::Store& store) { return store.sandboxes(); }));
+  for (auto& [record, life] : rows) {
+    auto image = CO_TRY(image_for(record.owner, record.spec.image));
+    remember(std::make_shared<Sandbox>(context_, std::move(record), std::move(image),
+                                       std::move(life), Presence::unknown, lifecycle::Traits{}));
+  }
+  for (const auto& [name, provider] : context_.providers) {
+    const auto sandboxes = of_provider(name);
+    if (sandboxes.empty()) continue;
+    const auto inventory = co_await provider->inventory();
+    for (const Handle& sandbox : sandboxes) {
+      if (sandbox->record().ephemeral || sandbox->is_removing()) continue;
+      const Sighting sighting =
+          inventory ? sighting_in(*inventory, sandbox->record().id) : Sighting{Presence::unknown};
+      // A stop that was cut short has a commit to finish, which nobody else should wait for.
+      if (!inventory || sandbox->state() == State::stopping) {
+        sandbox->reconcile_later(sighting);
+      } else {
+        co_await sandbox->reconcile(sighting);
+      }
+    }
+  }
+  co_await remove_leftovers();
+  co_return Result<>{};
+}
+
+Async<> Sandboxes::remove_leftovers() {
+  std::vector<Handle> leftovers;
+  for (const auto& [key, sandbox] : by_name_) {
+    if (sandbox->record().ephemeral || sandbox->is_removing()) leftovers.push_back(sandbox);
+  }
+  co_await remove_all(leftovers, Removal::careful);
+}
+
+Async<> Sandboxes::reconcile() {
+  for (const auto& [name, provider] : context_.providers) {
+    if (!context_.allowed_provider(name) && of_provider(name).empty()) continue;
+    if (!(co_await provider->describe()).available()) continue;
+    const auto inventory = co_await provider->inventory();
+    if (inventory) co_await reconcile(name, *provider, *inventory);
+    if (!inventory) log::warning("reconcile_failed", {{"error", inventory.error().message}});
+  }
+}
+
+// The inventory is out of date already, so a sandbox that differs from it looks for itself.
+Async<> Sandboxes::reconcile(const std::string& name, provider::Provider& provider,
+                             const provider::Inventory& inventory) {
+  std::set<std::string> known;
+  std::vector<Handle> half_removed;
+  for (const Handle& sandbox : of_provider(name)) {
+    const std::string& id = sandbox->record().id;
+    known.insert(id);
+    if (sandbox->is_busy()) continue;
+    if (sandbox->is_removing()) half_removed.push_back(sandbox);
+    if (sandbox->lifecycle().presence() != sighting_in(inventory, id).presence) {
+      sandbox->reconcile_later({Presence::unknown});
+    }
+  }
+  for (const Handle& sandbox : half_removed) ignore(co_await remove(sandbox));
+
+  for (const auto& [id, sighting] : inventory.machines) {
+    if (!id.starts_with(context_.identity) || known.contains(id)) continue;
+    if (co_await provider.destroy(id)) log::info("orphan_removed", {{"id", id}});
+  }
+  for (const std::string& id : inventory.snapshots) {
+    if (id.starts_with(context_.identity)) ignore(co_await drop_snapshot(context_, provider, id));
+  }
+}
+
+}  // namespace berth::broker

@@ -1,0 +1,46 @@
+#include "launcher/freezer.hpp"
+
+#include <unistd.h>
+
+#include "base/files.hpp"
+#include "base/text.hpp"
+
+namespace berth::launcher {
+namespace {
+
+constexpr Milliseconds patience = Seconds(20);
+
+bool is_v1(const std::string& control) {
+  return control.ends_with("/freezer.state");
+}
+
+bool has_settled(const std::string& control) {
+  if (is_v1(control)) return read_file(AT_FDCWD, control) == "FROZEN\n";
+  const std::string events = split_path(control).parent + "/cgroup.events";
+  return read_file(AT_FDCWD, events).value_or("").contains("frozen 1");
+}
+
+}  // namespace
+
+Result<> freeze(const std::string& control) {
+  const auto deadline = Clock::now() + patience;
+  // On v1, asking again catches a process that was asleep in the kernel the first time.
+  for (useconds_t pause = 50; Clock::now() < deadline; pause = std::min(pause * 2, 20'000U)) {
+    TRY(write_setting(AT_FDCWD, control, is_v1(control) ? "FROZEN" : "1"));
+    if (has_settled(control)) return {};
+    ::usleep(pause);
+  }
+  TRY(thaw(control));
+  return fail(Errc::conflict, "a process of the sandbox is stuck in the kernel; try again later");
+}
+
+Result<> thaw(const std::string& control) {
+  return write_setting(AT_FDCWD, control, is_v1(control) ? "THAWED" : "0");
+}
+
+bool is_frozen(const std::string& control) {
+  const std::string state = read_file(AT_FDCWD, control).value_or("");
+  return state.starts_with("FR") || state.starts_with('1');
+}
+
+}  // namespace berth::launcher

@@ -1,0 +1,195 @@
+#include "launcher/snapshots.hpp"
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/defer.hpp"
+#include "base/files.hpp"
+#include "launcher/freezer.hpp"
+#include "launcher/host_image.hpp"
+#include "launcher/layer.hpp"
+#include "launcher/machine_folder.hpp"
+#include "launcher/overlays.hpp"
+#include "wire/codec.hpp"
+
+namespace berth::launcher {
+namespace {
+
+// Each layer slows the lookup of a name that it lacks. Past this, a snapshot is written whole.
+constexpr std::size_t max_layers = 32;
+
+// What the guest knows of /workspace. Its other folders are filled afresh from the broker's store.
+constexpr const char* older_cache_file = "workspace.cache";
+constexpr const char* newer_cache_file = "workspace.next";
+constexpr const char* boot_file = "workspace.boot";
+constexpr const char* moves_file = "workspace.moves";
+
+struct Manifest {
+  std::string boot_id;  // It is not synced, so it counts for nothing after a reboot.
+  std::vector<Noted> volumes;
+};
+
+Manifest read_manifest(const Host& host, const std::string& id) {
+  const auto bytes = read_file(host.snapshots.get(), id + "/manifest", 4 * gib).value_or("");
+  return wire::decode<Manifest>(bytes, SIZE_MAX).value_or(Manifest{});
+}
+
+Result<> copy_state(int from, int to) {
+  const bool has_newer = exists(from, format("state/{}", newer_cache_file));
+  for (const char* name :
+       {has_newer ? newer_cache_file : older_cache_file, boot_file, moves_file}) {
+    const std::string path = format("state/{}", name);
+    struct stat status{};
+    const auto file = open_regular(from, path, status);
+    if (file) TRY(copy_regular(file->get(), status, to, path));
+  }
+  return {};
+}
+
+// The paths in a machine's folder, each with the part of the image that lies beneath it.
+Result<std::vector<std::pair<std::string, UniqueFd>>> volumes_of(const Host& host,
+                                                                 const Request& request) {
+  std::vector<std::pair<std::string, UniqueFd>> volumes;
+  for (const char* name : data_volumes) volumes.emplace_back(name, UniqueFd());
+  if (!request.writable_root) return volumes;
+  const std::string image = request.image.empty() ? TRY(prepare_host_image(host)) : request.image;
+  volumes.emplace_back("layers/root", TRY(open_directory(host.images.get(), image)));
+  if (!request.image.empty()) return volumes;
+  for (const auto& name : host_program_folders()) {
+    volumes.emplace_back("layers/" + name, TRY(open_directory(AT_FDCWD, "/" + name)));
+  }
+  return volumes;
+}
+
+struct Capture {
+  int machine = -1;
+  int snapshot = -1;
+  Stack base;  // Beneath the machine.
+  Extent extent = Extent::changes;
+  Manifest before;
+  Manifest after{boot_id()};
+  Durability durability;
+};
+
+Result<> write_volumes(const Host& host, const Request& request, Capture& capture) {
+  for (const auto& [path, image] : TRY(volumes_of(host, request))) {
+    const auto own = TRY(open_at(capture.machine, path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW));
+    Volume volume{.own = own.get(),
+                  .image = image.get(),
+                  .overlay_attributes =
+                      !image && has_trusted_overlays(host) ? "trusted.overlay." : "user.overlay."};
+    std::vector<UniqueFd> layers;
+    for (const std::string& id : capture.base) {
+      layers.push_back(TRY(open_directory(host.snapshots.get(), format("{}/{}", id, path))));
+      volume.layers.push_back(layers.back().get());
+    }
+    const Noted nothing;
+    const auto noted = std::ranges::find(capture.before.volumes, path, &Noted::name);
+    capture.after.volumes.push_back(
+        TRY(write_layer(volume, noted != capture.before.volumes.end() ? *noted : nothing,
+                        capture.extent, capture.snapshot, path, capture.durability)));
+  }
+  return {};
+}
+
+Result<> write_while_frozen(const Host& host, const Request& request, Capture& capture) {
+  const std::string freezer = TRY(read_record(host, request.id)).freezer;
+  const bool freezes = !freezer.empty() && exists(AT_FDCWD, freezer) && !is_frozen(freezer);
+  if (freezes) TRY(freeze(freezer));
+  const Defer go_on([&] {
+    if (freezes) ignore(thaw(freezer));
+  });
+  return write_volumes(host, request, capture);
+}
+
+Result<> write_snapshot(const Host& host, const Request& request, int machine, const Stack& last) {
+  const std::string staged = request.snapshot + being_made;
+  for (const char* part : {"", "/layers", "/state"}) {
+    TRY(make_directory(host.snapshots.get(), staged + part, 0711));
+  }
+  const auto snapshot = TRY(open_directory(host.snapshots.get(), staged));
+  Capture capture{machine, snapshot.get(), TRY(read_stack(host, machine, "base"))};
+  if (!last.empty()) capture.before = read_manifest(host, last.front());
+  if (capture.before.boot_id != boot_id()) capture.before = {};
+  Stack stack = capture.before.volumes.empty() ? capture.base : last;
+  if (stack.size() >= max_layers) {
+    capture.extent = Extent::whole;
+    stack.clear();
+  }
+  TRY(write_while_frozen(host, request, capture));
+
+  TRY(copy_state(machine, snapshot.get()));
+  const auto moves = moves_in(capture.after.volumes.front());
+  TRY(write_file(snapshot.get(), format("state/{}", moves_file),
+                 {reinterpret_cast<const char*>(moves.data()), std::span(moves).size_bytes()}));
+  TRY(write_file(snapshot.get(), "manifest", wire::encode(capture.after), 0600));
+  if (!stack.empty()) TRY(hold_snapshot(host, stack.front(), snapshot.get(), "parent"));
+  stack.insert(stack.begin(), request.snapshot);
+  TRY(write_stack(snapshot.get(), stack));
+
+  for (const char* part : {"layers", "."}) {
+    capture.durability.add(TRY(open_directory(snapshot.get(), part)));
+  }
+  TRY(capture.durability.ensure(snapshot.get()));
+  const int snapshots = host.snapshots.get();
+  if (::renameat(snapshots, staged.c_str(), snapshots, request.snapshot.c_str()) != 0 ||
+      ::fsync(TRY(open_at(snapshots, ".", O_RDONLY)).get()) != 0) {
+    return fail_errno("publish the snapshot");
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<> take_snapshot(const Host& host, const Request& request) {
+  if (exists(host.snapshots.get(), request.snapshot + "/kept")) return {};
+  rlimit descriptors{};  // One for each layer of each folder on the way down.
+  ::getrlimit(RLIMIT_NOFILE, &descriptors);
+  descriptors.rlim_cur = descriptors.rlim_max;
+  ::setrlimit(RLIMIT_NOFILE, &descriptors);
+
+  const auto machine = TRY(open_directory(host.machines.get(), request.id));
+  const Stack last = read_stack(host, machine.get(), "last").value_or(Stack{});
+  TRY(remove_atomically(host.snapshots.get(), request.snapshot));
+  if (auto written = write_snapshot(host, request, machine.get(), last); !written) {
+    ignore(remove_snapshot(host, request.snapshot));
+    ignore(sweep_snapshot(host, last.empty() ? "" : last.front()));
+    return written;
+  }
+  TRY(hold_snapshot(host, request.snapshot, machine.get(), "last"));
+  if (last.empty()) return {};
+  TRY(remove_tree(host.snapshots.get(), last.front() + "/manifest"));
+  return sweep_snapshot(host, last.front());
+}
+
+Result<> restore_snapshot(const Host& host, const Request& request) {
+  if (TRY(read_stack(host, host.snapshots.get(), request.snapshot + "/kept")).empty()) {
+    return fail(Errc::not_found, "the snapshot {} is gone", request.snapshot);
+  }
+  const auto snapshot = TRY(open_directory(host.snapshots.get(), request.snapshot));
+  Request staged = request;
+  staged.id += being_made;
+  TRY(remove_tree(host.machines.get(), staged.id));
+  const auto machine = TRY(prepare_machine_folder(host, staged));
+  TRY(hold_snapshot(host, request.snapshot, machine.get(), "base"));
+
+  // The top of an overlay looks like that of its upper layer.
+  for (const char* name : data_volumes) {
+    const auto top = TRY(open_at(snapshot.get(), name, O_RDONLY | O_DIRECTORY));
+    struct stat status{};
+    TRY(check(::fstat(top.get(), &status), "inspect the snapshot"));
+    TRY(copy_attributes(top.get(), status, TRY(open_at(machine.get(), name, O_RDONLY)).get()));
+  }
+  const bool is_filled_afresh =
+      std::ranges::count(request.supplied, "workspace", &Supplied::name) > 0;
+  if (!request.supplied.empty() && !is_filled_afresh)
+    TRY(copy_state(snapshot.get(), machine.get()));
+  const int machines = host.machines.get();
+  TRY(check(::renameat(machines, staged.id.c_str(), machines, request.id.c_str()),
+            "make the machine's folder"));
+  return {};
+}
+
+}  // namespace berth::launcher

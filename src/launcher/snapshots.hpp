@@ -1,0 +1,15 @@
+#pragma once
+
+#include "launcher/host.hpp"
+
+// Between a machine's folder and a snapshot. Both block.
+namespace berth::launcher {
+
+// Holds the workload still, if it can, while the changes are copied. Durable when it returns.
+Result<> take_snapshot(const Host& host, const Request& request);
+
+// Makes the machine's folder, with the snapshot beneath it, all or nothing. Copies none of its
+// files.
+Result<> restore_snapshot(const Host& host, const Request& request);
+
+}  // namespace berth::launcher

@@ -1,0 +1,42 @@
+#include "lifecycle/record.hpp"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+namespace berth::lifecycle {
+namespace {
+
+constexpr auto state_names = std::to_array<std::string_view>(
+    {"created", "starting", "running", "paused", "stopping", "stopped", "failed"});
+
+constexpr auto reason_names =
+    std::to_array<std::string_view>({"none", "requested", "idle", "lifetime", "heartbeat",
+                                     "machine_lost", "failed_start", "snapshot"});
+
+template <typename Enum>
+std::optional<Enum> parse(const auto& names, std::string_view name) {
+  const auto* found = std::ranges::find(names, name);
+  if (found == names.end()) return std::nullopt;
+  return static_cast<Enum>(found - names.begin());
+}
+
+}  // namespace
+
+std::string_view name_of(State state) {
+  return state_names.at(std::to_underlying(state));
+}
+
+std::string_view name_of(StopReason reason) {
+  return reason_names.at(std::to_underlying(reason));
+}
+
+std::optional<State> parse_state(std::string_view name) {
+  return parse<State>(state_names, name);
+}
+
+std::optional<StopReason> parse_stop_reason(std::string_view name) {
+  return parse<StopReason>(reason_names, name);
+}
+
+}  // namespace berth::lifecycle

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "lifecycle/record.hpp"
+
+namespace berth::lifecycle {
+
+enum class SavedState : std::uint8_t {
+  in_place,  // The same machine is stopped, and comes back.
+  snapshot,  // The machine goes, and a new one is made from its snapshot.
+};
+
+// How one provider's machines sleep and wake.
+struct Traits {
+  SavedState saved_state = SavedState::in_place;
+  bool stop_keeps_files = true;  // Otherwise a machine can only be destroyed.
+  bool stop_keeps_processes = false;
+  bool pauses = false;
+  bool pause_keeps_guest = false;  // It still answers, and can commit.
+  bool snapshots = false;
+  bool snapshot_stops_machine = false;
+  bool owns_idleness = false;  // The provider puts idle machines to sleep, and the broker does not.
+  std::optional<Time> default_idle;
+  std::optional<Time> max_lifetime;  // The provider ends a machine then, saved or not.
+};
+
+// What the provider has of a sandbox's machine.
+enum class Presence : std::uint8_t { unknown, none, stopped, paused, running };
+
+struct Sighting {
+  Presence presence = Presence::none;
+  Time started = 0;  // If it is running or paused, and the provider knows.
+};
+
+}  // namespace berth::lifecycle
