@@ -97,11 +97,14 @@ void Folders::note_created(const std::vector<std::string>& to_attach) {
 
 void Folders::note_use() {
   are_new_ = false;
+  ++generation_;
   may_have_changes_ = !folders_.empty();
 }
 
-void Folders::note_new_machine() {
+void Folders::note_new_machine(bool is_restored) {
   for (Folder& folder : folders_) {
+    // A reader goes on with the version that it had.
+    if (is_restored && folder.binding.flow == Flow::read) folder.binding.has_fixed_version = true;
     folder.is_attached = std::exchange(folder.starts_ready, false) &&
                          folder.seen_revision == context_.repository.revision(folder.binding.key);
     folder.error.reset();
@@ -149,6 +152,7 @@ Async<Result<>> Folders::attach(const Guest& guest, Folder& folder) {
 }
 
 Async<FolderReport> Folders::sync(const Guest& guest, Folder& folder, const Occasion& occasion) {
+  if (!is_current(folder)) ++generation_;
   const auto attached = co_await attach(guest, folder);
   const std::uint64_t revision = context_.repository.revision(folder.binding.key);
   Result<workspace::Synced> synced =

@@ -36,10 +36,12 @@ class Folders {
   Async<Result<std::vector<provider::SuppliedFolder>>> supplied();
 
   void note_created(const std::vector<std::string>& to_attach);
-  void note_new_machine();
+  void note_new_machine(bool is_restored);
   void note_new_guest();
   void note_head_moved();
   void note_use();
+  // Changes with each use, and with each update from the store.
+  [[nodiscard]] std::uint64_t generation() const { return generation_; }
 
   [[nodiscard]] bool is_current() const;
   // Fails only if a folder cannot be filled. One that cannot be updated must not keep out the
@@ -88,6 +90,7 @@ class Folders {
   std::list<Folder> folders_;
   bool are_new_ = false;  // It is certain that nobody has used them.
   bool may_have_changes_ = false;
+  std::uint64_t generation_ = 0;
   int failed_rounds_ = 0;
   int rounds_to_skip_ = 0;
 };

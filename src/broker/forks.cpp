@@ -27,6 +27,12 @@ Result<> validate(const ForkRequest& request) {
   return {};
 }
 
+StringMap labels_of_fork(const Sandbox& source, const ForkRequest& request) {
+  StringMap labels = request.labels;
+  labels.insert(source.spec().labels.begin(), source.spec().labels.end());
+  return labels;
+}
+
 std::string key_of(const Idempotency& idempotency, std::size_t index) {
   return idempotency.key.empty() ? "" : format("{}/{}", idempotency.key, index);
 }
@@ -61,16 +67,16 @@ Async<Result<std::vector<Sandboxes::Handle>>> Sandboxes::fork(Handle source,
                                                               const ForkRequest& request,
                                                               const Idempotency& idempotency) {
   CO_TRY(validate(request));
+  CO_TRY(berth::validate(SandboxRequest{.labels = labels_of_fork(*source, request)}));
   CO_TRY(context_.allowed_provider(source->spec().provider));
   if (request.snapshot)
     co_return co_await fork_from(source, *request.snapshot, request, idempotency);
 
-  const auto turn = co_await source->forking.lock();
   auto earlier = CO_TRY(find_forks(source->record().owner, request, idempotency));
   if (!earlier.empty()) co_return earlier;
-  const auto [snapshot, is_new] = CO_TRY(co_await source->snapshot());
+  const store::SnapshotRecord snapshot = CO_TRY(co_await source->snapshot());
   auto forks = co_await fork_from(source, snapshot.id, request, idempotency);
-  if (is_new) ignore(co_await remove_snapshot(context_, source->record(), snapshot.id));
+  ignore(co_await remove_snapshot(context_, source->record(), snapshot.id));
   co_return forks;
 }
 
@@ -92,15 +98,14 @@ Async<Result<std::vector<Sandboxes::Handle>>> Sandboxes::fork_from(Handle source
     co_return fail(Errc::conflict, "an earlier call with this Idempotency-Key failed; try again");
   }
   SandboxSpec spec = origin.spec;
-  for (const auto& [key, value] : request.labels) spec.labels[key] = value;
-  CO_TRY(berth::validate(SandboxRequest{.labels = spec.labels}));
+  spec.labels = labels_of_fork(*source, request);
   const std::int64_t version = CO_TRY(snapshot).version;
   spec.workspace.name = source->folders().workspace()->key.name;
   const bool is_private = spec.workspace.mode != WorkspaceMode::read_only;
   if (is_private) spec.workspace.mode = WorkspaceMode::fork;
   spec.workspace.version = version;
   // A forked workspace begins with the snapshot's files as its first version.
-  const lifecycle::Record life{.restore_point{snapshot_id, is_private ? 1 : version}};
+  const lifecycle::Record life{.restore_point{snapshot->stored_as, is_private ? 1 : version}};
 
   for (std::size_t index = 0; index < request.size(); ++index) {
     store::SandboxRecord record = draft(

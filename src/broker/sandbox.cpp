@@ -177,8 +177,7 @@ Async<Result<Report>> Sandbox::checkpoint(bool is_full) {
   co_return *errand.report;
 }
 
-Async<Result<std::pair<store::SnapshotRecord, bool>>> Sandbox::snapshot(
-    const std::string& idempotency_key) {
+Async<Result<store::SnapshotRecord>> Sandbox::snapshot(const std::string& idempotency_key) {
   const auto turn = co_await turn_.lock();
   if (record_.ephemeral) {
     co_return fail(Errc::invalid_request,
@@ -186,10 +185,14 @@ Async<Result<std::pair<store::SnapshotRecord, bool>>> Sandbox::snapshot(
   }
   if (!idempotency_key.empty()) {
     for (const auto& kept : CO_TRY(co_await list_snapshots(context_, record_))) {
-      if (kept.idempotency_key == idempotency_key) co_return std::pair(kept, false);
+      if (kept.idempotency_key == idempotency_key) co_return kept;
     }
   }
-  Errand errand{.order{Goal::snapshot}, .idempotency_key = idempotency_key};
+  const bool is_unchanged = folders_.is_current() &&
+                            quiet_snapshot_.first == lifecycle_.record().restore_point.snapshot &&
+                            quiet_snapshot_.second == folders_.generation();
+  Errand errand{.order{.goal = Goal::snapshot, .is_unchanged = is_unchanged},
+                .idempotency_key = idempotency_key};
   CO_TRY(co_await carry_out(errand));
   co_return *errand.snapshot;
 }

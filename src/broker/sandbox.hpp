@@ -81,9 +81,7 @@ class Sandbox : public std::enable_shared_from_this<Sandbox> {
   Async<Result<Report>> stop();
   // Starts a machine only if one that has stopped may hold unsaved changes.
   Async<Result<Report>> checkpoint(bool is_full);
-  // Says whether it is new, too: a sandbox that sleeps as a snapshot gives that one.
-  Async<Result<std::pair<store::SnapshotRecord, bool>>> snapshot(
-      const std::string& idempotency_key = {});
+  Async<Result<store::SnapshotRecord>> snapshot(const std::string& idempotency_key = {});
 
   // First saves what outlives the sandbox. If that fails, so does a careful removal, and leaves the
   // sandbox as a lasting one. After any other failure, or if the broker dies, it stays marked for
@@ -108,8 +106,6 @@ class Sandbox : public std::enable_shared_from_this<Sandbox> {
   // `path`, from the working directory unless it is absolute.
   [[nodiscard]] std::string resolve(const std::string& path) const;
 
-  async::Mutex forking;  // Held by a fork whose snapshot is its own.
-
  private:
   using Answer = Result<lifecycle::Answer>;
 
@@ -120,7 +116,8 @@ class Sandbox : public std::enable_shared_from_this<Sandbox> {
     std::string idempotency_key;
     provider::Provider* provider = nullptr;
     std::optional<Report> report;
-    std::optional<std::pair<store::SnapshotRecord, bool>> snapshot;
+    std::optional<std::uint64_t> quiet_at;  // The folders' generation, if nothing was running.
+    std::optional<store::SnapshotRecord> snapshot;
     std::vector<std::string> snapshots_in_making;
     std::optional<Error> start_error;
     Clock::time_point admitted;
@@ -170,6 +167,8 @@ class Sandbox : public std::enable_shared_from_this<Sandbox> {
   State published_state_;
   std::optional<Woken> last_woken_;
   std::optional<Error> unreported_loss_;
+  // A snapshot that has the files as they are, until the folders' generation is another.
+  std::pair<std::string, std::optional<std::uint64_t>> quiet_snapshot_;
   std::uint64_t wakes_tried_ = 0;
   Result<> last_try_;
 

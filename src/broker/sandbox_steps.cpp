@@ -131,7 +131,7 @@ Async<Sandbox::Answer> Sandbox::boot(const lifecycle::Step& step, Errand& errand
   Result<> booted;
   lifecycle::Answer answer;
   if (step.action == Action::create) {
-    folders_.note_new_machine();
+    folders_.note_new_machine(!step.point.snapshot.empty());
     booted = co_await errand.provider->create(machine, step.point.snapshot);
   } else if (const auto resumed = co_await errand.provider->resume(machine)) {
     answer.processes_survived = *resumed;
@@ -157,6 +157,7 @@ Async<Sandbox::Answer> Sandbox::take_snapshot(const std::string& id, Errand& err
     errand.report->notes.push_back(format("no snapshot was taken: {}", taken.error().message));
   }
   CO_TRY(taken);
+  quiet_snapshot_ = {id, errand.quiet_at};
   co_return lifecycle::Answer{
       .version = folders_.workspace() != nullptr ? held.folders.front().synced.version : 0};
 }
@@ -218,7 +219,14 @@ Async<Result<>> Sandbox::commit(Errand& errand) {
   occasion.is_reported =
       errand.order.goal == Goal::checkpoint || occasion.is_last ||
       (errand.order.goal == Goal::stop && errand.order.reason == lifecycle::StopReason::requested);
-  Report report = co_await folders_.save(guest_, occasion);
+  const auto guest = guest_;
+  if (errand.order.goal == Goal::snapshot) {
+    // Asked before the scan: if nothing is running by then, only a later call can change files.
+    const std::uint64_t generation = folders_.generation();
+    const auto tasks = co_await guest->ask(wire::List{});
+    errand.quiet_at = tasks && !tasks->is_busy ? std::optional(generation) : std::nullopt;
+  }
+  Report report = co_await folders_.save(guest, occasion);
   if (errand.report) carry_report(*errand.report, report);
   errand.report = std::move(report);
   co_return errand.report->outcome();

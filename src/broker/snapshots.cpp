@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/random.hpp"
 #include "base/text.hpp"
 #include "workspace/checkouts.hpp"
 
@@ -15,19 +16,17 @@ constexpr std::size_t max_snapshots = 1000;
 
 }  // namespace
 
-Async<Result<std::pair<SnapshotRecord, bool>>> keep_snapshot(Context& context,
-                                                             const store::SandboxRecord& sandbox,
-                                                             const lifecycle::RestorePoint& point,
-                                                             const std::string& idempotency_key) {
-  SnapshotRecord snapshot{point.snapshot, point.version, unix_time_ms(), idempotency_key};
-  bool is_new = false;
+Async<Result<SnapshotRecord>> keep_snapshot(Context& context, const store::SandboxRecord& sandbox,
+                                            const lifecycle::RestorePoint& point,
+                                            const std::string& idempotency_key) {
+  SnapshotRecord snapshot{point.snapshot, point.snapshot, point.version, unix_time_ms(),
+                          idempotency_key};
   CO_TRY(co_await context.with_store([&](Store& store) {
     return store.catalog().transaction([&]() -> Result<> {
       const auto kept = TRY(store.snapshots(sandbox.key()));
-      const auto same = std::ranges::find(kept, snapshot.id, &SnapshotRecord::id);
-      is_new = same == kept.end();
-      if (!is_new) snapshot = *same;
-      if (!is_new) return {};
+      if (std::ranges::count(kept, snapshot.id, &SnapshotRecord::id) > 0) {
+        snapshot.id = context.identity + random_hex(8);
+      }
       if (kept.size() >= max_snapshots) {
         return fail(Errc::too_large,
                     "the sandbox has its limit of {} snapshots; remove some with `berth snapshot "
@@ -38,8 +37,8 @@ Async<Result<std::pair<SnapshotRecord, bool>>> keep_snapshot(Context& context,
       return store.insert(sandbox.key(), snapshot);
     });
   }));
-  if (is_new) context.journal.announce(sandbox, "snapshot.created", {{"snapshot", snapshot.id}});
-  co_return std::pair(snapshot, is_new);
+  context.journal.announce(sandbox, "snapshot.created", {{"snapshot", snapshot.id}});
+  co_return snapshot;
 }
 
 Async<Result<std::vector<SnapshotRecord>>> list_snapshots(Context& context,
@@ -61,15 +60,16 @@ Result<SnapshotRecord> find_snapshot(Store& store, const store::SandboxRecord& s
 Async<Result<>> remove_snapshot(Context& context, const store::SandboxRecord& sandbox,
                                 const std::string& id) {
   provider::Provider& provider = *CO_TRY(context.provider(sandbox.spec.provider));
+  std::string stored_as;
   CO_TRY(co_await context.with_store([&](Store& store) {
     return context.repository.freeing_transaction([&]() -> Result<> {
-      TRY(find_snapshot(store, sandbox, id));
+      stored_as = TRY(find_snapshot(store, sandbox, id)).stored_as;
       TRY(workspace::unpin(context.repository, sandbox, id));
       return store.erase_snapshot(sandbox.key(), id);
     });
   }));
   context.journal.announce(sandbox, "snapshot.removed", {{"snapshot", id}});
-  ignore(co_await drop_snapshot(context, provider, id));  // Or the next reconciliation does.
+  ignore(co_await drop_snapshot(context, provider, stored_as));  // Or the next reconciliation does.
   co_return Result<>{};
 }
 
@@ -78,7 +78,7 @@ Result<std::vector<std::string>> forget_snapshots(Context& context, Store& store
   std::vector<std::string> ids;
   for (SnapshotRecord& snapshot : TRY(store.snapshots(sandbox.key()))) {
     TRY(workspace::unpin(context.repository, sandbox, snapshot.id));
-    ids.push_back(std::move(snapshot.id));
+    ids.push_back(std::move(snapshot.stored_as));
   }
   return ids;
 }

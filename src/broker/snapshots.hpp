@@ -8,10 +8,11 @@
 // A provider's snapshot stays while a user keeps it, or some sandbox would be restored from it.
 namespace berth::broker {
 
-// Lists it among the sandbox's, and holds the versions that go with it. Says whether that is new.
-Async<Result<std::pair<store::SnapshotRecord, bool>>> keep_snapshot(
-    Context& context, const store::SandboxRecord& sandbox, const lifecycle::RestorePoint& point,
-    const std::string& idempotency_key);
+// Lists it among the sandbox's, and holds the versions that go with it.
+Async<Result<store::SnapshotRecord>> keep_snapshot(Context& context,
+                                                   const store::SandboxRecord& sandbox,
+                                                   const lifecycle::RestorePoint& point,
+                                                   const std::string& idempotency_key);
 
 // Oldest first.
 Async<Result<std::vector<store::SnapshotRecord>>> list_snapshots(

@@ -68,6 +68,7 @@ struct Place {
   bool is_whole = false;             // Only then are the next two open.
   std::vector<UniqueFd> layers;
   UniqueFd image;
+  bool has_same_names = false;  // As when it was last noted.
 };
 
 class LayerWriter {
@@ -154,10 +155,11 @@ class LayerWriter {
     }
     std::vector<std::string> names;
     const auto add = [&](std::string_view name) { names.emplace_back(name); };
-    if (place.own) TRY(for_each_name(place.own.get(), add));
+    if (place.own && !place.has_same_names) TRY(for_each_name(place.own.get(), add));
     for (const UniqueFd& layer : place.layers) TRY(for_each_name(layer.get(), add));
     for (const Noted& entry : before.entries) add(entry.name);
-    std::ranges::sort(names);
+    if (!place.has_same_names) std::ranges::sort(names);
+    noted.entries.reserve(before.entries.size());
     names.erase(std::ranges::unique(names).begin(), names.end());
 
     auto earlier = before.entries.begin();
@@ -179,7 +181,7 @@ class LayerWriter {
     }
 
     Noted noted{.name = name};
-    Result<> written = fail(Errc::file_not_found, "");
+    Result<> written = Failure(Error{Errc::file_not_found});
     if (status) {
       note(noted, *status);
       if (S_ISDIR(status->st_mode)) {
@@ -260,6 +262,7 @@ class LayerWriter {
     const std::string& name = noted.name;
     Place place{is_own ? TRY(enter(parent.own.get(), name)) : UniqueFd()};
     const bool is_same = is_unchanged(before, noted);
+    place.has_same_names = is_same;
     if (is_own) noted.mark = is_same ? before.mark : mark_of(place.own.get());
     if (is_overlay()) place.path_beneath = path_beneath(parent, name, noted.mark);
 

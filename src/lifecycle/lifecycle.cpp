@@ -119,7 +119,7 @@ Plan Lifecycle::carry_out(Order order) {
     case Goal::pause: co_return co_await pause();
     case Goal::stop: co_return co_await stop(order.reason);
     case Goal::checkpoint: co_return co_await checkpoint();
-    case Goal::snapshot: co_return co_await snapshot();
+    case Goal::snapshot: co_return co_await snapshot(order.is_unchanged);
     case Goal::commit:
       if (is_connected_) co_return co_await ask(Action::commit);
       break;
@@ -213,31 +213,32 @@ Plan Lifecycle::checkpoint() {
 }
 
 // Leaves the sandbox as it was, unless taking a snapshot stops the machine.
-Plan Lifecycle::snapshot() {
+Plan Lifecycle::snapshot(bool is_unchanged) {
   if (!traits_.snapshots) {
     co_return fail(Errc::unsupported,
                    "this provider cannot take snapshots here, as `berth providers` shows; "
                    "`--workspace-mode fork` copies a workspace");
   }
-  const bool is_own_snapshot = record_.is_discarded && record_.is_saved &&
-                               record_.state == State::stopped &&
-                               !record_.restore_point.snapshot.empty();
-  if (is_own_snapshot) co_return co_await ask(Action::keep_snapshot, record_.restore_point);
+  const RestorePoint earlier = record_.restore_point;
+  const bool sleeps_as_it =
+      record_.state == State::stopped && record_.is_discarded && record_.is_saved;
+  if (!earlier.snapshot.empty() && (is_unchanged || sleeps_as_it)) {
+    co_return co_await ask(Action::keep_snapshot, earlier);
+  }
 
   const bool was_awake = is_awake();
   const StopReason reason = record_.stop_reason;
   CO_TRY(co_await reach_guest());
+  const std::string before = record_.restore_point.snapshot;
   Result<> kept = co_await ask(Action::commit);
-  taken_ = {};
-  if (kept && traits_.snapshot_stops_machine) {
-    kept = co_await shut_down(StopReason::snapshot);
-  } else if (kept) {
-    kept = co_await take_snapshot();
+  if (kept) {
+    kept = co_await (traits_.snapshot_stops_machine ? shut_down(StopReason::snapshot)
+                                                    : renew_restore_point());
   }
-  if (kept && taken_.snapshot.empty()) {
+  if (kept && record_.restore_point.snapshot == before) {
     kept = fail(Errc::unavailable, "the sandbox stopped, but no snapshot was taken; try again");
   }
-  if (kept) kept = co_await ask(Action::keep_snapshot, taken_);
+  if (kept) kept = co_await ask(Action::keep_snapshot, record_.restore_point);
   if (!was_awake && is_awake()) {
     const bool is_usual = reason == StopReason::idle || reason == StopReason::lifetime;
     ignore(co_await shut_down(is_usual ? reason : StopReason::requested));

@@ -84,7 +84,7 @@ class Lifecycle {
   Plan adopt();
   Plan disconnect();
   Plan checkpoint();
-  Plan snapshot();
+  Plan snapshot(bool is_unchanged);
   Plan pause();
 
   // waking.cpp
@@ -102,7 +102,6 @@ class Lifecycle {
   Plan put_away(bool is_committed, bool is_final);
   Plan stop_machine();
   Plan record_stop(bool is_committed, bool is_final);
-  Plan take_snapshot();
   Plan renew_restore_point();
   Plan destroy();
   Plan remove(bool is_forced);
@@ -126,7 +125,6 @@ class Lifecycle {
   bool is_settled_ = true;  // The record has been compared with the last sighting.
   Wake wake_;
   Result<> last_save_;
-  RestorePoint taken_;  // The snapshot that was last taken.
   int uses_ = 0;
 
   Time next_pulse_ = never;

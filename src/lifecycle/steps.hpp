@@ -24,6 +24,7 @@ enum class Goal : std::uint8_t {
 struct Order {
   Goal goal = Goal::reconcile;
   StopReason reason = StopReason::requested;
+  bool is_unchanged = false;  // No file can have changed since the restore point was taken.
 };
 
 // Any may fail, and one that fails may still have taken effect. All but `create` may be repeated.

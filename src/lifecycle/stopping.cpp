@@ -87,21 +87,15 @@ Plan Lifecycle::record_stop(bool is_committed, bool is_final) {
   co_return Result<>{};
 }
 
-Plan Lifecycle::take_snapshot() {
+// The old snapshot goes only when the record of the new one is on disk.
+Plan Lifecycle::renew_restore_point() {
   RestorePoint point{format("{}{:016x}", terms_.snapshot_prefix, draw())};
   const Result<> taken = co_await insist(Action::snapshot, point);
   // A failure may have left the machine frozen, or stopped it.
   if (!taken || traits_.snapshot_stops_machine) presence_ = Presence::unknown;
   CO_TRY(taken);
   point.version = answer_.version;
-  taken_ = std::move(point);
-  co_return Result<>{};
-}
-
-// The old snapshot goes only when the record of the new one is on disk.
-Plan Lifecycle::renew_restore_point() {
-  CO_TRY(co_await take_snapshot());
-  const RestorePoint superseded = std::exchange(record_.restore_point, taken_);
+  const RestorePoint superseded = std::exchange(record_.restore_point, point);
   CO_TRY(co_await ask(Action::persist));
   if (!superseded.snapshot.empty()) ignore(co_await ask(Action::drop_snapshot, superseded));
   co_return Result<>{};

@@ -41,20 +41,20 @@ Result<> Store::put(const SandboxKey& sandbox, const lifecycle::Record& life) {
 Result<std::vector<SnapshotRecord>> Store::snapshots(const SandboxKey& sandbox) {
   std::vector<SnapshotRecord> found;
   TRY(database_.run(R"(
-    SELECT snapshots.id, version, snapshots.created_ms, snapshots.idempotency_key
+    SELECT snapshots.id, stored_as, version, snapshots.created_ms, snapshots.idempotency_key
     FROM snapshots JOIN sandboxes ON sandboxes.owner = snapshots.owner AND name = sandbox
-    WHERE snapshots.owner = ? AND sandbox = ? AND sandboxes.id = ? ORDER BY 3, 1)",
+    WHERE snapshots.owner = ? AND sandbox = ? AND sandboxes.id = ? ORDER BY 4, 1)",
                     {sandbox.owner, sandbox.name, sandbox.id}, [&](Row& row) {
-                      found.push_back({row.text(), row.integer().value_or(0),
+                      found.push_back({row.text(), row.text(), row.integer().value_or(0),
                                        row.integer().value_or(0), row.text()});
                     }));
   return found;
 }
 
 Result<> Store::insert(const SandboxKey& sandbox, const SnapshotRecord& snapshot) {
-  return database_.run("INSERT INTO snapshots VALUES (?,?,?,?,?,?)",
-                       {sandbox.owner, sandbox.name, snapshot.id, snapshot.version,
-                        snapshot.created_ms, snapshot.idempotency_key});
+  return database_.run("INSERT INTO snapshots VALUES (?,?,?,?,?,?,?)",
+                       {sandbox.owner, sandbox.name, snapshot.id, snapshot.stored_as,
+                        snapshot.version, snapshot.created_ms, snapshot.idempotency_key});
 }
 
 Result<> Store::erase_snapshot(const SandboxKey& sandbox, const std::string& id) {
@@ -65,7 +65,7 @@ Result<> Store::erase_snapshot(const SandboxKey& sandbox, const std::string& id)
 Result<bool> Store::refers_to(const std::string& snapshot) {
   bool is_found = false;
   TRY(database_.run(R"(
-    SELECT 1 FROM snapshots WHERE id = ?1
+    SELECT 1 FROM snapshots WHERE stored_as = ?1
     UNION ALL SELECT 1 FROM lifecycles WHERE snapshot = ?1 AND snapshot != '' LIMIT 1)",
                     {snapshot}, [&](Row& /*row*/) { is_found = true; }));
   return is_found;

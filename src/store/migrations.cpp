@@ -79,13 +79,14 @@ constexpr std::array<std::string_view, 1> steps{R"(
     owner           TEXT NOT NULL,
     sandbox         TEXT NOT NULL,
     id              TEXT NOT NULL,
+    stored_as       TEXT NOT NULL,  -- The provider's id, shared by those with no change between.
     version         INTEGER NOT NULL,
     created_ms      INTEGER NOT NULL,
     idempotency_key TEXT NOT NULL,
     PRIMARY KEY (owner, sandbox, id),
     FOREIGN KEY (owner, sandbox) REFERENCES sandboxes ON DELETE CASCADE
   ) WITHOUT ROWID;
-  CREATE INDEX snapshots_by_id ON snapshots (id);
+  CREATE INDEX snapshots_by_stored_as ON snapshots (stored_as);
 
   CREATE TABLE events (
     number     INTEGER PRIMARY KEY,  -- The newest is never erased, so none is used twice.

@@ -35,6 +35,7 @@ struct SandboxRecord {
 
 struct SnapshotRecord {
   std::string id;
+  std::string stored_as;
   std::int64_t version = 0;  // Of the sandbox's workspace.
   std::int64_t created_ms = 0;
   std::string idempotency_key;

@@ -53,7 +53,7 @@ Async<Result<>> checkpoint(Call& call) {
 Async<Result<>> take_snapshot(Call& call) {
   const auto sandbox = CO_TRY(co_await sandbox_with_no_body(call));
   const auto idempotency = CO_TRY(call.idempotency(json::Object{}));
-  const auto [snapshot, is_new] = CO_TRY(co_await sandbox->snapshot(idempotency.key));
+  const auto snapshot = CO_TRY(co_await sandbox->snapshot(idempotency.key));
   co_return co_await call.reply(201, view_of(snapshot, *sandbox));
 }
 

@@ -87,12 +87,36 @@ def test_a_snapshot_copies_only_what_has_changed(broker, sandbox):
     sandbox.run("mkdir a b; touch a/1 a/2 b/1 b/2")
     settle(sandbox)
     assert copied_files(broker, sandbox.snapshot()) == ["a/1", "a/2", "b/1", "b/2"]
+    sandbox.run("cat a/* b/*")
     assert copied_files(broker, sandbox.snapshot()) == []
     sandbox.run("echo x > a/1; rm b/2")
     assert copied_files(broker, sandbox.snapshot()) == ["a/1"]
     [fork] = sandbox.fork()
     fork.run("echo y > b/1")
     assert copied_files(broker, fork.snapshot()) == ["b/1"]
+
+
+@in_place
+def test_a_snapshot_is_used_again_only_if_nothing_can_have_changed(broker, workspace):
+    def takes_another():
+        before = snapshots_held(broker)
+        sandbox.fork()
+        return bool(snapshots_held(broker) - before)
+
+    sandbox = workspace.open()
+    sandbox.run("touch 1")
+    first = sandbox.snapshot()
+    second = sandbox.snapshot()
+    sandbox.remove_snapshot(first["id"])
+    assert sandbox.snapshots() == [second] and not takes_another()
+    sandbox.stop()
+    assert not takes_another()
+    sandbox.write("2")
+    assert takes_another() and not takes_another()
+    workspace.roll_back(1, force=True)
+    assert takes_another() and sandbox.fork()[0].names() == ["1"]
+    sandbox.start("sleep 300")
+    assert takes_another() and takes_another()
 
 
 @in_place

@@ -115,6 +115,15 @@ def test_a_stop_gives_up_the_lease_and_the_next_start_needs_it_back(workspace):
     assert workspace.log("side") == [False, False]
 
 
+def test_a_reader_keeps_its_version_across_a_stop(workspace):
+    workspace.commit("echo 1 > file")
+    reader = workspace.open("read-only")
+    reader.wake()
+    reader.stop()
+    workspace.commit("echo 2 > file")
+    assert reader.run("cat file") == "1"
+
+
 def test_if_the_head_has_not_moved_the_machines_files_win(workspace):
     sandbox = workspace.open()
     sandbox.run("echo unsaved > file")
