@@ -96,7 +96,7 @@ void Sandbox::publish_changes() {
   if (is_down) {
     details["saved"] = life.is_saved;
     context_.metrics.add(Metrics::Name::stops, {{"reason", name_of(life.stop_reason)}});
-    log::info("stopped_machine",
+    log::info("machine_stopped",
               {{"sandbox", record_.name}, {"reason", name_of(life.stop_reason)}});
   }
   context_.journal.announce(record_, format("sandbox.{}", name_of(life.state)), details);
