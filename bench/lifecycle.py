@@ -77,8 +77,8 @@ def snapshots(writer: Writer, tree: Tree, rounds: int) -> list[Result]:
     def after(name: str, script: str) -> Contender:
         return Contender(name, lambda: take_snapshot(writer), prepare=lambda: writer.shell(script))
 
-    [first] = time_on_quiet_disk(Contender("all files", lambda: take_snapshot(writer), prepare=fill),
-                                 rounds=max(rounds // 3, 1))
+    [first] = time_on_quiet_disk(
+        Contender("all files", lambda: take_snapshot(writer), prepare=fill), rounds=max(rounds // 3, 1))
     edit = f"echo // >> {FILE_TO_EDIT}"
     edit_many = "find . -type f | sort | head -n 1000 | xargs -d '\\n' truncate -s +1"
     one, many, commit = time_on_quiet_disk(

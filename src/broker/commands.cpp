@@ -31,6 +31,37 @@ wire::StartCommand message_for(const Sandbox& sandbox, const CommandRequest& req
   return command;
 }
 
+Async<Result<Background>> start_anew(Sandbox& sandbox, const wire::StartCommand& command,
+                                     const CommandRequest& request,
+                                     std::optional<bool>& has_started) {
+  const Access access = CO_TRY(co_await sandbox.open());
+  Task task(access.guest, command);
+  const auto started = co_await task.started();
+  has_started = task.has_started();
+  CO_TRY(started);
+  task.send_first_input(request.input, !request.open_input);
+  co_return Background{CO_TRY(co_await task.inspect()), access.woken};
+}
+
+Async<Result<Background>> find_again(Sandbox& sandbox, const std::string& id,
+                                     const CommandRequest& request,
+                                     std::optional<bool>& has_started) {
+  has_started.reset();
+  const auto task = find_command(sandbox, id);
+  const auto command = task ? co_await (*task)->inspect() : Failure(task.error());
+  if (command) {
+    (*task)->send_first_input(request.input, !request.open_input);
+    co_return Background{*command};
+  }
+  const Errc code = command.error().code;
+  if (code != Errc::process_not_found && code != Errc::machine_lost)
+    co_return Failure(command.error());
+  co_return fail(
+      Errc::conflict,
+      "a command with this Idempotency-Key was sent before, and its result is no longer kept, "
+      "as after a stop. It is not run again; to do that, use a new key");
+}
+
 Failure cannot_answer() {
   return fail(Errc::conflict, "the sandbox is paused, and cannot answer; `berth start` wakes it");
 }
@@ -69,19 +100,33 @@ std::unique_ptr<Task> begin_awaited(const Sandbox& sandbox, const Access& access
   return task;
 }
 
-Async<std::unique_ptr<Task>> begin_background(const Sandbox& sandbox, const Access& access,
-                                              const CommandRequest& request,
-                                              const Idempotency& idempotency) {
+Async<Result<Background>> start_background(Context& context, Sandbox& sandbox,
+                                           const CommandRequest& request,
+                                           const Idempotency& idempotency,
+                                           std::optional<bool>& has_started) {
   wire::StartCommand command = message_for(sandbox, request);
-  if (!idempotency.key.empty()) {  // The guest starts an id only once.
-    command.id = idempotency.key.substr(0, 24);
-    command.fingerprint = idempotency.fingerprint;
+  if (idempotency.key.empty())
+    co_return co_await start_anew(sandbox, command, request, has_started);
+  command.id = idempotency.key.substr(0, 24);
+  command.fingerprint = idempotency.fingerprint;
+
+  const auto turn = co_await sandbox.keyed_starts.lock();
+  const store::SandboxKey key = sandbox.record().key();
+  const auto earlier = CO_TRY(co_await context.with_store([&](store::Store& store) {
+    return store.claim_command_key(key, command.id, command.fingerprint, unix_time_ms());
+  }));
+  if (earlier && *earlier != command.fingerprint) {
+    co_return fail(Errc::conflict,
+                   "this Idempotency-Key was used for another command; use a new key");
   }
-  auto task = std::make_unique<Task>(access.guest, command);
-  task->count_as(access.activity);
-  // Not before the guest has agreed that the id is this command's.
-  if (co_await task->started()) task->send_first_input(request.input, !request.open_input);
-  co_return task;
+  if (earlier) co_return co_await find_again(sandbox, command.id, request, has_started);
+
+  auto started = co_await start_anew(sandbox, command, request, has_started);
+  if (has_started == false) {
+    ignore(co_await context.with_store(
+        [&](store::Store& store) { return store.erase_command_key(key, command.id); }));
+  }
+  co_return started;
 }
 
 Async<Result<Collected>> collect(Task& task, std::size_t limit) {

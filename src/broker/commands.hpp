@@ -25,12 +25,21 @@ struct CommandRequest {
 
 Result<> validate(const CommandRequest& request);
 
-// These two ask the guest to start a valid command; `Task::started` has its answer.
+// Asks the guest to start a valid command; `Task::started` has its answer.
 std::unique_ptr<Task> begin_awaited(const Sandbox& sandbox, const Access& access,
                                     const CommandRequest& request);
-Async<std::unique_ptr<Task>> begin_background(const Sandbox& sandbox, const Access& access,
-                                              const CommandRequest& request,
-                                              const Idempotency& idempotency);
+
+struct Background {
+  wire::CommandInfo command;
+  std::optional<Woken> woken;
+};
+
+// With a key, it starts at most once in the sandbox's life. `has_started` is for when this fails,
+// and is nothing if that cannot be known.
+Async<Result<Background>> start_background(Context& context, Sandbox& sandbox,
+                                           const CommandRequest& request,
+                                           const Idempotency& idempotency,
+                                           std::optional<bool>& has_started);
 
 struct Collected {
   wire::Outcome outcome;

@@ -188,11 +188,16 @@ Async<Result<store::SnapshotRecord>> Sandbox::snapshot(const std::string& idempo
       if (kept.idempotency_key == idempotency_key) co_return kept;
     }
   }
+  const bool is_behind =
+      !lifecycle_.is_awake() && CO_TRY(co_await context_.with_store([this](Store& /*store*/) {
+        return workspace::is_behind(context_.repository, record_);
+      }));
   const bool is_unchanged = folders_.is_current() &&
                             quiet_snapshot_.first == lifecycle_.record().restore_point.snapshot &&
                             quiet_snapshot_.second == folders_.generation();
-  Errand errand{.order{.goal = Goal::snapshot, .is_unchanged = is_unchanged},
-                .idempotency_key = idempotency_key};
+  Errand errand{
+      .order{.goal = Goal::snapshot, .is_unchanged = is_unchanged, .is_behind = is_behind},
+      .idempotency_key = idempotency_key};
   CO_TRY(co_await carry_out(errand));
   co_return *errand.snapshot;
 }

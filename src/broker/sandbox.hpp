@@ -106,6 +106,8 @@ class Sandbox : public std::enable_shared_from_this<Sandbox> {
   // `path`, from the working directory unless it is absolute.
   [[nodiscard]] std::string resolve(const std::string& path) const;
 
+  async::Mutex keyed_starts;  // Held while a command that has an Idempotency-Key starts.
+
  private:
   using Answer = Result<lifecycle::Answer>;
 

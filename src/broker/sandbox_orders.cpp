@@ -13,6 +13,12 @@ using lifecycle::Time;
 constexpr Time longest_nap = 30'000;
 
 Error explain_failed_start(const Error& error) {
+  if (error.code == Errc::damaged) {
+    return {error.code,
+            format("cannot start the sandbox: {}. Restore BERTH_HOME from a backup, or make "
+                   "another sandbox from its workspace with `--workspace-mode fork`",
+                   error.message)};
+  }
   const bool is_callers = error.code == Errc::invalid_request || error.code == Errc::unsupported ||
                           error.code == Errc::busy || error.code == Errc::too_large;
   return {is_callers ? error.code : Errc::unavailable,

@@ -2,6 +2,7 @@
 #include "base/text.hpp"
 #include "broker/sandbox.hpp"
 #include "broker/snapshots.hpp"
+#include "broker/work.hpp"
 #include "workspace/upkeep.hpp"
 
 // Takes the steps that a sandbox's lifecycle asks for. Nothing here decides what comes next.
@@ -15,17 +16,6 @@ using store::Store;
 Result<lifecycle::Answer> answer_of(const Result<>& result) {
   TRY(result);
   return lifecycle::Answer{};
-}
-
-Async<Result<>> end_work(std::shared_ptr<GuestClient> guest) {
-  const wire::CommandList list = CO_TRY(co_await guest->ask(wire::List{}));
-  std::vector<Call> kills;
-  for (const wire::CommandInfo& command : list.commands) {
-    if (command.has_processes) kills.push_back(guest->send(wire::Kill{command.id}));
-  }
-  for (const wire::TaskId& job : list.file_jobs) kills.push_back(guest->send(wire::Kill{job}));
-  for (const Call& kill : kills) ignore(co_await reply_to<wire::CommandInfo>(kill));
-  co_return Result<>{};
 }
 
 Failure no_guest() {
@@ -83,7 +73,10 @@ Async<Sandbox::Answer> Sandbox::ask_provider(const lifecycle::Step& step, Errand
     case Action::probe: co_return lifecycle::Answer{CO_TRY(co_await provider.probe(id))};
     case Action::create:
     case Action::resume: co_return co_await boot(step, errand);
-    case Action::pause: co_return answer_of(co_await provider.pause(id));
+    case Action::pause:
+      // One that was frozen half started would be given up for lost.
+      if (guest_) ignore(co_await list_once_started(guest_));
+      co_return answer_of(co_await provider.pause(id));
     case Action::unpause:
       CO_TRY(co_await provider.unpause(id));
       errand.has_woken = state() == State::paused;
@@ -138,7 +131,7 @@ Async<Sandbox::Answer> Sandbox::boot(const lifecycle::Step& step, Errand& errand
   } else {
     booted = Failure(resumed.error());
   }
-  breaker().note(record_.id, booted, unix_time_ms());
+  if (!booted) breaker().note(record_.id, booted, unix_time_ms());
   errand.start_error = booted ? std::nullopt : std::optional(booted.error());
   CO_TRY(booted);
   co_return answer;
@@ -177,7 +170,12 @@ void Sandbox::adopt(provider::Provider& provider) {
 Async<Result<>> Sandbox::connect(Errand& errand) {
   if (!guest_) adopt(*errand.provider);
   const auto guest = guest_;
-  CO_TRY(co_await guest->await_welcome());
+  const Result<> welcomed = co_await guest->await_welcome();
+  const auto permanent = [](const Error& error) {
+    return Failure(Error{Errc::internal, error.message});
+  };
+  breaker().note(record_.id, welcomed ? welcomed : permanent(welcomed.error()), unix_time_ms());
+  CO_TRY(welcomed);
   CO_TRY(co_await folders_.bring_up_to_date(guest));
   if (const auto& closed = guest->why_closed()) co_return Failure(*closed);
   if (place_.is_starting) context_.metrics.time_start(Clock::now() - errand.admitted);

@@ -67,8 +67,8 @@ class Parser {
     return [this, &value](const YAML::Node& node) -> Result<> {
       value = parse_duration(trim(node.Scalar())).value_or(Milliseconds(0));
       if (value > Milliseconds(0)) return {};
-      return refuse(node.Mark(),
-                    format("expected a time such as 30s, not {}", quote(node.Scalar())));
+      return refuse(node.Mark(), format("expected a time above zero, such as 30s, not {}",
+                                        quote(node.Scalar())));
     };
   }
 

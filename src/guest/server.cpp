@@ -243,7 +243,9 @@ Result<> Server::handle(Request& request, const wire::List& /*list*/) {
   for (const Task& task : tasks_) {
     const bool is_at_work = task.spec().is_workload && !task.idle();
     list.is_busy = list.is_busy || is_at_work;
-    if (is_at_work && !task.spec().is_command) list.file_jobs.push_back(task.spec().id);
+    if (is_at_work && !task.spec().is_command && task.info().has_processes)
+      list.file_jobs.push_back(task.spec().id);
+    list.is_starting = list.is_starting || (is_at_work && !task.has_started());
     const bool over = task.spec().awaited && task.idle();
     if (task.spec().is_command && task.has_started() && !over) list.commands.push_back(task.info());
   }

@@ -1,6 +1,9 @@
 #include "launcher/freezer.hpp"
 
+#include <sys/prctl.h>
 #include <unistd.h>
+
+#include <csignal>
 
 #include "base/files.hpp"
 #include "base/text.hpp"
@@ -12,6 +15,10 @@ constexpr Milliseconds patience = Seconds(20);
 
 bool is_v1(const std::string& control) {
   return control.ends_with("/freezer.state");
+}
+
+std::string_view thawed(const std::string& control) {
+  return is_v1(control) ? "THAWED" : "0";
 }
 
 bool has_settled(const std::string& control) {
@@ -34,8 +41,21 @@ Result<> freeze(const std::string& control) {
   return fail(Errc::conflict, "a process of the sandbox is stuck in the kernel; try again later");
 }
 
+Result<> freeze_briefly(const std::string& control) {
+  static int file = -1;
+  static std::string_view value;
+  file = TRY(open_at(AT_FDCWD, control, O_WRONLY)).release();
+  value = thawed(control);
+  std::signal(SIGTERM, [](int /*signal*/) {
+    ignore(::write(file, value.data(), value.size()));
+    ::_exit(EXIT_FAILURE);
+  });
+  ::prctl(PR_SET_PDEATHSIG, SIGTERM);
+  return freeze(control);
+}
+
 Result<> thaw(const std::string& control) {
-  return write_setting(AT_FDCWD, control, is_v1(control) ? "THAWED" : "0");
+  return write_setting(AT_FDCWD, control, thawed(control));
 }
 
 bool is_frozen(const std::string& control) {

@@ -19,8 +19,9 @@ constexpr const char* links_folder = "links";
 
 using Path = std::vector<std::string>;
 
-bool is_whiteout(const struct stat& status) {
-  return S_ISCHR(status.st_mode) && status.st_rdev == 0;
+// Nothing at all, a whiteout, or a socket, which means nothing without its process.
+bool is_absence(mode_t mode) {
+  return !S_ISREG(mode) && !S_ISDIR(mode) && !S_ISLNK(mode) && !S_ISFIFO(mode);
 }
 
 std::optional<struct stat> status_of(int dir, const std::string& name) {
@@ -186,16 +187,14 @@ class LayerWriter {
       note(noted, *status);
       if (S_ISDIR(status->st_mode)) {
         written = write_folder(place, is_own, before, noted, target, depth);
-      } else if (is_whiteout(*status) && is_overlay()) {
-        const bool is_needed =
-            place.is_whole ? status_of(place.image.get(), name).has_value() : !S_ISCHR(before.mode);
-        written = is_needed ? white_out(target, name) : Result<>{};
+      } else if (is_absence(status->st_mode)) {
+        written = TRY(hides_something(place, name, before)) ? white_out(target, name) : Result<>{};
       } else if (is_unchanged(before, noted)) {
         noted = before;
         written = {};
       } else if (S_ISREG(status->st_mode)) {
         written = write_file(source, noted, target);
-      } else if (S_ISLNK(status->st_mode) || S_ISFIFO(status->st_mode)) {
+      } else {
         const int dir = TRY(target.get());
         written = copy_or_link(*status, dir, name,
                                [&] { return copy_special(source, name, *status, dir); });
@@ -203,9 +202,24 @@ class LayerWriter {
     }
     if (written && is_own) folder.entries.push_back(std::move(noted));
     if (written || written.error().code != Errc::file_not_found) return written;
-    // It has gone, or is a socket, which means nothing without its process.
-    const bool was_there = before.mode != 0 && !S_ISCHR(before.mode);
-    return was_there ? white_out(target, name) : Result<>{};
+    return is_absence(before.mode) ? Result<>{} : white_out(target, name);
+  }
+
+  // A whiteout that hides nothing can show in its folder's listing.
+  Result<bool> hides_something(const Place& place, const std::string& name,
+                               const Noted& before) const {
+    if (place.is_whole) return status_of(place.image.get(), name).has_value();
+    if (before.mode != 0) return !is_absence(before.mode);
+    if (!is_overlay() || !place.path_beneath) return false;
+    const auto has_it = [&](const UniqueFd& layer) {
+      return status_of(layer.get(), name).has_value();
+    };
+    if (std::ranges::any_of(TRY(open_beneath(*place.path_beneath)), has_it)) return true;
+    UniqueFd in_image = enter(volume_.image, ".").value_or(UniqueFd());
+    for (const std::string& part : *place.path_beneath) {
+      in_image = enter(in_image.get(), part).value_or(UniqueFd());
+    }
+    return has_it(in_image);
   }
 
   void note(Noted& noted, const struct stat& status) const {

@@ -6,7 +6,9 @@
 #include <algorithm>
 
 #include "base/defer.hpp"
+#include "base/disk_use.hpp"
 #include "base/files.hpp"
+#include "base/text.hpp"
 #include "launcher/freezer.hpp"
 #include "launcher/host_image.hpp"
 #include "launcher/layer.hpp"
@@ -17,8 +19,9 @@
 namespace berth::launcher {
 namespace {
 
-// Each layer slows the lookup of a name that it lacks. Past this, a snapshot is written whole.
+// Each layer slows the lookup of a name that it lacks.
 constexpr std::size_t max_layers = 32;
+constexpr std::uint64_t negligible_bytes = 32 * mib;
 
 // What the guest knows of /workspace. Its other folders are filled afresh from the broker's store.
 constexpr const char* older_cache_file = "workspace.cache";
@@ -36,14 +39,28 @@ Manifest read_manifest(const Host& host, const std::string& id) {
   return wire::decode<Manifest>(bytes, SIZE_MAX).value_or(Manifest{});
 }
 
-Result<> copy_state(int from, int to) {
+// Layers keep the files that later ones replace. Writing all afresh once they have grown threefold
+// bounds that, at a cost in proportion to what has been written since the last time.
+bool is_overgrown(const Host& host, const Stack& stack) {
+  std::uint64_t total = 0;
+  std::uint64_t largest = 0;
+  for (const std::string& id : stack) {
+    const auto text = read_file(host.snapshots.get(), id + "/size").value_or("");
+    const auto size = parse_number<std::uint64_t>(text).value_or(0);
+    total += size;
+    largest = std::max(largest, size);
+  }
+  return stack.size() >= max_layers || total > (3 * largest) + negligible_bytes;
+}
+
+Result<> copy_state(int from, int to, Durability& durability) {
   const bool has_newer = exists(from, format("state/{}", newer_cache_file));
   for (const char* name :
        {has_newer ? newer_cache_file : older_cache_file, boot_file, moves_file}) {
     const std::string path = format("state/{}", name);
     struct stat status{};
     const auto file = open_regular(from, path, status);
-    if (file) TRY(copy_regular(file->get(), status, to, path));
+    if (file) durability.add(TRY(copy_regular(file->get(), status, to, path)));
   }
   return {};
 }
@@ -52,6 +69,7 @@ Result<> copy_state(int from, int to) {
 Result<std::vector<std::pair<std::string, UniqueFd>>> volumes_of(const Host& host,
                                                                  const Request& request) {
   std::vector<std::pair<std::string, UniqueFd>> volumes;
+  volumes.reserve(data_volumes.size());
   for (const char* name : data_volumes) volumes.emplace_back(name, UniqueFd());
   if (!request.writable_root) return volumes;
   const std::string image = request.image.empty() ? TRY(prepare_host_image(host)) : request.image;
@@ -97,7 +115,7 @@ Result<> write_volumes(const Host& host, const Request& request, Capture& captur
 Result<> write_while_frozen(const Host& host, const Request& request, Capture& capture) {
   const std::string freezer = TRY(read_record(host, request.id)).freezer;
   const bool freezes = !freezer.empty() && exists(AT_FDCWD, freezer) && !is_frozen(freezer);
-  if (freezes) TRY(freeze(freezer));
+  if (freezes) TRY(freeze_briefly(freezer));
   const Defer go_on([&] {
     if (freezes) ignore(thaw(freezer));
   });
@@ -114,13 +132,14 @@ Result<> write_snapshot(const Host& host, const Request& request, int machine, c
   if (!last.empty()) capture.before = read_manifest(host, last.front());
   if (capture.before.boot_id != boot_id()) capture.before = {};
   Stack stack = capture.before.volumes.empty() ? capture.base : last;
-  if (stack.size() >= max_layers) {
+  if (is_overgrown(host, stack)) {
     capture.extent = Extent::whole;
     stack.clear();
   }
   TRY(write_while_frozen(host, request, capture));
 
-  TRY(copy_state(machine, snapshot.get()));
+  TRY(write_file(snapshot.get(), "size", std::to_string(disk_use(snapshot.get(), "."))));
+  TRY(copy_state(machine, snapshot.get(), capture.durability));
   const auto moves = moves_in(capture.after.volumes.front());
   TRY(write_file(snapshot.get(), format("state/{}", moves_file),
                  {reinterpret_cast<const char*>(moves.data()), std::span(moves).size_bytes()}));
@@ -129,7 +148,7 @@ Result<> write_snapshot(const Host& host, const Request& request, int machine, c
   stack.insert(stack.begin(), request.snapshot);
   TRY(write_stack(snapshot.get(), stack));
 
-  for (const char* part : {"layers", "."}) {
+  for (const char* part : {"layers", "state", "."}) {
     capture.durability.add(TRY(open_directory(snapshot.get(), part)));
   }
   TRY(capture.durability.ensure(snapshot.get()));
@@ -156,7 +175,9 @@ Result<> take_snapshot(const Host& host, const Request& request) {
   if (auto written = write_snapshot(host, request, machine.get(), last); !written) {
     ignore(remove_snapshot(host, request.snapshot));
     ignore(sweep_snapshot(host, last.empty() ? "" : last.front()));
-    return written;
+    const auto& [code, message] = written.error();
+    return fail(code, "cannot take the snapshot: {}{}", message,
+                code == Errc::no_space ? "; free some space on the disk that has BERTH_HOME" : "");
   }
   TRY(hold_snapshot(host, request.snapshot, machine.get(), "last"));
   if (last.empty()) return {};
@@ -184,8 +205,10 @@ Result<> restore_snapshot(const Host& host, const Request& request) {
   }
   const bool is_filled_afresh =
       std::ranges::count(request.supplied, "workspace", &Supplied::name) > 0;
-  if (!request.supplied.empty() && !is_filled_afresh)
-    TRY(copy_state(snapshot.get(), machine.get()));
+  if (!request.supplied.empty() && !is_filled_afresh) {
+    Durability unneeded;
+    TRY(copy_state(snapshot.get(), machine.get(), unneeded));
+  }
   const int machines = host.machines.get();
   TRY(check(::renameat(machines, staged.id.c_str(), machines, request.id.c_str()),
             "make the machine's folder"));

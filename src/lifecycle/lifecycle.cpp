@@ -46,7 +46,7 @@ Step Lifecycle::proceed(const Result<Answer>& outcome, Time now) {
 
   Step last{.result = plan_->await_resume()};
   plan_.reset();
-  is_closing_ = false;
+  is_closing_ = is_borrowed_ = false;
   // What is still due has just failed, and is not tried again at once.
   next_try_ = 0;
   failed_orders_ = !last.result && due(now) ? std::min(failed_orders_ + 1, most_doublings) : 0;
@@ -68,13 +68,17 @@ bool Lifecycle::is_live() const {
   return presence_ == Presence::running || presence_ == Presence::paused;
 }
 
+bool Lifecycle::has_files() const {
+  return presence_ != Presence::none || !record_.restore_point.snapshot.empty();
+}
+
 bool Lifecycle::is_awake() const {
   return record_.state == State::running || record_.state == State::paused;
 }
 
 bool Lifecycle::is_ready() const {
   return record_.state == State::running && is_connected_ && record_.has_booted &&
-         presence_ == Presence::running && !record_.gave_up_lease && !is_closing_;
+         presence_ == Presence::running && !record_.gave_up_lease && !is_closing_ && !is_borrowed_;
 }
 
 // SplitMix64.
@@ -119,7 +123,7 @@ Plan Lifecycle::carry_out(Order order) {
     case Goal::pause: co_return co_await pause();
     case Goal::stop: co_return co_await stop(order.reason);
     case Goal::checkpoint: co_return co_await checkpoint();
-    case Goal::snapshot: co_return co_await snapshot(order.is_unchanged);
+    case Goal::snapshot: co_return co_await snapshot(order);
     case Goal::commit:
       if (is_connected_) co_return co_await ask(Action::commit);
       break;
@@ -213,7 +217,7 @@ Plan Lifecycle::checkpoint() {
 }
 
 // Leaves the sandbox as it was, unless taking a snapshot stops the machine.
-Plan Lifecycle::snapshot(bool is_unchanged) {
+Plan Lifecycle::snapshot(Order order) {
   if (!traits_.snapshots) {
     co_return fail(Errc::unsupported,
                    "this provider cannot take snapshots here, as `berth providers` shows; "
@@ -222,11 +226,11 @@ Plan Lifecycle::snapshot(bool is_unchanged) {
   const RestorePoint earlier = record_.restore_point;
   const bool sleeps_as_it =
       record_.state == State::stopped && record_.is_discarded && record_.is_saved;
-  if (!earlier.snapshot.empty() && (is_unchanged || sleeps_as_it)) {
+  if (!earlier.snapshot.empty() && !order.is_behind && (order.is_unchanged || sleeps_as_it)) {
     co_return co_await ask(Action::keep_snapshot, earlier);
   }
 
-  const bool was_awake = is_awake();
+  is_borrowed_ = !is_awake();
   const StopReason reason = record_.stop_reason;
   CO_TRY(co_await reach_guest());
   const std::string before = record_.restore_point.snapshot;
@@ -239,7 +243,7 @@ Plan Lifecycle::snapshot(bool is_unchanged) {
     kept = fail(Errc::unavailable, "the sandbox stopped, but no snapshot was taken; try again");
   }
   if (kept) kept = co_await ask(Action::keep_snapshot, record_.restore_point);
-  if (!was_awake && is_awake()) {
+  if (is_borrowed_ && is_awake()) {
     const bool is_usual = reason == StopReason::idle || reason == StopReason::lifetime;
     ignore(co_await shut_down(is_usual ? reason : StopReason::requested));
   }

@@ -84,7 +84,7 @@ class Lifecycle {
   Plan adopt();
   Plan disconnect();
   Plan checkpoint();
-  Plan snapshot(bool is_unchanged);
+  Plan snapshot(Order order);
   Plan pause();
 
   // waking.cpp
@@ -108,6 +108,7 @@ class Lifecycle {
   Plan save_for_removal(bool is_forced);
 
   [[nodiscard]] bool is_live() const;
+  [[nodiscard]] bool has_files() const;
   [[nodiscard]] bool needs_settling() const;
   [[nodiscard]] Time early_commit_time() const;
   std::uint64_t draw();
@@ -121,6 +122,7 @@ class Lifecycle {
   Time sighted_start_ = 0;
   bool is_connected_ = false;
   bool is_closing_ = false;
+  bool is_borrowed_ = false;  // It was woken for this order alone, and will be stopped again.
   std::optional<StopReason> loss_;
   bool is_settled_ = true;  // The record has been compared with the last sighting.
   Wake wake_;

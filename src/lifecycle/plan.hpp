@@ -12,8 +12,9 @@ namespace berth::lifecycle {
 // that it is: it suspends to ask for a step, and whoever took that step resumes it.
 class [[nodiscard]] Plan {
  public:
-  struct promise_type;
-  using Handle = std::coroutine_handle<promise_type>;
+  struct Promise;
+  using promise_type = Promise;
+  using Handle = std::coroutine_handle<Promise>;
 
   struct ReturnToCaller : std::suspend_always {
     static std::coroutine_handle<> await_suspend(Handle ended) noexcept {
@@ -21,7 +22,7 @@ class [[nodiscard]] Plan {
     }
   };
 
-  struct promise_type {
+  struct Promise {
     Plan get_return_object() { return Plan(Handle::from_promise(*this)); }
     static std::suspend_always initial_suspend() { return {}; }
     static ReturnToCaller final_suspend() noexcept { return {}; }

@@ -25,6 +25,7 @@ struct Order {
   Goal goal = Goal::reconcile;
   StopReason reason = StopReason::requested;
   bool is_unchanged = false;  // No file can have changed since the restore point was taken.
+  bool is_behind = false;     // The head has moved, so waking would change the files.
 };
 
 // Any may fail, and one that fails may still have taken effect. All but `create` may be repeated.
@@ -36,7 +37,7 @@ enum class Action : std::uint8_t {
   // Of the provider.
   probe,
   create,  // From the step's snapshot, or the image. `not_found`, `damaged`: the snapshot is gone.
-  resume,  // `machine_lost`: the machine is gone. `damaged`: it will never boot.
+  resume,  // `machine_lost`: the machine is gone.
   pause,
   unpause,
   stop,

@@ -4,8 +4,14 @@ namespace berth::lifecycle {
 
 Plan Lifecycle::stop(StopReason reason) {
   if (is_awake()) co_return co_await shut_down(reason);
-  if (record_.state != State::created) co_return Result<>{};
-  record_.stop_reason = reason;
+  if (record_.gave_up_lease || reason != StopReason::requested) co_return Result<>{};
+  // It stopped without a commit, and so still has the lease.
+  if (!record_.is_saved && has_files()) {
+    is_borrowed_ = true;
+    CO_TRY(co_await reach_guest());
+    co_return co_await shut_down(reason);
+  }
+  if (record_.state == State::created) record_.stop_reason = reason;
   co_return co_await record_stop(true, true);
 }
 
@@ -143,8 +149,7 @@ Plan Lifecycle::save_for_removal(bool is_forced) {
   const bool may_have_changes = !record_.is_saved || record_.state == State::created;
   if (!may_have_changes) co_return Result<>{};
   CO_TRY(co_await settle());
-  const bool has_files = presence_ != Presence::none || !record_.restore_point.snapshot.empty();
-  if (record_.is_saved || !has_files) co_return Result<>{};
+  if (record_.is_saved || !has_files()) co_return Result<>{};
 
   CO_TRY(co_await reach_guest());
   if (!terms_.is_ephemeral && !is_forced) CO_TRY(co_await ask(Action::commit));

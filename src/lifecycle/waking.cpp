@@ -69,8 +69,7 @@ Plan Lifecycle::boot(Purpose purpose) {
   Result<> booted;
   if (!is_adopted && presence_ != Presence::none) {
     booted = co_await resume_machine();
-    const Errc code = booted ? Errc::internal : booted.error().code;
-    if (code == Errc::machine_lost || (code == Errc::damaged && before.is_saved)) {
+    if (!booted && booted.error().code == Errc::machine_lost) {
       wake_.lost_machine = true;
       booted = co_await destroy();
     }

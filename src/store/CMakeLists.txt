@@ -1,2 +1,3 @@
-berth_library(store SOURCES catalog.cpp events.cpp lifecycles.cpp migrations.cpp sqlite.cpp store.cpp
+berth_library(store
+  SOURCES catalog.cpp command_keys.cpp events.cpp lifecycles.cpp migrations.cpp sqlite.cpp store.cpp
   USES berth_json berth_lifecycle berth_profile berth_tree OpenSSL::Crypto SQLite::SQLite3)

@@ -88,6 +88,18 @@ constexpr std::array<std::string_view, 1> steps{R"(
   ) WITHOUT ROWID;
   CREATE INDEX snapshots_by_stored_as ON snapshots (stored_as);
 
+  -- The Idempotency-Keys of background commands, which a machine forgets when it stops.
+  CREATE TABLE command_keys (
+    owner       TEXT NOT NULL,
+    sandbox     TEXT NOT NULL,
+    key         TEXT NOT NULL,
+    fingerprint TEXT NOT NULL,
+    created_ms  INTEGER NOT NULL,
+    PRIMARY KEY (owner, sandbox, key),
+    FOREIGN KEY (owner, sandbox) REFERENCES sandboxes ON DELETE CASCADE
+  ) WITHOUT ROWID;
+  CREATE INDEX command_keys_by_age ON command_keys (created_ms);
+
   CREATE TABLE events (
     number     INTEGER PRIMARY KEY,  -- The newest is never erased, so none is used twice.
     owner      TEXT NOT NULL,

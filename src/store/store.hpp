@@ -96,6 +96,13 @@ class Store {
   // Whether any sandbox keeps the snapshot, or would be restored from it.
   Result<bool> refers_to(const std::string& snapshot);
 
+  // Records the key, or returns the fingerprint that it has had since an earlier call.
+  Result<std::optional<std::string>> claim_command_key(const SandboxKey& sandbox,
+                                                       const std::string& key,
+                                                       const std::string& fingerprint,
+                                                       std::int64_t now_ms);
+  Result<> erase_command_key(const SandboxKey& sandbox, const std::string& key);
+
   Result<std::int64_t> append(const EventRecord& event);  // Returns its number.
   Result<std::vector<EventRecord>> events(const std::string& owner, std::int64_t after,
                                           std::size_t limit);

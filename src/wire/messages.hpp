@@ -264,6 +264,7 @@ struct CommandList {
   std::vector<CommandInfo> commands;  // Oldest first.
   bool is_busy = false;               // Some task, of any kind, may yet change files.
   std::vector<TaskId> file_jobs;      // Those that are under way.
+  bool is_starting = false;           // Some task has yet to start. Such a command is not listed.
 };
 
 struct List {

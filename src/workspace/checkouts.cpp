@@ -154,6 +154,12 @@ Result<Lease> regain_lease(Repository& repository, const store::SandboxRecord& s
   return checkout.version == workspace.head ? Lease::held : Lease::held_but_behind;
 }
 
+Result<bool> is_behind(Repository& repository, const store::SandboxRecord& sandbox) {
+  const auto binding = written_by(sandbox);
+  return binding &&
+         TRY(checkout_of(repository, *binding)).version != TRY(repository.find(binding->key)).head;
+}
+
 Result<> rewind(Repository& repository, const store::SandboxRecord& sandbox, std::int64_t version) {
   const auto binding = written_by(sandbox);
   if (!binding) return {};

@@ -45,6 +45,9 @@ Result<> give_up_lease(Repository& repository, const store::SandboxRecord& sandb
 Result<Lease> regain_lease(Repository& repository, const store::SandboxRecord& sandbox,
                            bool is_needed);
 
+// Whether the head of the workspace that it writes to has moved on without it.
+Result<bool> is_behind(Repository& repository, const store::SandboxRecord& sandbox);
+
 // The sandbox is about to get the files of a snapshot, which are based on this version. Without
 // this, they would be taken for an edit that undoes all later ones.
 Result<> rewind(Repository& repository, const store::SandboxRecord& sandbox, std::int64_t version);

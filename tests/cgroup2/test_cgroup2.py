@@ -148,3 +148,26 @@ def test_without_a_delegated_cgroup_no_limit_is_claimed(vm):
     assert "does not enforce" in " ".join(sandbox["notes"])
     assert "delegate" in user.berth("doctor").stdout.lower()
     output(user.berth("rm", "unlimited"))
+
+
+def test_pause_stop_and_fork(account):
+    def ticks():
+        return len(output(account.berth("logs", "busy")))
+
+    output(account.berth("create", "busy"))
+    output(account.shell("busy", "echo kept > file"))
+    ticker = "while :; do echo; sleep 0.01; done"
+    output(account.berth("exec", "busy", "-d", "--", "sh", "-c", ticker))
+    output(account.berth("pause", "busy"))
+    at_pause = ticks()
+    output(account.berth("fork", "busy", "copy"))
+    assert output(account.shell("copy", "cat file")) == "kept\n"
+    assert ticks() == at_pause
+    assert account.inspect("busy")["usage"]["memoryBytes"] > 0
+
+    output(account.shell("busy", "sleep 0.3"))
+    assert ticks() > at_pause
+    output(account.berth("pause", "busy"))
+    output(account.berth("stop", "busy"))
+    assert output(account.shell("busy", "cat file")) == "kept\n"
+    output(account.berth("rm", "busy", "copy"))

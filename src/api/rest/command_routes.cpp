@@ -88,12 +88,10 @@ Async<Result<>> start(Call& call) {
   const auto idempotency = CO_TRY(call.idempotency(body));
   const auto sandbox = CO_TRY(call.sandbox());
 
-  const broker::Access access = CO_TRY(co_await sandbox->open());
-  const auto task = co_await begin_background(*sandbox, access, request, idempotency);
-  CO_TRY(co_await await_start(call, *task));
-  const auto info = CO_TRY(co_await task->inspect());
-  json::Object view = view_of(info, *sandbox);
-  if (access.woken) view["wake"] = view_of(*access.woken);
+  const auto [command, woken] = CO_TRY(co_await start_background(
+      call.broker.context, *sandbox, request, idempotency, *call.command_started));
+  json::Object view = view_of(command, *sandbox);
+  if (woken) view["wake"] = view_of(*woken);
   co_return co_await call.reply(201, std::move(view));
 }
 

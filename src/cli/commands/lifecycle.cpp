@@ -10,6 +10,7 @@ namespace {
 std::string how_it_woke(const json::Object& wake) {
   const std::string how = text_at(wake, "how");
   if (how == "already_running") return "was running already";
+  if (how == "unpaused") return "unpaused, with its processes";
   const char* what = how == "fresh"      ? "started fresh from its image"
                      : how == "restored" ? "restored from its snapshot"
                                          : "resumed in place";

@@ -1,6 +1,7 @@
 #include "base/text.hpp"
 #include "cli/broker.hpp"
 #include "cli/command.hpp"
+#include "cli/outcome.hpp"
 #include "cli/output.hpp"
 
 namespace berth::cli {
@@ -49,7 +50,8 @@ Examples:
     const auto all = CO_TRY(co_await broker.list(sandbox_route(sandbox_) + "/processes"));
     if (!all.empty()) co_return object_of(all.back());
     co_return fail(Errc::process_not_found,
-                   "{} has no commands; start one with `berth exec {} -d -- COMMAND`",
+                   "{} has no commands, which last until it stops; start one with `berth exec {} "
+                   "-d -- COMMAND`",
                    quote(sandbox_), sandbox_);
   }
 
@@ -65,6 +67,8 @@ Examples:
       // Stopping where the log ended at first, as a busy command would never be caught up with.
       const bool caught_up =
           offset_ >= number_at(process, "outputBytes") || array_at(page, "chunks").empty();
+      if (object_at(page, "outcome").contains("stopReason"))
+        warn(explanation_of(object_at(page, "outcome"), ""));
       if (page.contains("outcome") || (caught_up && !follow_)) co_return success;
     }
   }

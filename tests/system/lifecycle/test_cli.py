@@ -14,11 +14,12 @@ def test_start_pause_and_stop_say_what_happened(berth):
     berth("exec", "dev", "--", "touch", "file")
     assert berth("keepalive", "dev").startswith("dev: running; idle at 2")
     assert berth("pause", "dev") == "dev: paused\n"
-    assert berth("start", "dev") == "dev: resumed in place, with its processes\n"
+    assert berth("start", "dev") == "dev: unpaused, with its processes\n"
     assert berth("stop", "dev") == "dev: stopped at app@1\n"
     berth("run", "--workspace", "app", "--", "touch", "more")
     result = berth.attempt("exec", "dev", "--", "ls")
-    assert (result.stdout, result.stderr) == (b"file\nmore\n", b"berth: note: /workspace now holds app@2\n")
+    assert result.stdout == b"file\nmore\n"
+    assert result.stderr == b"berth: note: /workspace now holds app@2\n"
     assert berth.attempt("stop", "missing", "dev").returncode == 125
     assert berth.json("inspect", "dev")["state"] == "stopped"
 
@@ -30,7 +31,8 @@ def test_snapshot_fork_and_remove_by_label(berth):
     berth("exec", "dev", "--", "touch", "late")
     assert berth("fork", "dev", "a", "b", "--snapshot", snapshot, "--label", "run=7") == "a\nb\n"
     [named] = berth("fork", "dev", "--count", "1", "--label", "run=7").split()
-    assert [berth("exec", name, "--", "ls") for name in ("a", named)] == ["early\n", "early\nlate\n"]
+    assert berth("exec", "a", "--", "ls") == "early\n"
+    assert berth("exec", named, "--", "ls") == "early\nlate\n"
 
     assert [each["id"] for each in berth.json("snapshot", "dev", "--ls")] == [snapshot]
     berth("snapshot", "dev", "--rm", snapshot)

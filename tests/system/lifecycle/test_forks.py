@@ -61,7 +61,8 @@ def test_each_fork_has_a_private_workspace_branched_at_the_snapshot(broker, api,
     assert fork.checkpoint()["version"] == 2
     assert (branch.read("file"), workspace.read("file")) == (b"forked\n", b"later\n")
     assert stored_bytes(broker) - before < 100_000
-    assert fork.describe()["usage"]["diskBytes"] < 500_000 < original.describe()["usage"]["diskBytes"]
+    own, shared = (each.describe()["usage"]["diskBytes"] for each in (fork, original))
+    assert own < 500_000 < shared
 
 
 @in_place
@@ -243,6 +244,59 @@ def test_a_stopped_sandbox_is_forked_and_stays_stopped(broker, workspace):
     assert (sandbox.state(), sandbox.snapshots()) == ("stopped", [])
     rival.remove()
     assert sandbox.run("cat file") == "a"
+
+
+def test_a_fork_of_a_stopped_sandbox_has_the_head_that_it_would_wake_to(workspace):
+    sandbox = workspace.open()
+    sandbox.run("echo old > file")
+    sandbox.snapshot()
+    sandbox.stop()
+    workspace.commit("echo new > file")
+    assert sandbox.fork()[0].run("cat file") == "new"
+
+
+@in_place
+def test_a_command_that_comes_while_a_stopped_sandbox_is_forked_runs_on(api, sandbox):
+    sandbox.run("cd; seq 10000 | xargs touch")
+    sandbox.stop()
+    with ThreadPoolExecutor(1) as pool:
+        forking = pool.submit(sandbox.fork)
+        until(lambda: forking.done() or has_guest(sandbox), "it is woken for the snapshot")
+        process = sandbox.start("sleep 300")
+        forking.result()
+    assert process.describe()["state"] == "running"
+
+
+@in_place
+def test_a_socket_in_place_of_a_file_does_not_bring_that_back(sandbox):
+    sandbox.run("touch file; mkdir folder new")
+    [fork] = sandbox.fork()
+    bind = "import socket, sys\nfor name in sys.argv[1:]: socket.socket(socket.AF_UNIX).bind(name)"
+    fork.run("rm -r file folder; mkdir new/inner")
+    fork.run(["python3", "-c", bind, "file", "folder", "new/inner/socket"])
+    assert fork.fork()[0].run("ls -A . new/inner").split() == [".:", "new", "new/inner:"]
+
+
+@in_place
+def test_superseded_copies_of_a_file_do_not_pile_up(broker, sandbox):
+    for _ in range(12):
+        sandbox.run("head -c 20000000 /dev/zero > $HOME/file")
+        sandbox.remove_snapshot(sandbox.snapshot()["id"])
+        assert len(list(broker.home.glob("native/snapshots/*/work/file"))) <= 5
+
+
+@in_place
+def test_a_damaged_layer_does_not_cost_a_fork_its_own_files(broker, sandbox):
+    snapshot = sandbox.snapshot()
+    [fork] = sandbox.fork(snapshot=snapshot["id"])
+    fork.run("touch $HOME/mine")
+    fork.stop()
+    layer = layer_of(broker, snapshot)
+    (layer / "workspace").rename(layer / "aside")
+    with refused("damaged", mentioning="backup"):
+        fork.wake()
+    (layer / "aside").rename(layer / "workspace")
+    assert fork.names("/work") == ["mine"]
 
 
 @in_place

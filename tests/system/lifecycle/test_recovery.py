@@ -13,7 +13,7 @@ from support import host
 from support.client import Problem, refused
 from support.lifecycle import (configured, events, following, has_guest, is_frozen,
                                machine_folder, metrics, snapshots_held, wait_for_stop)
-from support.sandbox import ending
+from support.sandbox import Sandbox, ending
 from support.wait import DEADLINE, shell_until_exists, until, until_empty
 from support.workspaces import Workspace, kill_machine
 
@@ -42,7 +42,7 @@ def test_a_lifetime_holds_although_the_start_was_never_recorded(broker, api):
     assert sandbox.describe()["expiresAt"] <= before
 
 
-def test_a_command_whose_client_retries_after_a_crash_runs_once(broker, api, sandbox):
+def test_a_command_whose_client_retries_after_a_crash_or_a_stop_runs_once(broker, api, sandbox):
     def start():
         return api.request("POST", f"{sandbox.url}/processes", body={"command": "echo ran >> log"},
                            headers={"Idempotency-Key": "once"}).json["id"]
@@ -51,6 +51,10 @@ def test_a_command_whose_client_retries_after_a_crash_runs_once(broker, api, san
     broker.restart(signal.SIGKILL)
     assert start() == first
     sandbox.process(first).wait()
+    for change in (sandbox.stop, sandbox.wake):
+        change()
+        with refused("conflict", mentioning="not run again"):
+            start()
     assert sandbox.read("log") == b"ran\n"
 
 
@@ -128,8 +132,10 @@ def test_a_crash_amid_a_snapshot_leaves_the_sandbox_running_and_no_litter(broker
     with ThreadPoolExecutor(1) as pool:
         pool.submit(sandbox.snapshot)
         until(lambda: list(broker.home.glob("native/snapshots/*.new/work")), "it is copying")
-        broker.restart(signal.SIGKILL)
-    assert sandbox.state() == "running" and not is_frozen(sandbox)
+        broker.stop(signal.SIGKILL)
+    until(lambda: not is_frozen(sandbox), "it is thawed with no broker")
+    broker.start()
+    assert sandbox.state() == "running"
     until_empty(lambda: list(broker.home.glob("native/snapshots/*.new")), "litter")
     process.send(b"\n")
     assert ending(process.wait()) == ("exited", 3)
@@ -214,9 +220,9 @@ def test_removal_works_from_every_state_and_twice(broker, api, capabilities, for
         sandbox.stop()
         damage_all_snapshots(broker)
 
-    ways = {"running": lambda sandbox: None, "stopped": lambda sandbox: sandbox.stop(), "lost": lost}
+    ways = {"running": Sandbox.wake, "stopped": Sandbox.stop, "lost": lost}
     if capabilities["snapshots"]:
-        ways |= {"paused": lambda sandbox: sandbox.pause(), "damaged": damaged}
+        ways |= {"paused": Sandbox.pause, "damaged": damaged}
     api.create(workspace="unused").remove(force=force)
     for name, get_there in ways.items():
         sandbox = api.create(workspace=name)
@@ -239,7 +245,7 @@ def test_unsaved_changes_on_a_damaged_snapshot_need_force(broker, workspace):
     kill_machine(sandbox)
     wait_for_stop(sandbox)
     damage_all_snapshots(broker)
-    with refused("damaged", "unavailable", mentioning="rm --force"):
+    with refused("damaged", mentioning="rm --force"):
         sandbox.remove()
     assert "not saved" in " ".join(sandbox.remove(force=True)["notes"])
     assert workspace.names() == ["saved"]

@@ -7,9 +7,8 @@ import pytest
 
 from support import host, trees
 from support.archives import busybox_root, file, oci_layout, tar
-from support.client import Problem, refused
-from support.lifecycle import (events, has_guest, machine_folder, metrics, snapshots_held,
-                               wait_for_stop)
+from support.client import refused
+from support.lifecycle import has_guest, machine_folder, metrics, snapshots_held, wait_for_stop
 from support.sandbox import ending
 from support.wait import until
 from support.workspaces import Workspace, kill_machine
@@ -61,7 +60,7 @@ def test_ten_rounds_of_edit_stop_and_resume_give_the_same_tree(model, workspace)
         with sandbox.stream("sleep 300") as holder:
             holder.expect("started")
             trees.edit_at_random(sandbox, seed=number, count=25)
-            sandbox.run(f"echo {number} > $HOME/round; rm -f $HOME/{number - 1}; touch $HOME/{number}")
+            sandbox.run(f"cd; echo {number} > round; rm -f {number - 1}; touch {number}")
             before = describe(sandbox)
             if number % 2:
                 sandbox.stop()
@@ -78,7 +77,7 @@ def test_ignored_files_and_a_writable_root_survive_and_tmp_does_not(api):
     api.import_image("example", oci_layout(busybox_root(), Env=["A=image", "B=image"],
                                            WorkingDir="/work"))
     sandbox = api.create(image="example", rootfs="writable", env={"B": "sandbox"})
-    sandbox.run("echo big > /workspace/.berthignore; touch /workspace/big /tmp/t /new; rm /bin/sleep")
+    sandbox.run("cd /workspace; echo big > .berthignore; touch big /tmp/t /new; rm /bin/sleep")
     for _ in range(2):
         sandbox.stop()
         assert sandbox.run("echo $A $B $PWD; ls /workspace /new /tmp").split() == [
@@ -88,7 +87,8 @@ def test_ignored_files_and_a_writable_root_survive_and_tmp_does_not(api):
 
 def test_a_stop_cancels_an_awaited_command_and_saves_its_last_words(workspace):
     sandbox = workspace.open()
-    with sandbox.stream("trap 'echo bye > last; exit 1' TERM; echo ready; sleep 300 & wait") as stream:
+    script = "trap 'echo bye > last; exit 1' TERM; echo ready; sleep 300 & wait"
+    with sandbox.stream(script) as stream:
         stream.wait_for(b"ready")
         sandbox.stop()
         outcome = stream.expect("exit")
@@ -220,20 +220,31 @@ def test_a_failed_boot_leaves_no_machine_or_snapshot(broker, api, workspace):
     assert sandbox.run("ls") == "data"
 
 
-def test_stops_that_race_with_commands_run_none_twice_and_lose_none(api, sandbox):
-    def append(number):
-        try:
-            return ending(sandbox.exec(f"echo {number} >> log")) == ("exited", 0)
-        except Problem as problem:
-            assert problem.document["code"] == "machine_lost"
-            return False
-
-    with ThreadPoolExecutor(4) as pool:
-        acknowledged = [pool.submit(append, number) for number in range(120)]
-        while not acknowledged[-1].done():
+def test_a_stop_that_races_with_a_waking_command_loses_no_acknowledged_write(workspace, full):
+    sandbox = workspace.open()
+    acknowledged = []
+    with ThreadPoolExecutor(1) as pool:
+        for number in range(200 if full else 25):
+            result = pool.submit(sandbox.exec, f"echo {number} | tee -a log >> $HOME/log")
+            until(lambda: result.done() or sandbox.state() != "stopped", "it is waking")
             sandbox.stop()
-            next((each for each in acknowledged if not each.done()), acknowledged[0]).result()
-    ran = list(map(int, sandbox.read("log").split()))
-    assert len(ran) == len(set(ran))
-    assert {number for number, each in enumerate(acknowledged) if each.result()} <= set(ran)
-    assert sum(event["type"] == "sandbox.stopped" for event in events(api)) > 1
+            if ending(result.result()) == ("exited", 0):
+                acknowledged.append(str(number))
+            else:
+                assert result.result()["stopReason"] == "requested"
+            assert sandbox.stop()["lastStop"]["saved"]
+    sandbox.run("touch log $HOME/log")
+    committed = workspace.read("log") if "log" in workspace.names() else b""
+    assert committed == sandbox.read("log")
+    for log in (committed, sandbox.read("/work/log")):
+        ran = log.decode().split()
+        assert len(ran) == len(set(ran)) and set(acknowledged) <= set(ran)
+
+
+def test_a_stop_saves_a_machine_that_was_lost_and_frees_its_lease(workspace):
+    sandbox = workspace.open()
+    sandbox.run("touch unsaved")
+    kill_machine(sandbox)
+    wait_for_stop(sandbox)
+    assert sandbox.stop()["commit"]["changed"]
+    assert workspace.open().names() == ["unsaved"]

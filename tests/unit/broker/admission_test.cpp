@@ -44,6 +44,24 @@ TEST_F(Admission, ALimitThatIsNotEnforcedIsDroppedWithANoteOrRefused) {
               ElementsAre(HasSubstr("the some provider does not enforce memoryMib")));
 }
 
+TEST_F(Admission, ALifetimeIsDroppedOrCappedAsTheProviderRequires) {
+  policy.settings = {.memory_mib = 64, .sandbox_timeout_ms = 9000};
+  const SandboxRequest request{.settings{.sandbox_timeout_ms = 5000}};
+  EXPECT_EQ(must(ask({})).spec.settings.sandbox_timeout_ms, 9000);
+  EXPECT_EQ(must(ask(request)).spec.settings.sandbox_timeout_ms, 5000);
+  EXPECT_EQ(must(ask(request)).spec.settings.memory_mib, 64);
+
+  offer.capabilities.lifecycle.max_lifetime = 6000;
+  EXPECT_TRUE(must(ask(request)).notes.empty());
+  EXPECT_THAT(must(ask({})).notes, ElementsAre(HasSubstr("ends a machine after 6000 ms")));
+
+  offer.capabilities.limits_lifetime = false;
+  EXPECT_EQ(must(ask(request)).spec.settings.sandbox_timeout_ms, std::nullopt);
+  EXPECT_THAT(
+      must(ask(request)).notes,
+      ElementsAre(HasSubstr("some provider does not enforce sandboxTimeoutMs; the deployment")));
+}
+
 TEST_F(Admission, EgressThatCannotBeEnforcedIsRefused) {
   EXPECT_TRUE(succeeds(ask({.egress = EgressMode::off})));
   EXPECT_TRUE(fails(ask({.egress = EgressMode::open}), Errc::unsupported));

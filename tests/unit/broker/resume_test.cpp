@@ -60,7 +60,7 @@ class Resume : public testing::TestWithParam<unsigned> {
   void SetUp() override {
     std::signal(SIGPIPE, SIG_IGN);
     std::signal(SIGCHLD, SIG_IGN);
-    must(wait_for(local_->start({.id = "m", .guest_secret = "secret"})));
+    must(wait_for(local_->create({.id = "m", .guest_secret = "secret"}, "")));
     guest = connect_with("secret");
   }
 

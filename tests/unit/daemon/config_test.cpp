@@ -30,6 +30,24 @@ TEST(Config, ReadsAFileAsPeopleSaveIt) {
   EXPECT_EQ(config.provider_options.at("native").at("cgroup"), "/a");
 }
 
+TEST(Config, RefusesAWayOfSavingStateThatThereIsNot) {
+  EXPECT_EQ(must(parse("providers: {native: {saved_state: Snapshot}}"))
+                .provider_options.at("native")
+                .at("saved_state"),
+            "snapshot");
+  EXPECT_TRUE(fails(parse("providers: {native: {saved_state: in-place}}"), Errc::invalid_request,
+                    "did you mean 'in_place'"));
+}
+
+TEST(Config, ReadsIdleMinutes) {
+  EXPECT_EQ(must(parse_idle_minutes(" 0.5\n")), 30'000);
+  EXPECT_EQ(must(parse_idle_minutes("0")), 0);
+  for (const char* text : {"30m", "5s", "-1", "nan", "1e9", "999999999"}) {
+    EXPECT_TRUE(fails(parse_idle_minutes(text), Errc::invalid_request, "number of minutes"))
+        << text;
+  }
+}
+
 TEST(Config, ReadsTheLimitsOfStoredFiles) {
   const workspace::Options options = must(parse(R"(
 workspaces:

@@ -94,9 +94,10 @@ class Run {
       world.expect_at_rest();
       if (world.writer == World::Writer::rival) world.rival_commits();
       const Edits committed = world.head();
-      // A guest that hung while its provider had charge of it is found out by the first call.
+      // A guest that hung while the broker was not connected is found out after the next wake.
       const bool is_hung = world.machine && world.machine->is_hung;
-      ASSERT_TRUE(world.run_command() || (is_hung && world.run_command()));
+      if (is_hung && !world.run_command()) world.pass(2 * minute);
+      ASSERT_TRUE(world.run_command());
       const Edits held = *world.machine->files.workspace;
       ASSERT_TRUE(world.order({Goal::remove})->has_value());
       EXPECT_TRUE(std::ranges::includes(world.head(), committed));

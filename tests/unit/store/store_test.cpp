@@ -41,12 +41,23 @@ TEST_F(StoreTest, ASandboxComesBackWhole) {
                                    .labels = {{"l", "v"}},
                                    .settings{.cpu_cores = 0.5, .max_processes = 9},
                                    .egress = EgressMode::open}};
+  const lifecycle::Record life{.state = lifecycle::State::paused,
+                               .stop_reason = lifecycle::StopReason::heartbeat,
+                               .restore_point{"snap", 4},
+                               .is_removing = true,
+                               .is_discarded = true,
+                               .is_saved = false,
+                               .gave_up_lease = true,
+                               .started = 1,
+                               .last_active = 2,
+                               .stopped = 3};
   {
     Store store = must(Store::open(path));
     must(store.insert(record));
-    must(store.set_phase(record, Phase::removing));
+    must(store.put(record.key(), life));
+    must(store.put({record.owner, record.name, "an earlier one's id"}, {}));
   }
-  const auto found = must(must(Store::open(path)).sandboxes()).at(0);
+  const auto [found, found_life] = must(must(Store::open(path)).sandboxes()).at(0);
   EXPECT_EQ(
       std::tie(found.owner, found.name, found.id, found.ephemeral, found.guest_secret, found.notes),
       std::tie(record.owner, record.name, record.id, record.ephemeral, record.guest_secret,
@@ -57,7 +68,7 @@ TEST_F(StoreTest, ASandboxComesBackWhole) {
                     spec.settings.cpu_cores, spec.settings.memory_mib, spec.settings.max_processes);
   };
   EXPECT_TRUE(fields(found.spec) == fields(record.spec));
-  EXPECT_EQ(found.phase, Phase::removing);
+  EXPECT_EQ(found_life, life);
 }
 
 TEST_F(StoreTest, NamesAreUniqueForEachOwner) {
@@ -71,10 +82,10 @@ TEST_F(StoreTest, NamesAreUniqueForEachOwner) {
 TEST_F(StoreTest, EveryTableHasAnOwnerAndEveryCommitIsSynced) {
   must(Store::open(path));
   Database database = must(Database::open(path));
-  // The collector's queue is the broker's own, and names only pools.
+  // The collector's queue and the deployment's settings are the broker's own.
   const auto tables = ask(database,
                           "SELECT count(*) FROM sqlite_schema WHERE type = 'table' AND "
-                          "name NOT IN ('untidy_pools', 'sqlite_sequence')");
+                          "name NOT IN ('untidy_pools', 'deployment', 'sqlite_sequence')");
   EXPECT_GT(tables, 0);
   EXPECT_EQ(ask(database,
                 "SELECT count(*) FROM sqlite_schema t, pragma_table_info(t.name) c "
