@@ -74,19 +74,24 @@ def snapshots(writer: Writer, tree: Tree, rounds: int) -> list[Result]:
         writer.start_empty()
         writer.unpack(tree.archive)
 
-    def after(name: str, script: str) -> Contender:
-        return Contender(name, lambda: take_snapshot(writer), prepare=lambda: writer.shell(script))
+    def after(name: str, script: str, where: Writer = writer) -> Contender:
+        return Contender(name, lambda: take_snapshot(where), prepare=lambda: where.shell(script))
 
     [first] = time_on_quiet_disk(
-        Contender("all files", lambda: take_snapshot(writer), prepare=fill), rounds=max(rounds // 3, 1))
+        Contender("all files", lambda: take_snapshot(writer), prepare=fill),
+        rounds=max(rounds // 3, 1))
     edit = f"echo // >> {FILE_TO_EDIT}"
     edit_many = "find . -type f | sort | head -n 1000 | xargs -d '\\n' truncate -s +1"
-    one, many, commit = time_on_quiet_disk(
+    empty = Writer(writer.broker, "empty")
+    empty.start_empty()
+    one, many, alone = time_on_quiet_disk(
         after("one file", edit), after("1,000 files", edit_many),
-        Contender("commit alone", writer.commit, prepare=lambda: writer.shell(edit)), rounds=rounds)
-    return [ratio("snapshot of one change, against the first", one, first),
-            ratio("snapshot of 1,000 changes, against the first", many, first),
-            ratio("snapshot of one change, against its commit", one, commit)]
+        after("with no other file", "echo >> file", empty), rounds=rounds)
+    [unused] = time_on_quiet_disk(Contender("unused", lambda: take_snapshot(writer)), rounds=rounds)
+    return [ratio("snapshot of 1,000 changes, against the first", many, first),
+            ratio("snapshot of one change, against the first", one, first),
+            ratio("snapshot with no use since the last", unused, first),
+            ratio(f"one change among {tree.files:,} files, against alone", one, alone, reach=1)]
 
 
 def fork(quick: bool) -> list[Result]:

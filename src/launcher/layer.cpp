@@ -9,6 +9,7 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "tree/lookahead.hpp"
 
 namespace berth::launcher {
 namespace {
@@ -164,17 +165,19 @@ class LayerWriter {
     names.erase(std::ranges::unique(names).begin(), names.end());
 
     auto earlier = before.entries.begin();
+    tree::Lookahead lookahead(place.own.get(), names);
     for (const std::string& name : names) {
       const bool is_known = earlier != before.entries.end() && earlier->name == name;
-      TRY(write_entry(place, name, is_known ? *earlier++ : nothing_, noted, target, depth));
+      TRY(write_entry(place, name, lookahead.next(), is_known ? *earlier++ : nothing_, noted,
+                      target, depth));
     }
     return {};
   }
 
-  Result<> write_entry(const Place& place, const std::string& name, const Noted& before,
-                       Noted& folder, Target& target, std::size_t depth) {
+  Result<> write_entry(const Place& place, const std::string& name, const struct stat* foreseen,
+                       const Noted& before, Noted& folder, Target& target, std::size_t depth) {
     int source = place.own.get();
-    auto status = status_of(source, name);
+    auto status = foreseen != nullptr ? *foreseen : status_of(source, name);
     const bool is_own = status.has_value();
     if (!is_own && source >= 0 && errno != ENOENT) return fail_errno("inspect {}", quote(name));
     for (auto layer = place.layers.begin(); !status && layer != place.layers.end(); ++layer) {

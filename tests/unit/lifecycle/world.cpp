@@ -126,9 +126,11 @@ void World::lose_guest() {
 }
 
 void World::kill_machine() {
-  if (!machine || !traits.stop_keeps_files) return drop_machine();
-  machine->presence = Presence::stopped;
-  machine->has_process = machine->is_hung = false;
+  if (!traits.stop_keeps_files) machine.reset();
+  if (machine) {
+    machine->presence = Presence::stopped;
+    machine->has_process = machine->is_hung = false;
+  }
   lose_guest();
 }
 
