@@ -192,7 +192,10 @@ void World::reconcile() {
 }
 
 void World::expect_at_rest() const {
-  const bool is_live = machine && machine->presence != Presence::stopped;
+  const bool awaits_provider = traits.owns_idleness && !is_connected_ &&
+                               record().stop_reason == StopReason::idle &&
+                               now < last_contact_ + minute;
+  const bool is_live = machine && machine->presence != Presence::stopped && !awaits_provider;
   EXPECT_EQ(is_live, life->is_awake()) << name_of(record().state);
   EXPECT_TRUE(record().state != State::starting && record().state != State::stopping);
   EXPECT_FALSE(machine && record().is_discarded) << "a machine is leaked";
