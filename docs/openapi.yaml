@@ -9,6 +9,9 @@ info:
     documents. A request with an unknown field or query parameter is refused; replies may gain
     fields.
 
+    A member's token reaches only what that member owns. With the header `Berth-Owner: NAME`, the
+    operator's call is about that member's things, and is not bound by the member's ceilings.
+
     Paths in a query are percent-encoded bytes, with `+` as a space. A relative path starts at the
     sandbox's working directory. File calls run as the sandbox's user, or as `user`.
 servers:
@@ -44,8 +47,9 @@ paths:
             application/json:
               schema:
                 type: object
-                required: [version, pid, defaultProvider, defaultImage, sandboxes, running]
+                required: [version, pid, defaultProvider, defaultImage, sandboxes, running, owner]
                 properties:
+                  owner: {type: string, description: "A member's name, or `operator`."}
                   version: {type: string}
                   pid: {type: integer}
                   defaultProvider: {type: string}
@@ -1313,6 +1317,8 @@ paths:
     get:
       operationId: getImage
       summary: Inspect an image
+      parameters:
+        - {name: provider, in: query, description: If several have one of this name., schema: {type: string}}
       responses:
         "200": {$ref: "#/components/responses/Image"}
         default: {$ref: "#/components/responses/Problem"}
@@ -1332,8 +1338,228 @@ paths:
     delete:
       operationId: removeImage
       summary: Remove an image that no sandbox uses
+      parameters:
+        - {name: provider, in: query, description: Default is all that have it., schema: {type: string}}
       responses:
         "204": {description: Removed.}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/sandboxes/{name}/egress:
+    parameters:
+      - $ref: "#/components/parameters/name"
+    get:
+      operationId: getEgress
+      summary: Where the sandbox may connect to
+      responses:
+        "200": {$ref: "#/components/responses/Egress"}
+        default: {$ref: "#/components/responses/Problem"}
+    put:
+      operationId: setEgress
+      summary: Replace the grant, and close the connections that the new one forbids
+      description: A member may narrow a grant, or choose one within its token's ceiling.
+      parameters:
+        - name: add
+          in: query
+          description: Keep what is granted already, and add this to it.
+          schema: {type: boolean, default: false}
+      requestBody:
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Egress"}
+      responses:
+        "200": {$ref: "#/components/responses/Egress"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/sandboxes/{name}/egress/log:
+    parameters:
+      - $ref: "#/components/parameters/name"
+    get:
+      operationId: egressLog
+      summary: The newest 1000 different decisions, in the order in which they were last made
+      parameters:
+        - $ref: "#/components/parameters/cursor"
+        - $ref: "#/components/parameters/limit"
+      responses:
+        "200":
+          description: One page.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items]
+                properties:
+                  items: {type: array, items: {$ref: "#/components/schemas/Decision"}}
+                  nextCursor: {$ref: "#/components/schemas/Cursor"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/sandboxes/{name}/ports/{port}:
+    parameters:
+      - $ref: "#/components/parameters/name"
+      - {name: port, in: path, required: true, schema: {$ref: "#/components/schemas/Port"}}
+    get:
+      operationId: connectToPort
+      summary: One TCP connection to the sandbox's loopback, as a WebSocket
+      description: |
+        Wakes the sandbox, and connects before it upgrades. Binary messages carry the bytes. The
+        text message `eof` ends one direction.
+      responses:
+        "101": {description: Connected.}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/sandboxes/{name}/previews:
+    parameters:
+      - $ref: "#/components/parameters/name"
+    post:
+      operationId: createPreview
+      summary: A URL for the HTTP server on one of the sandbox's ports
+      description: It works until it expires, the sandbox is removed, or its owner's token is rotated.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [port]
+              properties:
+                port: {$ref: "#/components/schemas/Port"}
+                ttlMs: {type: integer, default: 86400000, minimum: 1, maximum: 31536000000}
+      responses:
+        "201":
+          description: The preview.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [url, origin, token, expiresAt]
+                properties:
+                  url: {type: string, description: "For a browser, with the credential in it."}
+                  origin: {type: string}
+                  token: {type: string, description: For the header `Berth-Preview-Token`.}
+                  expiresAt: {type: string, format: date-time}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/secrets:
+    get:
+      operationId: listSecrets
+      summary: The caller's secrets and the deployment's, without their values
+      parameters:
+        - $ref: "#/components/parameters/cursor"
+        - $ref: "#/components/parameters/limit"
+      responses:
+        "200":
+          description: One page.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items]
+                properties:
+                  items: {type: array, items: {$ref: "#/components/schemas/Secret"}}
+                  nextCursor: {$ref: "#/components/schemas/Cursor"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/secrets/{secret}:
+    parameters:
+      - {name: secret, in: path, required: true, schema: {$ref: "#/components/schemas/SecretName"}}
+      - {name: scope, in: query, schema: {$ref: "#/components/schemas/SecretScope"}}
+    put:
+      operationId: setSecret
+      summary: Make or replace a secret
+      requestBody:
+        content:
+          application/json:
+            schema:
+              allOf:
+                - $ref: "#/components/schemas/SecretBinding"
+                - type: object
+                  required: [value]
+                  properties:
+                    value: {$ref: "#/components/schemas/Bytes"}
+      responses:
+        "200":
+          description: The secret.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Secret"}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: removeSecret
+      summary: Remove a secret
+      responses:
+        "204": {description: Removed.}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/tokens:
+    get:
+      operationId: listTokens
+      summary: The members (operator only)
+      parameters:
+        - $ref: "#/components/parameters/cursor"
+        - $ref: "#/components/parameters/limit"
+      responses:
+        "200":
+          description: One page.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items]
+                properties:
+                  items: {type: array, items: {$ref: "#/components/schemas/Member"}}
+                  nextCursor: {$ref: "#/components/schemas/Cursor"}
+        default: {$ref: "#/components/responses/Problem"}
+    post:
+      operationId: createToken
+      summary: Add a member (operator only)
+      description: The token is shown once. If the reply is lost, rotate it.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              allOf:
+                - $ref: "#/components/schemas/MemberTerms"
+                - type: object
+                  required: [name]
+                  properties:
+                    name: {$ref: "#/components/schemas/Name"}
+      responses:
+        "201": {$ref: "#/components/responses/Member"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/tokens/{member}:
+    parameters:
+      - $ref: "#/components/parameters/member"
+    get:
+      operationId: getToken
+      summary: Inspect a member (operator only)
+      responses:
+        "200": {$ref: "#/components/responses/Member"}
+        default: {$ref: "#/components/responses/Problem"}
+    patch:
+      operationId: changeToken
+      summary: Change the quotas or the ceiling that are given (operator only)
+      description: Grants that the member chose are cut down to a new ceiling at once.
+      requestBody:
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/MemberTerms"}
+      responses:
+        "200": {$ref: "#/components/responses/Member"}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: revokeToken
+      summary: Revoke a token, and destroy all that it owns for good (operator only)
+      responses:
+        "204": {description: Revoked.}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/tokens/{member}/rotate:
+    parameters:
+      - $ref: "#/components/parameters/member"
+    post:
+      operationId: rotateToken
+      summary: Replace a member's token, and end the calls made with the old one (operator only)
+      responses:
+        "200": {$ref: "#/components/responses/Member"}
         default: {$ref: "#/components/responses/Problem"}
 
 components:
@@ -1343,6 +1569,7 @@ components:
   parameters:
     name: {name: name, in: path, required: true, schema: {$ref: "#/components/schemas/Name"}}
     workspace: {name: workspace, in: path, required: true, schema: {$ref: "#/components/schemas/WorkspaceName"}}
+    member: {name: member, in: path, required: true, schema: {$ref: "#/components/schemas/Name"}}
     force: {name: force, in: query, schema: {$ref: "#/components/schemas/Force"}}
     agent: {name: agent, in: path, required: true, schema: {$ref: "#/components/schemas/Name"}}
     version: {name: version, in: query, description: Default is the head. 0 is empty., schema: {type: integer}}
@@ -1385,6 +1612,16 @@ components:
       content:
         application/json:
           schema: {$ref: "#/components/schemas/Settings"}
+    Egress:
+      description: The grant.
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Egress"}
+    Member:
+      description: The member.
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Member"}
     Process:
       description: The command.
       content:
@@ -1493,6 +1730,7 @@ components:
         cpuCores: {type: number, default: 1.5, minimum: 0.01, maximum: 1024}
         memoryMib: {type: integer, default: 2048, minimum: 16, maximum: 16777216}
         maxProcesses: {type: integer, default: 512, minimum: 1, maximum: 1000000}
+        diskMib: {type: integer, minimum: 16, maximum: 16777216, description: None by default.}
         sandboxTimeoutMs:
           type: integer
           minimum: 1
@@ -1503,6 +1741,80 @@ components:
       required: [mode]
       properties:
         mode: {enum: ["off", allow, open], description: One that the provider cannot enforce is refused.}
+        allow:
+          type: array
+          maxItems: 1000
+          items: {type: string, examples: [example.com, "*.example.com:443", 10.2.0.0/16, "[fd00::1]:80"]}
+          description: With `open`, the addresses that are wanted besides the public internet.
+    Port: {type: integer, minimum: 1, maximum: 65535}
+    Decision:
+      type: object
+      required: [host, allowed, verdict, detail, count, firstAt, lastAt]
+      properties:
+        host: {type: string}
+        port: {type: integer, description: Absent for the lookup of a name.}
+        allowed: {type: boolean}
+        verdict:
+          enum: [allowed, credential_added, failed, not_granted, closed_address, name_mismatch,
+                 withdrawn]
+        address: {type: string, description: What the name led to.}
+        detail: {type: string, description: "A sentence, which for a denial says how to allow it."}
+        allowWith: {type: string, description: The entry that the grant lacks.}
+        count: {type: integer}
+        firstAt: {type: string, format: date-time}
+        lastAt: {type: string, format: date-time}
+    SecretName: {type: string, pattern: "^[A-Za-z_][A-Za-z0-9_]{0,127}$"}
+    SecretScope:
+      enum: [owner, deployment]
+      default: owner
+      description: Only the operator sets the deployment's, and any member's sandbox may name them.
+    SecretBinding:
+      type: object
+      properties:
+        hosts:
+          type: array
+          items: {type: string}
+          description: |
+            HOST[:PORT], 443 by default. With any, a sandbox gets a placeholder, which the broker
+            replaces in HTTPS requests to these.
+        header: {type: string, description: "Where it is replaced. Default is Authorization and X-Api-Key."}
+        username: {type: string, description: Sign in as this user where a request has no Authorization.}
+    Secret:
+      allOf:
+        - $ref: "#/components/schemas/SecretBinding"
+        - type: object
+          required: [name, scope, hosts, updatedAt]
+          properties:
+            name: {$ref: "#/components/schemas/SecretName"}
+            scope: {$ref: "#/components/schemas/SecretScope"}
+            updatedAt: {type: string, format: date-time}
+    MemberTerms:
+      type: object
+      properties:
+        egress: {$ref: "#/components/schemas/Egress", description: The most that it may grant its sandboxes.}
+        quotas:
+          type: object
+          description: The last four are for each sandbox, and by default the deployment's settings.
+          properties:
+            sandboxes: {type: integer, default: 100}
+            workspaces: {type: integer, default: 100, description: Named workspaces and agents.}
+            images: {type: integer, default: 10}
+            cpuCores: {type: number}
+            memoryMib: {type: integer}
+            maxProcesses: {type: integer}
+            diskMib: {type: integer}
+    Member:
+      allOf:
+        - $ref: "#/components/schemas/MemberTerms"
+        - type: object
+          required: [name, egress, quotas, sandboxes, revoked, createdAt]
+          properties:
+            name: {$ref: "#/components/schemas/Name"}
+            token: {type: string, description: Only when it has just been made.}
+            sandboxes: {type: integer}
+            revoked: {type: boolean, description: True while something that it owned is left to remove.}
+            createdAt: {type: string, format: date-time}
+            rotatedAt: {type: string, format: date-time}
     SandboxRequest:
       type: object
       properties:
@@ -1515,7 +1827,11 @@ components:
         env: {type: object, additionalProperties: {$ref: "#/components/schemas/Bytes"}}
         labels: {type: object, additionalProperties: {type: string}}
         settings: {$ref: "#/components/schemas/Settings"}
-        egress: {$ref: "#/components/schemas/Egress"}
+        egress: {$ref: "#/components/schemas/Egress", description: Default is the deployment's.}
+        secrets:
+          type: array
+          items: {$ref: "#/components/schemas/SecretName"}
+          description: Each becomes a variable of the same name.
         workspace:
           $ref: "#/components/schemas/WorkspaceName"
           description: A writer creates it if need be. Without one, the sandbox has a private one.
@@ -1555,6 +1871,7 @@ components:
         labels: {type: object, additionalProperties: {type: string}}
         settings: {$ref: "#/components/schemas/Settings"}
         egress: {$ref: "#/components/schemas/Egress"}
+        secrets: {type: array, items: {$ref: "#/components/schemas/SecretName"}}
         workspace: {$ref: "#/components/schemas/WorkspaceName", description: Absent if nothing is saved.}
         workspaceMode: {$ref: "#/components/schemas/WorkspaceMode"}
         workspacePath: {type: string}
@@ -1619,7 +1936,8 @@ components:
           description: "After `gap` and `broker.started` some may have been missed: list the sandboxes."
           enum: [sandbox.created, sandbox.starting, sandbox.running, sandbox.paused,
                  sandbox.stopping, sandbox.stopped, sandbox.failed, sandbox.removed,
-                 snapshot.created, snapshot.removed, workspace.committed, broker.started, gap]
+                 snapshot.created, snapshot.removed, workspace.committed, egress.changed,
+                 broker.started, gap]
         sandbox: {type: string}
         sandboxId: {type: string}
         forkedFrom: {type: string, description: sandbox.created}
@@ -1659,6 +1977,10 @@ components:
         exitCode: {type: integer, description: "As in a shell: 128+N for a signal. 124 for a timeout."}
         reason: {enum: [exited, signalled, timed_out, out_of_memory, cancelled, lost]}
         signal: {type: string, description: The signal that ended the main process.}
+        egressDenied:
+          type: array
+          items: {$ref: "#/components/schemas/Decision"}
+          description: Up to 10 hosts that the sandbox was denied while the command ran.
         memoryLimitMib: {type: integer, description: With `out_of_memory`.}
         stopReason: {$ref: "#/components/schemas/StopReason", description: If a stop cancelled it.}
         durationMs: {type: integer}
@@ -1896,6 +2218,15 @@ components:
           properties:
             isolation: {enum: [none, namespaces]}
             egressModes: {type: array, items: {type: string}}
+            egressPath:
+              enum: [direct, proxy, transparent]
+              description: Past the broker; through it by the proxy variables; or all DNS and TCP.
+            opensDirectly: {type: boolean, description: Whether `open` is a network of the provider's own.}
+            exposures:
+              type: array
+              items: {type: string}
+              description: What a sandbox can reach without a grant, or past the broker with one.
+            hostImage: {type: boolean}
             settings: {type: array, items: {type: string}, description: Those that it enforces.}
             images: {type: boolean, description: Whether it runs imported images.}
             writableRootfs: {type: boolean}

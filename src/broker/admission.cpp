@@ -46,11 +46,12 @@ Result<> admit_root(const SandboxSpec& spec, const Policy& policy,
   return {};
 }
 
-Result<EgressMode> admit_egress(const SandboxRequest& request, const std::string& provider,
-                                const Capabilities& can) {
-  const EgressMode mode =
-      request.egress.value_or(is_isolated(can) ? EgressMode::off : EgressMode::open);
-  if (std::ranges::count(can.egress_modes, mode) > 0) return mode;
+Result<EgressGrant> admit_egress(const SandboxRequest& request, const Policy& policy,
+                                 const std::string& provider, const Capabilities& can) {
+  EgressGrant grant = request.egress.value_or(is_isolated(can) ? policy.default_egress
+                                                               : EgressGrant{EgressMode::open});
+  const EgressMode mode = grant.mode;
+  if (std::ranges::count(can.egress_modes, mode) > 0) return grant;
   return fail(
       Errc::unsupported,
       "the {} provider cannot enforce the egress mode '{}'; `berth providers` lists its modes",
@@ -68,7 +69,7 @@ Result<> admit_user(const SandboxRequest& request, const provider::Description& 
       return fail(Errc::unsupported, "the {} provider cannot choose a user here: {}", spec.provider,
                   reasons_of(provider));
     }
-    if (is_isolated(can)) {
+    if (is_isolated(can) && can.host_image) {
       admitted.notes.push_back(format(
           "the {} provider runs everything as the user 10001 on this host; `berth doctor` says why",
           spec.provider));
@@ -98,6 +99,7 @@ Result<> admit_settings(const SandboxRequest& request, const Policy& policy,
   take(&Settings::cpu_cores, "cpuCores", can.limits_cpu);
   take(&Settings::memory_mib, "memoryMib", can.limits_memory);
   take(&Settings::max_processes, "maxProcesses", can.limits_processes);
+  take(&Settings::disk_mib, "diskMib", can.limits_disk);
   const bool host_is_cause = is_isolated(can) && !dropped.empty();
   take(&Settings::sandbox_timeout_ms, "sandboxTimeoutMs", can.limits_lifetime);
   const auto cap = can.lifecycle.max_lifetime;
@@ -160,16 +162,20 @@ std::string working_directory_of(const SandboxRequest& request, const store::Ima
 
 }  // namespace
 
+Result<> check_available(const std::string& name, const provider::Description& provider) {
+  const auto available = provider.available();
+  if (available) return {};
+  return fail(Errc::unavailable, "the {} provider cannot make sandboxes here: {}", name,
+              available.error().message);
+}
+
 Result<Admitted> admit(const SandboxRequest& request, const Policy& policy,
                        const provider::Description& provider, const store::ImageRecord* image) {
   const std::string name = request.provider.value_or(policy.default_provider);
-  if (const auto available = provider.available(); !available) {
-    return fail(Errc::unavailable, "the {} provider cannot make sandboxes here: {}", name,
-                available.error().message);
-  }
-  if (image != nullptr && image->provider != name) {
-    return fail(Errc::unsupported, "the image {} is for the {} provider, not {}",
-                quote(image->name), image->provider, name);
+  TRY(check_available(name, provider));
+  if (image == nullptr && !provider.capabilities.host_image) {
+    return fail(Errc::unsupported, "the {} provider has no host image; name another with --image",
+                name);
   }
   Admitted admitted{.spec{.provider = name,
                           .image = image != nullptr ? image->name : std::string(host_image),
@@ -177,7 +183,8 @@ Result<Admitted> admit(const SandboxRequest& request, const Policy& policy,
                           .working_directory = working_directory_of(request, image),
                           .env = request.env,
                           .labels = request.labels,
-                          .egress = TRY(admit_egress(request, name, provider.capabilities)),
+                          .egress = TRY(admit_egress(request, policy, name, provider.capabilities)),
+                          .secrets = request.secrets,
                           .idle_timeout_ms = request.idle_timeout_ms}};
   if (!is_isolated(provider.capabilities)) admitted.notes = provider.warnings();
   TRY(admit_root(admitted.spec, policy, provider));

@@ -12,6 +12,8 @@ struct Admitted {
   std::vector<std::string> notes;
 };
 
+Result<> check_available(const std::string& name, const provider::Description& provider);
+
 // Decides what a valid request gets from a provider. A resource setting that cannot be honoured is
 // dropped with a note; isolation, egress or a root that cannot be is refused. `image` is null for
 // the host image.

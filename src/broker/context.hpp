@@ -23,7 +23,8 @@ inline constexpr std::string_view operator_owner = "operator";
 struct Policy {
   std::string default_provider;
   std::vector<std::string> allowed_providers;
-  std::string default_image{host_image};
+  std::string default_image;  // Empty for each provider's own.
+  EgressGrant default_egress;
   bool require_limits = false;
   bool allow_writable_root = true;
   Settings settings;  // From /v1/settings. A sandbox's own come before them.

@@ -14,9 +14,10 @@ Async<Result<>> run_a_command(Sandbox& sandbox) {
                  result.outcome.exit_code, result.err.kept());
 }
 
-Async<Result<>> try_a_sandbox(Broker& broker, const std::string& owner,
-                              const std::string& provider) {
-  const SandboxRequest request{.provider = provider, .image = std::string(host_image)};
+Async<Result<>> try_a_sandbox(Broker& broker, const std::string& owner, const std::string& provider,
+                              const provider::Capabilities& can) {
+  SandboxRequest request{.provider = provider};
+  if (can.host_image) request.image = host_image;
   const auto sandbox = CO_TRY(co_await broker.sandboxes.create_ephemeral(owner, request));
   const auto ran = co_await run_a_command(*sandbox);
   const auto removed = co_await broker.sandboxes.remove(sandbox);
@@ -31,7 +32,7 @@ Async<Result<std::vector<Finding>>> diagnose(Broker& broker, const std::string& 
                                              const std::string& provider) {
   auto description = co_await CO_TRY(broker.context.allowed_provider(provider))->describe();
   if (description.available()) {
-    const auto tried = co_await try_a_sandbox(broker, owner, provider);
+    const auto tried = co_await try_a_sandbox(broker, owner, provider, description.capabilities);
     description.findings.push_back(
         tried ? Finding{"sandbox", Finding::Verdict::ok,
                         "one was made, ran a command, and was removed"}

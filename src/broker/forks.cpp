@@ -113,6 +113,7 @@ Async<Result<std::vector<Sandboxes::Handle>>> Sandboxes::fork_from(Handle source
         {key_of(idempotency, index), idempotency.fingerprint});
     record.notes = origin.notes;
     record.spec = spec;
+    record.image_id = origin.image_id;
     forks.push_back(std::make_shared<Sandbox>(context_, std::move(record), source->image(), life,
                                               lifecycle::Presence::none,
                                               description.capabilities.lifecycle));

@@ -54,32 +54,109 @@ Result<> refuse_built_in(const std::string& name) {
               "'host' is the built-in image; it cannot be replaced or removed");
 }
 
+Failure no_image(const std::string& name) {
+  return fail(
+      Errc::image_not_found, "there is no image {}; `berth image ls` lists them, and {}",
+      quote(name),
+      name == base_image ? "images/base/build makes this one" : "`berth image import` adds one");
+}
+
 }  // namespace
+
+Images::Key Images::key_of(const ImageRecord& image) {
+  return {image.owner, image.name, image.provider};
+}
+
+ImageRecord Images::draft(const Key& key) const {
+  const auto& [owner, name, provider] = key;
+  return {context_.identity + random_hex(8), owner, name, provider};
+}
 
 Async<Result<>> Images::recover() {
   for (auto& record :
        CO_TRY(co_await context_.with_store([](Store& store) { return store.images(); }))) {
-    by_name_[{record.owner, record.name}] = std::make_shared<const ImageRecord>(record);
+    by_name_[key_of(record)] = std::make_shared<const ImageRecord>(record);
   }
   CO_TRY(co_await remove_folder(scratch_root(context_)));
   CO_TRY(make_directory(AT_FDCWD, scratch_root(context_), 0700));
   for (const std::string& name : context_.policy.allowed_providers) {
     provider::Provider& provider = *CO_TRY(context_.provider(name));
     for (const auto& id : (co_await provider.list_images()).value_or(std::vector<std::string>{})) {
-      const auto is_this = [&](const auto& entry) { return entry.second->id == id; };
-      if (std::ranges::none_of(by_name_, is_this)) ignore(co_await provider.remove_image(id));
+      if (id.starts_with(context_.identity) && !with_id(id))
+        ignore(co_await provider.remove_image(id));
     }
   }
   co_return Result<>{};
 }
 
-Result<Images::Image> Images::find(const std::string& owner, const std::string& name) const {
-  if (const auto found = by_name_.find({owner, name}); found != by_name_.end())
-    return found->second;
-  return fail(
-      Errc::image_not_found,
-      "there is no image {}; `berth image ls` lists them, and `berth image import` adds one",
-      quote(name));
+std::string Images::usual_name(const provider::Capabilities& can) const {
+  const std::string& chosen = context_.policy.default_image;
+  if (can.images && !chosen.empty() && chosen != host_image) return chosen;
+  return std::string(can.host_image ? host_image : base_image);
+}
+
+Async<Result<Images::Image>> Images::choose(const std::string& owner,
+                                            const std::optional<std::string>& name,
+                                            const std::string& provider,
+                                            const provider::Capabilities& can) {
+  const std::string wanted = name.value_or(usual_name(can));
+  const bool may_use_operators = owner == operator_owner || wanted == usual_name(can);
+  if (wanted == host_image) {
+    if (may_use_operators) co_return nullptr;
+    co_return fail(
+        Errc::forbidden,
+        "the host image is the operator's to choose; leave `image` out, or import your own");
+  }
+  if (const auto own = find(owner, wanted, provider)) co_return own->front();
+  if (may_use_operators) {
+    auto adopted = co_await adopt({std::string(operator_owner), wanted, provider});
+    if (adopted || adopted.error().code != Errc::image_not_found) co_return adopted;
+  }
+  const Image others = CO_TRY(find(owner, wanted, "")).front();
+  co_return fail(Errc::unsupported, "the image {} is for the {} provider; import it for {} too",
+                 quote(wanted), others->provider, provider);
+}
+
+Async<Result<Images::Image>> Images::adopt(const Key& key) {
+  const auto turn = co_await adopting_.lock();
+  if (const auto found = by_name_.find(key); found != by_name_.end()) co_return found->second;
+  ImageRecord record = draft(key);
+  if (!validate_image_name(record.name)) co_return no_image(record.name);
+  auto found = CO_TRY(
+      co_await CO_TRY(context_.provider(record.provider))->adopt_image(record.id, record.name));
+  record.env = std::move(found.env);
+  record.working_directory = std::move(found.working_directory);
+  record.user = std::move(found.user);
+  record.layers = found.layers;
+  record.size_bytes = found.size_bytes;
+  record.created_ms = unix_time_ms();
+  auto image = co_await publish(record);
+  if (!image) ignore(co_await discard(record));
+  co_return image;
+}
+
+bool Images::is_current(const Image& image) const {
+  const auto found = by_name_.find(key_of(*image));
+  return found != by_name_.end() && found->second == image;
+}
+
+Result<Images::Image> Images::with_id(const std::string& id) const {
+  for (const auto& [key, image] : by_name_) {
+    if (image->id == id) return image;
+  }
+  return no_image(id);
+}
+
+Result<std::vector<Images::Image>> Images::find(const std::string& owner, const std::string& name,
+                                                const std::string& provider) const {
+  std::vector<Image> images;
+  for (auto next = by_name_.lower_bound({owner, name, ""});
+       next != by_name_.end() && next->second->owner == owner && next->second->name == name;
+       ++next) {
+    if (provider.empty() || next->second->provider == provider) images.push_back(next->second);
+  }
+  if (images.empty()) return no_image(name);
+  return images;
 }
 
 std::vector<Images::Image> Images::list(const std::string& owner) const {
@@ -90,12 +167,12 @@ std::vector<Images::Image> Images::list(const std::string& owner) const {
   return images;
 }
 
-Result<> Images::check_unused(const std::string& owner, const std::string& name) const {
-  const auto image = find(owner, name);
-  const auto user = image ? find_user(**image) : std::nullopt;
+Result<> Images::check_unused(const Key& key) const {
+  const auto found = by_name_.find(key);
+  const auto user = found != by_name_.end() ? find_user(*found->second) : std::nullopt;
   if (!user) return {};
   return fail(Errc::conflict, "the sandbox {} uses the image {}; remove it first", quote(*user),
-              quote(name));
+              quote(found->second->name));
 }
 
 Async<Result<Images::Image>> Images::import(const std::string& owner, const std::string& name,
@@ -103,20 +180,20 @@ Async<Result<Images::Image>> Images::import(const std::string& owner, const std:
                                             const ByteSource& archive) {
   CO_TRY(validate_image_name(name));
   CO_TRY(refuse_built_in(name));
-  CO_TRY(check_unused(owner, name));
+  CO_TRY(check_unused({owner, name, provider}));
   const auto description = co_await CO_TRY(context_.allowed_provider(provider))->describe();
   CO_TRY(description.available());
   if (!description.capabilities.images) {
     co_return fail(Errc::unsupported, "the {} provider runs only the host image", provider);
   }
 
-  const ImageRecord draft{.id = random_hex(8), .owner = owner, .name = name, .provider = provider};
-  const std::string scratch = format("{}/{}", scratch_root(context_), draft.id);
-  auto unpacked = co_await unpack(draft, scratch, archive);
+  const ImageRecord blank = draft({owner, name, provider});
+  const std::string scratch = format("{}/{}", scratch_root(context_), blank.id);
+  auto unpacked = co_await unpack(blank, scratch, archive);
   ignore(co_await remove_folder(scratch));
   Result<Image> image =
       unpacked ? co_await publish(std::move(*unpacked)) : Failure(unpacked.error());
-  if (!image) ignore(co_await discard(draft));
+  if (!image) ignore(co_await discard(blank));
   co_return image;
 }
 
@@ -139,31 +216,35 @@ Async<Result<ImageRecord>> Images::unpack(ImageRecord image, const std::string& 
 
 Async<Result<Images::Image>> Images::publish(ImageRecord record) {
   const auto turn = co_await changing_.lock();
-  CO_TRY(check_unused(record.owner, record.name));
+  CO_TRY(check_unused(key_of(record)));
   // Out of sight while its row changes, so that no new sandbox can take the image being replaced.
-  auto replaced = by_name_.extract({record.owner, record.name});
+  auto replaced = by_name_.extract(key_of(record));
   const auto saved = co_await context_.with_store([&](Store& store) { return store.put(record); });
   if (!saved) {
     by_name_.insert(std::move(replaced));
     co_return Failure(saved.error());
   }
   const auto image = std::make_shared<const ImageRecord>(std::move(record));
-  by_name_[{image->owner, image->name}] = image;
+  by_name_[key_of(*image)] = image;
   log::info("image_imported", {{"image", image->name}, {"bytes", image->size_bytes}});
   if (replaced) ignore(co_await discard(*replaced.mapped()));
   co_return image;
 }
 
-Async<Result<>> Images::remove(const std::string& owner, const std::string& name) {
+Async<Result<>> Images::remove(const std::string& owner, const std::string& name,
+                               const std::string& provider) {
   CO_TRY(refuse_built_in(name));
   const auto turn = co_await changing_.lock();
-  const Image image = CO_TRY(find(owner, name));
-  CO_TRY(check_unused(owner, name));
-  auto entry = by_name_.extract({owner, name});
-  auto erased = co_await context_.with_store([&](Store& store) { return store.erase(*image); });
-  if (erased) co_return co_await discard(*image);
-  by_name_.insert(std::move(entry));
-  co_return erased;
+  for (const Image& image : CO_TRY(find(owner, name, provider))) {
+    CO_TRY(check_unused(key_of(*image)));
+    auto entry = by_name_.extract(key_of(*image));
+    const auto erased =
+        co_await context_.with_store([&](Store& store) { return store.erase(*image); });
+    if (!erased) by_name_.insert(std::move(entry));
+    CO_TRY(erased);
+    CO_TRY(co_await discard(*image));
+  }
+  co_return Result<>{};
 }
 
 Async<Result<>> Images::discard(const ImageRecord& image) {

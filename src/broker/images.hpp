@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "async/event.hpp"
@@ -24,26 +25,46 @@ class Images {
   // Loads the images, and clears away imports that a crash cut short.
   Async<Result<>> recover();
 
-  [[nodiscard]] Result<Image> find(const std::string& owner, const std::string& name) const;
+  // The name of the image that a sandbox gets from this provider if it asks for none.
+  [[nodiscard]] std::string usual_name(const provider::Capabilities& can) const;
+
+  // For a new sandbox; null for the host image. A member has its own images, and the usual one. The
+  // operator has those of the provider's own too.
+  Async<Result<Image>> choose(const std::string& owner, const std::optional<std::string>& name,
+                              const std::string& provider, const provider::Capabilities& can);
+  // Whether it has been neither removed nor replaced.
+  [[nodiscard]] bool is_current(const Image& image) const;
+  [[nodiscard]] Result<Image> with_id(const std::string& id) const;
+
+  // One for each provider that has it, or only that of `provider` unless that is empty.
+  [[nodiscard]] Result<std::vector<Image>> find(const std::string& owner, const std::string& name,
+                                                const std::string& provider) const;
   [[nodiscard]] std::vector<Image> list(const std::string& owner) const;
 
   Async<Result<Image>> import(const std::string& owner, const std::string& name,
                               const std::string& provider, const ByteSource& archive);
-  Async<Result<>> remove(const std::string& owner, const std::string& name);
+  Async<Result<>> remove(const std::string& owner, const std::string& name,
+                         const std::string& provider);
 
   // Names a sandbox that uses the image, if one does.
   std::function<std::optional<std::string>(const store::ImageRecord&)> find_user;
 
  private:
+  using Key = std::tuple<std::string, std::string, std::string>;  // Owner, name, provider.
+
+  static Key key_of(const store::ImageRecord& image);
+  [[nodiscard]] store::ImageRecord draft(const Key& key) const;
+  Async<Result<Image>> adopt(const Key& key);
   Async<Result<store::ImageRecord>> unpack(store::ImageRecord image, const std::string& scratch,
                                            const ByteSource& archive);
   Async<Result<Image>> publish(store::ImageRecord record);
   Async<Result<>> discard(const store::ImageRecord& image);
-  [[nodiscard]] Result<> check_unused(const std::string& owner, const std::string& name) const;
+  [[nodiscard]] Result<> check_unused(const Key& key) const;
 
   Context& context_;
-  std::map<std::pair<std::string, std::string>, Image> by_name_;
+  std::map<Key, Image> by_name_;
   async::Mutex changing_;
+  async::Mutex adopting_;
 };
 
 }  // namespace berth::broker

@@ -31,7 +31,7 @@ Async<Result<>> Sandboxes::recover() {
   auto rows =
       CO_TRY(co_await context_.with_store([](store::Store& store) { return store.sandboxes(); }));
   for (auto& [record, life] : rows) {
-    auto image = CO_TRY(image_for(record.owner, record.spec.image));
+    auto image = record.image_id.empty() ? nullptr : CO_TRY(images_.with_id(record.image_id));
     remember(std::make_shared<Sandbox>(context_, std::move(record), std::move(image),
                                        std::move(life), Presence::unknown, lifecycle::Traits{}));
   }

@@ -116,7 +116,8 @@ Async<Result<provider::MachineSpec>> Sandbox::machine_spec() {
                                   .user = spec().user,
                                   .writable_root = spec().writable_root,
                                   .settings = spec().settings,
-                                  .supplied = std::move(supplied)};
+                                  .supplied = std::move(supplied),
+                                  .is_open = spec().egress.mode == EgressMode::open};
 }
 
 Async<Sandbox::Answer> Sandbox::boot(const lifecycle::Step& step, Errand& errand) {

@@ -42,16 +42,11 @@ Result<> check_reusable(const Sandbox& sandbox, const SandboxRequest& request,
 Sandboxes::Sandboxes(Context& context, Images& images) : context_(context), images_(images) {
   images_.find_user = [this](const store::ImageRecord& image) -> std::optional<std::string> {
     for (const auto& [key, sandbox] : by_name_) {
-      if (sandbox->image().get() == &image) return sandbox->record().name;
+      if (sandbox->image().get() != &image) continue;
+      return key.first == image.owner ? key.second : format("{}/{}", key.first, key.second);
     }
     return std::nullopt;
   };
-}
-
-Result<Images::Image> Sandboxes::image_for(const std::string& owner,
-                                           const std::string& name) const {
-  if (name == host_image) return nullptr;
-  return images_.find(owner, name);
 }
 
 void Sandboxes::remember(const Handle& sandbox) {
@@ -105,9 +100,10 @@ Async<Result<Sandboxes::Obtained>> Sandboxes::obtain(const std::string& owner,
                                                      bool ephemeral) {
   CO_TRY(validate(request));
   const Policy& policy = context_.policy;
-  const auto description =
-      co_await CO_TRY(context_.allowed_provider(request.provider.value_or(policy.default_provider)))
-          ->describe();
+  const std::string provider = request.provider.value_or(policy.default_provider);
+  const auto description = co_await CO_TRY(context_.allowed_provider(provider))->describe();
+  const auto image =
+      co_await images_.choose(owner, request.image, provider, description.capabilities);
 
   if (request.workspace) co_await await_departing_writer(owner, *request.workspace);
   while (const Handle earlier = find_earlier(owner, request, idempotency)) {
@@ -121,16 +117,19 @@ Async<Result<Sandboxes::Obtained>> Sandboxes::obtain(const std::string& owner,
 
   // Nothing suspends from here to `add`, so two calls cannot both take one name.
   CO_TRY(check_room_for(1));
-  const std::string usual_image(description.capabilities.images ? policy.default_image
-                                                                : host_image);
-  auto image = CO_TRY(image_for(owner, request.image.value_or(usual_image)));
-  auto [spec, notes] = CO_TRY(admit(request, policy, description, image.get()));
+  CO_TRY(check_available(provider, description));
+  if (CO_TRY(image) && !images_.is_current(*image)) {
+    co_return fail(Errc::conflict, "the image {} has just been changed; try again",
+                   quote((*image)->name));
+  }
+  auto [spec, notes] = CO_TRY(admit(request, policy, description, image->get()));
   store::SandboxRecord record = draft(owner, request.name, idempotency);
   record.ephemeral = ephemeral;
   record.notes = std::move(notes);
   record.spec = std::move(spec);
+  record.image_id = *image ? (*image)->id : "";
   const auto sandbox =
-      std::make_shared<Sandbox>(context_, std::move(record), std::move(image), lifecycle::Record{},
+      std::make_shared<Sandbox>(context_, std::move(record), *image, lifecycle::Record{},
                                 lifecycle::Presence::none, description.capabilities.lifecycle);
   CO_TRY(co_await add({&sandbox, 1}, {}, {}));
   co_return Obtained{sandbox, true};

@@ -71,8 +71,6 @@ class Sandboxes {
   Async<> await_departing_writer(const std::string& owner, const std::string& workspace);
   [[nodiscard]] Handle find_earlier(const std::string& owner, const SandboxRequest& request,
                                     const Idempotency& idempotency) const;
-  [[nodiscard]] Result<Images::Image> image_for(const std::string& owner,
-                                                const std::string& name) const;
   [[nodiscard]] Result<> check_room_for(std::size_t count) const;
   [[nodiscard]] store::SandboxRecord draft(const std::string& owner,
                                            const std::optional<std::string>& name,

@@ -148,6 +148,8 @@ void add_sandbox_options(Syntax& syntax, json::Object& sandbox) {
                 "Limit memory (default 2048)");
   syntax.option("--max-processes", "N", into_setting<std::int64_t>(sandbox, "maxProcesses"),
                 "Limit processes and threads (default 512)");
+  syntax.option("--disk-mib", "N", into_setting<std::int64_t>(sandbox, "diskMib"),
+                "Limit the size of its files (default: no limit)");
   syntax.option("--idle", "TIME", into_idle(sandbox),
                 "Stop it when idle for so long, or `never` (default 30m)");
   syntax.option("--lifetime", "TIME", into_lifetime(sandbox),

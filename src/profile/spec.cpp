@@ -181,13 +181,15 @@ Settings resolve(const Settings& under, const Settings& over) {
     return over.*setting ? over.*setting : under.*setting;
   };
   return {choose(&Settings::cpu_cores), choose(&Settings::memory_mib),
-          choose(&Settings::max_processes), choose(&Settings::sandbox_timeout_ms)};
+          choose(&Settings::max_processes), choose(&Settings::sandbox_timeout_ms),
+          choose(&Settings::disk_mib)};
 }
 
 Result<> validate(const Settings& settings) {
   TRY(validate_range("cpuCores", settings.cpu_cores, 0.01, 1024));
   TRY(validate_range("memoryMib", settings.memory_mib, 16, 16 * mib));
   TRY(validate_range("maxProcesses", settings.max_processes, 1, 1'000'000));
+  TRY(validate_range("diskMib", settings.disk_mib, 16, 16 * mib));
   return validate_range("sandboxTimeoutMs", settings.sandbox_timeout_ms, 1, longest_period_ms);
 }
 
@@ -210,10 +212,12 @@ std::optional<std::string> first_difference(const SandboxRequest& request, const
   if (differs(request.workspace_path, spec.workspace.path)) return "workspacePath";
   if (differs(request.agent, spec.agent)) return "agent";
   if (!std::ranges::includes(spec.env, request.env)) return "env";
+  if (!std::ranges::includes(spec.secrets, request.secrets)) return "secrets";
   if (!std::ranges::includes(spec.labels, request.labels)) return "labels";
   if (differs(request.settings.cpu_cores, spec.settings.cpu_cores)) return "cpuCores";
   if (differs(request.settings.memory_mib, spec.settings.memory_mib)) return "memoryMib";
   if (differs(request.settings.max_processes, spec.settings.max_processes)) return "maxProcesses";
+  if (differs(request.settings.disk_mib, spec.settings.disk_mib)) return "diskMib";
   const auto& lifetime = request.settings.sandbox_timeout_ms;
   if (lifetime && honours_lifetime && lifetime != spec.settings.sandbox_timeout_ms) {
     return "sandboxTimeoutMs";

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/error.hpp"
 
@@ -12,6 +13,7 @@
 namespace berth {
 
 inline constexpr std::string_view host_image = "host";
+inline constexpr std::string_view base_image = "base";  // The default where there is no host image.
 
 using StringMap = std::map<std::string, std::string>;
 
@@ -20,6 +22,7 @@ struct Settings {
   std::optional<std::int64_t> memory_mib;
   std::optional<std::int64_t> max_processes;
   std::optional<std::int64_t> sandbox_timeout_ms;
+  std::optional<std::int64_t> disk_mib;
 };
 
 inline constexpr Settings default_settings{
@@ -34,6 +37,14 @@ enum class EgressMode : std::uint8_t { off, allow, open };
 
 std::string_view name_of(EgressMode mode);
 std::optional<EgressMode> parse_egress_mode(std::string_view name);
+
+// Where a sandbox may connect to. `open` is the public internet, and what is listed besides.
+struct EgressGrant {
+  EgressMode mode = EgressMode::off;
+  std::vector<std::string> allow;  // Each as egress::Rule writes it.
+
+  bool operator==(const EgressGrant&) const = default;
+};
 
 inline constexpr std::string_view default_workspace_path = "/workspace";
 
@@ -60,7 +71,8 @@ struct SandboxSpec {
   StringMap env;
   StringMap labels;
   Settings settings;
-  EgressMode egress = EgressMode::off;
+  EgressGrant egress;
+  std::vector<std::string> secrets;  // Their names, which are also those of their variables.
   WorkspaceChoice workspace;
   std::string agent;                            // Empty for none.
   std::optional<std::int64_t> idle_timeout_ms;  // 0 is never. Unset, the deployment decides.
@@ -76,7 +88,8 @@ struct SandboxRequest {
   StringMap env;
   StringMap labels;
   Settings settings;
-  std::optional<EgressMode> egress;
+  std::optional<EgressGrant> egress;
+  std::vector<std::string> secrets;
   std::optional<std::string> workspace;
   std::optional<WorkspaceMode> workspace_mode;
   std::optional<std::int64_t> workspace_version;

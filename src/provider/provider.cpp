@@ -36,6 +36,15 @@ Async<Result<>> Provider::remove_snapshot(const std::string& /*snapshot*/) {
   co_return Result<>{};
 }
 
+Async<Result<>> Provider::set_open(const std::string& /*id*/, bool /*is_open*/) {
+  co_return Result<>{};
+}
+
+Async<Result<FoundImage>> Provider::adopt_image(const std::string& /*id*/,
+                                                const std::string& /*name*/) {
+  co_return fail(Errc::image_not_found, "this provider has only the images that were imported");
+}
+
 Async<Result<>> Provider::import_image(const std::string& /*id*/,
                                        std::span<const std::string> /*layers*/) {
   co_return fail(Errc::unsupported, "this provider runs no images");

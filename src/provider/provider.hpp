@@ -17,14 +17,27 @@ namespace berth::provider {
 
 enum class Isolation : std::uint8_t { none, namespaces };
 
+// How a sandbox's programs reach what they have been granted.
+enum class EgressPath : std::uint8_t {
+  direct,       // On the host's own network. The broker sees none of it.
+  proxy,        // Through the broker, if they honour the proxy variables.
+  transparent,  // Through the broker, all DNS and TCP.
+};
+
 // How providers differ, on this host. Nothing outside this folder asks which provider it has.
 struct Capabilities {
   Isolation isolation = Isolation::none;
   std::vector<EgressMode> egress_modes;
+  EgressPath egress_path = EgressPath::direct;
+  bool opens_directly = false;  // An `open` grant is a network of the provider's own.
+  // What a sandbox can reach without a grant, or past the broker with one, a sentence each.
+  std::vector<std::string> exposures;
   bool limits_cpu = false;
   bool limits_memory = false;
   bool limits_processes = false;
+  bool limits_disk = false;
   bool images = false;
+  bool host_image = false;
   bool writable_root = false;
   bool writable_host_image = false;
   bool switch_user = false;
@@ -61,6 +74,16 @@ struct MachineSpec {
   bool writable_root = false;
   Settings settings;
   std::vector<SuppliedFolder> supplied;  // With any, the guest needs a state folder.
+  bool is_open = false;                  // Whether it has an `open` grant.
+};
+
+// An image that the provider had before the broker heard of it.
+struct FoundImage {
+  std::vector<std::string> env;  // "NAME=value"
+  std::string working_directory;
+  std::string user;
+  std::int64_t layers = 0;
+  std::int64_t size_bytes = 0;
 };
 
 // All that a provider has, whichever broker it is of.
@@ -128,8 +151,14 @@ class Provider {
   virtual Async<Result<>> take_snapshot(const MachineSpec& machine, const std::string& snapshot);
   virtual Async<Result<>> remove_snapshot(const std::string& snapshot);
 
-  // For providers with the `images` capability. `layers` are uncompressed tar files.
+  // For providers that open directly: joins a running machine to that network, or takes it off.
+  virtual Async<Result<>> set_open(const std::string& id, bool is_open);
+
+  // For providers with the `images` capability. `layers` are uncompressed tar files. The list may
+  // have other brokers' images too.
   virtual Async<Result<>> import_image(const std::string& id, std::span<const std::string> layers);
+  // Gives `id` to the image that the provider knows as `name`. Fails with `image_not_found`.
+  virtual Async<Result<FoundImage>> adopt_image(const std::string& id, const std::string& name);
   virtual Async<Result<>> remove_image(const std::string& id);
   virtual Async<Result<std::vector<std::string>>> list_images();
 };

@@ -18,7 +18,7 @@ constexpr std::array<std::string_view, 1> steps{R"(
     layers            INTEGER NOT NULL,
     size_bytes        INTEGER NOT NULL,
     created_ms        INTEGER NOT NULL,
-    UNIQUE (owner, name)
+    UNIQUE (owner, name, provider)
   ) WITHOUT ROWID;
 
   CREATE TABLE sandboxes (
@@ -38,7 +38,12 @@ constexpr std::array<std::string_view, 1> steps{R"(
     working_directory   TEXT NOT NULL,
     env                 TEXT NOT NULL,  -- JSON: {"NAME": "value" or {"base64": "..."}}
     labels              TEXT NOT NULL,  -- JSON: {"key": "value"}
+    image_id            TEXT NOT NULL,  -- Empty for the host image.
     egress              TEXT NOT NULL,
+    egress_allow        TEXT NOT NULL,  -- JSON: ["HOST[:PORT]"]
+    egress_by_operator  INTEGER NOT NULL,
+    secrets             TEXT NOT NULL,  -- JSON: ["NAME"]
+    disk_mib            INTEGER,
     cpu_cores           REAL,
     memory_mib          INTEGER,
     max_processes       INTEGER,
@@ -110,13 +115,58 @@ constexpr std::array<std::string_view, 1> steps{R"(
     details    TEXT NOT NULL         -- A JSON object.
   );
 
+  -- One row for each different decision, however often it was made.
+  CREATE TABLE egress_decisions (
+    owner    TEXT NOT NULL,
+    sandbox  TEXT NOT NULL,
+    host     TEXT NOT NULL,
+    port     INTEGER NOT NULL,  -- 0 for the lookup of a name.
+    verdict  TEXT NOT NULL,
+    address  TEXT NOT NULL,
+    detail   TEXT NOT NULL,
+    count    INTEGER NOT NULL,
+    first_ms INTEGER NOT NULL,
+    last_ms  INTEGER NOT NULL,
+    PRIMARY KEY (owner, sandbox, host, port, verdict),
+    FOREIGN KEY (owner, sandbox) REFERENCES sandboxes ON DELETE CASCADE
+  ) WITHOUT ROWID;
+
+  CREATE TABLE members (
+    owner          TEXT PRIMARY KEY,
+    token_digest   TEXT NOT NULL,  -- Empty once revoked, until all that it owned is gone.
+    created_ms     INTEGER NOT NULL,
+    rotated_ms     INTEGER NOT NULL,
+    egress         TEXT NOT NULL,
+    egress_allow   TEXT NOT NULL,
+    max_sandboxes  INTEGER NOT NULL,
+    max_workspaces INTEGER NOT NULL,
+    max_images     INTEGER NOT NULL,
+    cpu_cores      REAL,
+    memory_mib     INTEGER,
+    max_processes  INTEGER,
+    disk_mib       INTEGER
+  ) WITHOUT ROWID;
+
+  CREATE TABLE secrets (
+    owner      TEXT NOT NULL,  -- '*' for the deployment.
+    name       TEXT NOT NULL,
+    sealed     TEXT NOT NULL,
+    hosts      TEXT NOT NULL,  -- JSON: ["HOST[:PORT]"]
+    header     TEXT NOT NULL,
+    username   TEXT NOT NULL,
+    updated_ms INTEGER NOT NULL,
+    PRIMARY KEY (owner, name)
+  ) WITHOUT ROWID;
+
   -- One row.
   CREATE TABLE deployment (
     identity           TEXT NOT NULL,  -- Begins the id of each machine and snapshot.
     cpu_cores          REAL,
     memory_mib         INTEGER,
     max_processes      INTEGER,
-    sandbox_timeout_ms INTEGER
+    sandbox_timeout_ms INTEGER,
+    disk_mib           INTEGER,
+    authority          TEXT NOT NULL DEFAULT ''  -- Sealed: the CA's key and certificate, as PEM.
   );
   INSERT INTO deployment (identity) VALUES (lower(hex(randomblob(4))));
 

@@ -1,46 +1,17 @@
 #include "store/store.hpp"
 
-#include "json/json.hpp"
+#include "store/columns.hpp"
 #include "store/migrations.hpp"
 
 namespace berth::store {
 namespace {
 
-std::string to_json(const std::vector<std::string>& list) {
-  json::Array array;
-  for (const auto& item : list) array.push_back(json::from_bytes(item));
-  return json::serialize(array);
-}
-
-std::string to_json(const StringMap& map) {
-  json::Object object;
-  for (const auto& [key, value] : map) object[key] = json::from_bytes(value);
-  return json::serialize(object);
-}
-
-std::vector<std::string> list_from(const std::string& text) {
-  std::vector<std::string> list;
-  if (const auto value = json::parse(text); value && value->is_array()) {
-    for (const auto& item : value->get_array()) list.push_back(json::to_bytes(item).value_or(""));
-  }
-  return list;
-}
-
-StringMap map_from(const std::string& text) {
-  StringMap map;
-  if (const auto value = json::parse(text); value && value->is_object()) {
-    for (const auto& [key, item] : value->get_object()) {
-      map.emplace(key, json::to_bytes(item).value_or(""));
-    }
-  }
-  return map;
-}
-
 constexpr std::string_view sandbox_columns =
     "owner, name, id, ephemeral, created_ms, guest_secret, idempotency_key, "
     "request_fingerprint, notes, provider, image, writable_root, user, working_directory, env, "
     "labels, cpu_cores, memory_mib, max_processes, egress, workspace, workspace_mode, "
-    "workspace_version, workspace_path, agent, sandbox_timeout_ms, idle_timeout_ms";
+    "workspace_version, workspace_path, agent, sandbox_timeout_ms, idle_timeout_ms, disk_mib, "
+    "egress_allow, egress_by_operator, secrets, image_id";
 
 constexpr std::string_view image_columns =
     "id, owner, name, provider, env, working_directory, user, layers, size_bytes, created_ms";
@@ -64,13 +35,18 @@ SandboxRecord sandbox_from(Row& row) {
             .env = map_from(row.text()),
             .labels = map_from(row.text()),
             .settings{row.real(), row.integer(), row.integer()},
-            .egress = parse_egress_mode(row.text()).value_or(EgressMode::off),
+            .egress{parse_egress_mode(row.text()).value_or(EgressMode::off)},
             .workspace{row.text(),
                        parse_workspace_mode(row.text()).value_or(WorkspaceMode::read_only),
                        row.integer(), row.text()},
             .agent = row.text()}};
   sandbox.spec.settings.sandbox_timeout_ms = row.integer();
   sandbox.spec.idle_timeout_ms = row.integer();
+  sandbox.spec.settings.disk_mib = row.integer();
+  sandbox.spec.egress.allow = list_from(row.text());
+  sandbox.is_egress_by_operator = row.integer() == 1;
+  sandbox.spec.secrets = list_from(row.text());
+  sandbox.image_id = row.text();
   return sandbox;
 }
 
@@ -98,9 +74,13 @@ Result<Store> Store::open(const std::string& path) {
 Result<Deployment> Store::deployment() {
   Deployment deployment;
   TRY(database_.run(
-      "SELECT identity, cpu_cores, memory_mib, max_processes, sandbox_timeout_ms FROM deployment",
+      "SELECT identity, cpu_cores, memory_mib, max_processes, sandbox_timeout_ms, disk_mib, "
+      "authority "
+      "FROM deployment",
       {}, [&](Row& row) {
-        deployment = {row.text(), {row.real(), row.integer(), row.integer(), row.integer()}};
+        deployment = {row.text(),
+                      {row.real(), row.integer(), row.integer(), row.integer(), row.integer()},
+                      row.text()};
       }));
   if (!deployment.identity.empty()) return deployment;
   return fail(Errc::damaged, "the database has lost this broker's identity; restore a backup");
@@ -109,9 +89,13 @@ Result<Deployment> Store::deployment() {
 Result<> Store::put(const Settings& settings) {
   return database_.run(
       "UPDATE deployment SET cpu_cores = ?, memory_mib = ?, max_processes = ?, "
-      "sandbox_timeout_ms = ?",
+      "sandbox_timeout_ms = ?, disk_mib = ?",
       {or_null(settings.cpu_cores), or_null(settings.memory_mib), or_null(settings.max_processes),
-       or_null(settings.sandbox_timeout_ms)});
+       or_null(settings.sandbox_timeout_ms), or_null(settings.disk_mib)});
+}
+
+Result<> Store::put_authority(const std::string& sealed) {
+  return database_.run("UPDATE deployment SET authority = ?", {sealed});
 }
 
 Result<std::vector<std::pair<SandboxRecord, lifecycle::Record>>> Store::sandboxes() {
@@ -124,36 +108,51 @@ Result<std::vector<std::pair<SandboxRecord, lifecycle::Record>>> Store::sandboxe
 
 Result<> Store::insert(const SandboxRecord& sandbox) {
   const SandboxSpec& spec = sandbox.spec;
-  return database_.run(format("INSERT INTO sandboxes ({}) "
-                              "VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)",
-                              sandbox_columns),
-                       {sandbox.owner,
-                        sandbox.name,
-                        sandbox.id,
-                        std::int64_t{sandbox.ephemeral},
-                        sandbox.created_ms,
-                        sandbox.guest_secret,
-                        sandbox.idempotency_key,
-                        sandbox.request_fingerprint,
-                        to_json(sandbox.notes),
-                        spec.provider,
-                        spec.image,
-                        std::int64_t{spec.writable_root},
-                        spec.user,
-                        spec.working_directory,
-                        to_json(spec.env),
-                        to_json(spec.labels),
-                        or_null(spec.settings.cpu_cores),
-                        or_null(spec.settings.memory_mib),
-                        or_null(spec.settings.max_processes),
-                        name_of(spec.egress),
-                        spec.workspace.name,
-                        name_of(spec.workspace.mode),
-                        or_null(spec.workspace.version),
-                        spec.workspace.path,
-                        spec.agent,
-                        or_null(spec.settings.sandbox_timeout_ms),
-                        or_null(spec.idle_timeout_ms)});
+  return database_.run(
+      format("INSERT INTO sandboxes ({}) "
+             "VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)",
+             sandbox_columns),
+      {sandbox.owner,
+       sandbox.name,
+       sandbox.id,
+       std::int64_t{sandbox.ephemeral},
+       sandbox.created_ms,
+       sandbox.guest_secret,
+       sandbox.idempotency_key,
+       sandbox.request_fingerprint,
+       to_json(sandbox.notes),
+       spec.provider,
+       spec.image,
+       std::int64_t{spec.writable_root},
+       spec.user,
+       spec.working_directory,
+       to_json(spec.env),
+       to_json(spec.labels),
+       or_null(spec.settings.cpu_cores),
+       or_null(spec.settings.memory_mib),
+       or_null(spec.settings.max_processes),
+       name_of(spec.egress.mode),
+       spec.workspace.name,
+       name_of(spec.workspace.mode),
+       or_null(spec.workspace.version),
+       spec.workspace.path,
+       spec.agent,
+       or_null(spec.settings.sandbox_timeout_ms),
+       or_null(spec.idle_timeout_ms),
+       or_null(spec.settings.disk_mib),
+       to_json(spec.egress.allow),
+       std::int64_t{sandbox.is_egress_by_operator},
+       to_json(spec.secrets),
+       sandbox.image_id});
+}
+
+Result<> Store::put_egress(const SandboxKey& sandbox, const EgressGrant& grant,
+                           bool is_by_operator) {
+  return database_.run(
+      "UPDATE sandboxes SET egress = ?, egress_allow = ?, egress_by_operator = ? "
+      "WHERE owner = ? AND name = ? AND id = ?",
+      {name_of(grant.mode), to_json(grant.allow), std::int64_t{is_by_operator}, sandbox.owner,
+       sandbox.name, sandbox.id});
 }
 
 Result<> Store::make_lasting(const SandboxRecord& sandbox) {

@@ -29,6 +29,8 @@ struct SandboxRecord {
   std::string request_fingerprint;
   std::vector<std::string> notes;
   SandboxSpec spec;
+  std::string image_id;
+  bool is_egress_by_operator = false;  // And so not bound by its owner's ceiling.
 
   [[nodiscard]] SandboxKey key() const { return {owner, name, id}; }
 };
@@ -60,6 +62,45 @@ struct EventRange {
 struct Deployment {
   std::string identity;
   Settings settings;
+  std::string sealed_authority;
+};
+
+// What a member may have. Where `most` has no setting, the deployment's is the ceiling.
+struct Quotas {
+  std::int64_t sandboxes = 100;
+  std::int64_t workspaces = 100;
+  std::int64_t images = 10;
+  Settings most;
+};
+
+struct MemberRecord {
+  std::string name;
+  std::string token_digest;
+  std::int64_t created_ms = 0;
+  std::int64_t rotated_ms = 0;
+  EgressGrant egress_ceiling;
+  Quotas quotas;
+};
+
+struct SecretRecord {
+  std::string owner;
+  std::string name;
+  std::string sealed;
+  std::vector<std::string> hosts;
+  std::string header;
+  std::string username;
+  std::int64_t updated_ms = 0;
+};
+
+struct DecisionRecord {
+  std::string host;
+  std::int64_t port = 0;
+  std::string verdict;
+  std::string address;
+  std::string detail;
+  std::int64_t count = 0;
+  std::int64_t first_ms = 0;
+  std::int64_t last_ms = 0;
 };
 
 struct ImageRecord {
@@ -82,10 +123,12 @@ class Store {
 
   Result<Deployment> deployment();
   Result<> put(const Settings& settings);
+  Result<> put_authority(const std::string& sealed);
 
   Result<std::vector<std::pair<SandboxRecord, lifecycle::Record>>> sandboxes();
   Result<> insert(const SandboxRecord& sandbox);
   Result<> make_lasting(const SandboxRecord& sandbox);
+  Result<> put_egress(const SandboxKey& sandbox, const EgressGrant& grant, bool is_by_operator);
   Result<> erase(const SandboxRecord& sandbox);  // With its lifecycle and snapshots.
   // Does nothing if the sandbox has been erased.
   Result<> put(const SandboxKey& sandbox, const lifecycle::Record& life);
@@ -109,8 +152,23 @@ class Store {
   Result<EventRange> event_range();
   Result<> erase_events_up_to(std::int64_t number);
 
+  // Adds to the count of an equal decision. Does nothing if the sandbox has been erased.
+  Result<> add(const SandboxKey& sandbox, const DecisionRecord& decision);
+  Result<> keep_newest_decisions(const SandboxKey& sandbox, std::size_t count);
+  Result<std::vector<DecisionRecord>> decisions(const SandboxKey& sandbox);  // Oldest first.
+
+  Result<std::vector<MemberRecord>> members();
+  Result<> put(const MemberRecord& member);
+  Result<> erase(const MemberRecord& member);  // With its events.
+  // Its named workspaces and its agents, but for the one that has the workspace `except`.
+  Result<std::int64_t> count_workspaces(const std::string& owner, const std::string& except);
+
+  Result<std::vector<SecretRecord>> secrets();
+  Result<> put(const SecretRecord& secret);
+  Result<> erase(const SecretRecord& secret);
+
   Result<std::vector<ImageRecord>> images();
-  Result<> put(const ImageRecord& image);  // Replaces one of the same owner and name.
+  Result<> put(const ImageRecord& image);  // Replaces one of the same owner, name and provider.
   Result<> erase(const ImageRecord& image);
 
   // Valid for as long as the store stays where it is.

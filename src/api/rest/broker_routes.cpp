@@ -22,12 +22,16 @@ Async<Result<>> status(Call& call) {
   const auto running = std::ranges::count_if(
       sandboxes, [](const auto& sandbox) { return sandbox->lifecycle().is_awake(); });
   const broker::Policy& policy = call.broker.context.policy;
-  co_return co_await call.reply(200, json::Object{{"version", version()},
-                                                  {"pid", ::getpid()},
-                                                  {"defaultProvider", policy.default_provider},
-                                                  {"defaultImage", policy.default_image},
-                                                  {"sandboxes", sandboxes.size()},
-                                                  {"running", running}});
+  const auto usual =
+      co_await CO_TRY(call.broker.context.provider(policy.default_provider))->describe();
+  co_return co_await call.reply(
+      200, json::Object{{"version", version()},
+                        {"pid", ::getpid()},
+{"owner", call.owner},
+                        {"defaultProvider", policy.default_provider},
+                        {"defaultImage", call.broker.images.usual_name(usual.capabilities)},
+                        {"sandboxes", sandboxes.size()},
+                        {"running", running}});
 }
 
 Async<Result<>> list_providers(Call& call) {

@@ -14,7 +14,9 @@ json::Object host_image_view() {
 Async<Result<>> list(Call& call) {
   Page page = CO_TRY(Page::of(call));
   std::map<std::string, broker::Images::Image> by_name{{std::string(host_image), nullptr}};
-  for (const auto& image : call.broker.images.list(call.owner)) by_name[image->name] = image;
+  for (const auto& image : call.broker.images.list(call.owner)) {
+    by_name[format("{} {}", image->name, image->provider)] = image;
+  }
   for (const auto& [name, image] : by_name) {
     page.offer(name, [&] { return image ? view_of(*image) : host_image_view(); });
   }
@@ -24,8 +26,9 @@ Async<Result<>> list(Call& call) {
 Async<Result<>> inspect(Call& call) {
   const std::string& name = call.path_value("image");
   if (name == host_image) co_return co_await call.reply(200, host_image_view());
-  const auto image = CO_TRY(call.broker.images.find(call.owner, name));
-  co_return co_await call.reply(200, view_of(*image));
+  const auto images =
+      CO_TRY(call.broker.images.find(call.owner, name, call.query_value("provider").value_or("")));
+  co_return co_await call.reply(200, view_of(*images.front()));
 }
 
 Async<Result<>> import(Call& call) {
@@ -37,7 +40,8 @@ Async<Result<>> import(Call& call) {
 }
 
 Async<Result<>> remove(Call& call) {
-  CO_TRY(co_await call.broker.images.remove(call.owner, call.path_value("image")));
+  CO_TRY(co_await call.broker.images.remove(call.owner, call.path_value("image"),
+                                            call.query_value("provider").value_or("")));
   co_return co_await call.reply_empty();
 }
 
@@ -46,9 +50,9 @@ Async<Result<>> remove(Call& call) {
 std::span<const Route> image_routes() {
   static constexpr std::array routes{
       Route{"GET", "/v1/images", "cursor limit", list},
-      Route{"GET", "/v1/images/{image}", "", inspect},
+      Route{"GET", "/v1/images/{image}", "provider", inspect},
       Route{"PUT", "/v1/images/{image}", "provider", import},
-      Route{"DELETE", "/v1/images/{image}", "", remove},
+      Route{"DELETE", "/v1/images/{image}", "provider", remove},
   };
   return routes;
 }

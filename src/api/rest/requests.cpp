@@ -35,7 +35,8 @@ Result<Settings> read_settings(const json::Value& value, const char* path) {
   const Settings settings{.cpu_cores = fields.number("cpuCores"),
                           .memory_mib = fields.integer("memoryMib"),
                           .max_processes = fields.integer("maxProcesses"),
-                          .sandbox_timeout_ms = fields.integer("sandboxTimeoutMs")};
+                          .sandbox_timeout_ms = fields.integer("sandboxTimeoutMs"),
+                          .disk_mib = fields.integer("diskMib")};
   TRY(fields.finish());
   return settings;
 }
@@ -58,7 +59,7 @@ Result<SandboxRequest> read_sandbox_request(const json::Value& value) {
                          .idle_timeout_ms = fields.integer("idleTimeoutMs")};
   if (const auto* settings = fields.value("settings"))
     request.settings = TRY(read_settings(*settings, "settings."));
-  if (const auto* egress = fields.value("egress")) request.egress = TRY(read_egress(*egress));
+  if (const auto* egress = fields.value("egress")) request.egress = {*TRY(read_egress(*egress))};
   TRY(fields.finish());
   return request;
 }

@@ -69,6 +69,7 @@ json::Object view_of(const Settings& settings) {
   if (settings.cpu_cores) view["cpuCores"] = *settings.cpu_cores;
   if (settings.memory_mib) view["memoryMib"] = *settings.memory_mib;
   if (settings.max_processes) view["maxProcesses"] = *settings.max_processes;
+  if (settings.disk_mib) view["diskMib"] = *settings.disk_mib;
   if (settings.sandbox_timeout_ms) view["sandboxTimeoutMs"] = *settings.sandbox_timeout_ms;
   return view;
 }
@@ -118,7 +119,7 @@ json::Object view_of(const broker::Sandbox& sandbox) {
                     {"envNames", std::move(env_names)},
                     {"labels", std::move(labels)},
                     {"settings", view_of(spec.settings)},
-                    {"egress", json::Object{{"mode", name_of(spec.egress)}}},
+                    {"egress", json::Object{{"mode", name_of(spec.egress.mode)}}},
                     {"notes", array_of(notes)},
                     {"createdAt", format_time(record.created_ms)}};
   if (const auto* binding = sandbox.folders().workspace()) {
@@ -195,16 +196,22 @@ json::Object view_of(const provider::Capabilities& capabilities) {
   if (capabilities.limits_cpu) settings.emplace_back("cpuCores");
   if (capabilities.limits_memory) settings.emplace_back("memoryMib");
   if (capabilities.limits_processes) settings.emplace_back("maxProcesses");
+  if (capabilities.limits_disk) settings.emplace_back("diskMib");
   if (capabilities.limits_lifetime) settings.emplace_back("sandboxTimeoutMs");
-  json::Object view{{"isolation", named(capabilities.isolation, std::array{"none", "namespaces"})},
-                    {"egressModes", std::move(egress_modes)},
-                    {"settings", std::move(settings)},
-                    {"images", capabilities.images},
-                    {"writableRootfs", capabilities.writable_root},
-                    {"switchUser", capabilities.switch_user},
-                    {"survivesOutOfMemory", capabilities.survives_out_of_memory},
-                    {"readOnlyPaths", capabilities.read_only_paths},
-                    {"reportsLimits", capabilities.reports_limits}};
+  json::Object view{
+      {"isolation", named(capabilities.isolation, std::array{"none", "namespaces"})},
+      {"egressModes", std::move(egress_modes)},
+      {"egressPath", named(capabilities.egress_path, std::array{"direct", "proxy", "transparent"})},
+      {"opensDirectly", capabilities.opens_directly},
+      {"exposures", array_of(capabilities.exposures)},
+      {"hostImage", capabilities.host_image},
+      {"settings", std::move(settings)},
+      {"images", capabilities.images},
+      {"writableRootfs", capabilities.writable_root},
+      {"switchUser", capabilities.switch_user},
+      {"survivesOutOfMemory", capabilities.survives_out_of_memory},
+      {"readOnlyPaths", capabilities.read_only_paths},
+      {"reportsLimits", capabilities.reports_limits}};
   const json::Object traits = view_of(capabilities.lifecycle);
   view.insert(traits.begin(), traits.end());
   return view;

@@ -89,7 +89,7 @@ class LocalProvider final : public Provider {
   explicit LocalProvider(const Context& context) : home_(context.home), sockets_(context.home) {}
 
   Async<Description> describe() override {
-    Description description{.capabilities{.egress_modes = {EgressMode::open}}};
+    Description description{.capabilities{.egress_modes = {EgressMode::open}, .host_image = true}};
     description.findings.push_back(
         {"isolation", Finding::Verdict::warning,
          "the local provider has no isolation: commands run as berthd's user, with its files and "

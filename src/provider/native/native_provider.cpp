@@ -21,11 +21,13 @@ using lifecycle::SavedState;
 Description description_of(launcher::Facts facts, SavedState wanted) {
   return {
       .capabilities{.isolation = Isolation::namespaces,
-                    .egress_modes = {EgressMode::off},
+                    .egress_modes = {EgressMode::off, EgressMode::allow, EgressMode::open},
+                    .egress_path = EgressPath::transparent,
                     .limits_cpu = facts.limits_cpu,
                     .limits_memory = facts.limits_memory,
                     .limits_processes = facts.limits_processes,
                     .images = true,
+                    .host_image = true,
                     .writable_root = facts.has_writable_root,
                     .writable_host_image = facts.has_writable_host_image,
                     .switch_user = facts.has_id_range,

@@ -26,6 +26,7 @@ class Admission : public testing::Test {
                                             .limits_memory = true,
                                             .limits_processes = true,
                                             .images = true,
+                                            .host_image = true,
                                             .writable_root = true,
                                             .writable_host_image = true,
                                             .switch_user = true}};
@@ -63,8 +64,8 @@ TEST_F(Admission, ALifetimeIsDroppedOrCappedAsTheProviderRequires) {
 }
 
 TEST_F(Admission, EgressThatCannotBeEnforcedIsRefused) {
-  EXPECT_TRUE(succeeds(ask({.egress = EgressMode::off})));
-  EXPECT_TRUE(fails(ask({.egress = EgressMode::open}), Errc::unsupported));
+  EXPECT_TRUE(succeeds(ask({.egress = EgressGrant{EgressMode::off}})));
+  EXPECT_TRUE(fails(ask({.egress = EgressGrant{EgressMode::open}}), Errc::unsupported));
 }
 
 TEST_F(Admission, RootNeedsAWritableRootWhichTheOperatorCanForbid) {

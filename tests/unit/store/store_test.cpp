@@ -40,7 +40,7 @@ TEST_F(StoreTest, ASandboxComesBackWhole) {
                                    .env = {{"K", "\xff\n"}},
                                    .labels = {{"l", "v"}},
                                    .settings{.cpu_cores = 0.5, .max_processes = 9},
-                                   .egress = EgressMode::open}};
+                                   .egress = EgressGrant{EgressMode::open}}};
   const lifecycle::Record life{.state = lifecycle::State::paused,
                                .stop_reason = lifecycle::StopReason::heartbeat,
                                .restore_point{"snap", 4},

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "profile/spec.hpp"
+
+// Lists and maps of any bytes, as JSON in one column.
+namespace berth::store {
+
+std::string to_json(const std::vector<std::string>& list);
+std::string to_json(const StringMap& map);
+std::vector<std::string> list_from(const std::string& text);
+StringMap map_from(const std::string& text);
+
+}  // namespace berth::store
