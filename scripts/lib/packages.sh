@@ -15,6 +15,7 @@ system_test_packages=(
   python3-pytest python3-yaml python3-jsonschema python3-websocket
   busybox-static skopeo git gcc libc6-dev cmake curl procps e2fsprogs mount
 )
+image_packages=(mmdebstrap debian-archive-keyring uidmap)
 vm_test_packages=(qemu-system-x86 e2fsprogs)
 lint_packages=(clang-format-19 clang-tidy-19 shellcheck python3-flake8 python3-mypy git)
 deb_packages=(dpkg-dev file)
