@@ -16,6 +16,7 @@ system_test_packages=(
   busybox-static skopeo git gcc libc6-dev cmake curl procps e2fsprogs mount
 )
 image_packages=(mmdebstrap debian-archive-keyring uidmap)
+docker_packages=(docker.io iproute2)
 vm_test_packages=(qemu-system-x86 e2fsprogs)
 lint_packages=(clang-format-19 clang-tidy-19 shellcheck python3-flake8 python3-mypy git)
 deb_packages=(dpkg-dev file)

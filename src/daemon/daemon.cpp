@@ -89,12 +89,19 @@ provider::Providers make_providers(Config& config, const std::string& home) {
   return providers;
 }
 
+Async<> log_findings_of(provider::Provider* provider, std::string name) {
+  for (const Finding& finding : (co_await provider->describe()).findings) {
+    if (finding.verdict == Finding::Verdict::ok) continue;
+    log::warning("provider_limited", {{"provider", name}, {"detail", finding.sentence()}});
+  }
+}
+
+// The start waits only for the default provider: another may be slow to answer, and never be used.
 Async<> log_findings(broker::Context& context) {
+  const std::string& usual = context.policy.default_provider;
+  co_await log_findings_of(context.providers.at(usual).get(), usual);
   for (const std::string& name : context.policy.allowed_providers) {
-    for (const Finding& finding : (co_await context.providers.at(name)->describe()).findings) {
-      if (finding.verdict == Finding::Verdict::ok) continue;
-      log::warning("provider_limited", {{"provider", name}, {"detail", finding.sentence()}});
-    }
+    if (name != usual) async::spawn(log_findings_of(context.providers.at(name).get(), name));
   }
 }
 

@@ -15,7 +15,11 @@ constexpr std::size_t worth_copying = 16 * kib;
 }  // namespace
 
 Link::Link(UniqueFd listener, std::string secret, Handlers handlers)
-    : listener_(std::move(listener)), secret_(std::move(secret)), handlers_(std::move(handlers)) {}
+    : listener_(std::move(listener)), secret_(std::move(secret)), handlers_(std::move(handlers)) {
+  if (listener_) return;
+  line_.emplace(STDIN_FILENO, STDOUT_FILENO,
+                [this](UniqueFd socket) { strangers_.emplace_back(std::move(socket)); });
+}
 
 void Link::watch(PollSet& set) {
   std::erase_if(strangers_, [](const Peer& peer) { return !peer.socket; });
@@ -28,6 +32,7 @@ void Link::watch(PollSet& set) {
     set.watch(stranger.socket.get(), POLLIN, [this, &stranger] { greet(stranger); });
   }
   set.watch(listener_.get(), POLLIN, [this] { accept(); });
+  if (line_) line_->watch(set);
 }
 
 // Says whether anything arrived. Closes a connection that has ended.
@@ -54,6 +59,7 @@ void Link::greet(Peer& stranger) {
 
   const bool is_hello = frame && (*frame)->type == wire::Type::hello;
   const auto hello = wire::decode<wire::Hello>(is_hello ? (*frame)->message : "");
+  if (line_ && hello && secret_.empty()) secret_ = hello->secret;
   if (!hello || !equal_in_constant_time(secret_, hello->secret)) {
     stranger.socket.reset();
     return;

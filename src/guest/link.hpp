@@ -2,11 +2,13 @@
 
 #include <functional>
 #include <list>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 
 #include "base/fd.hpp"
+#include "guest/line.hpp"
 #include "guest/poll_set.hpp"
 #include "guest/zero_copy.hpp"
 #include "wire/codec.hpp"
@@ -22,6 +24,8 @@ class Link {
     std::function<void(wire::Frame, WaitingBytes&)> on_request;
   };
 
+  // With no listener, connections come over stdin and stdout. Nobody but the provider can write to
+  // that line, so the first secret that is presented on it stands.
   Link(UniqueFd listener, std::string secret, Handlers handlers);
 
   void watch(PollSet& set);
@@ -55,6 +59,7 @@ class Link {
             std::size_t data_size);
 
   UniqueFd listener_;
+  std::optional<Line> line_;
   std::string secret_;
   Handlers handlers_;
   std::list<Peer> strangers_;

@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <csignal>
 
-#include "base/fd.hpp"
+#include "base/files.hpp"
 #include "base/install.hpp"
 #include "base/memory.hpp"
 #include "base/signals.hpp"
@@ -34,6 +34,17 @@ Result<> prepare_process() {
   return {};
 }
 
+Result<> open_named_files(Options& options) {
+  if (!options.oom_file.empty()) {
+    options.oom_fd = ::open(options.oom_file.c_str(), O_RDONLY | O_CLOEXEC);
+  }
+  if (options.state_folder.empty()) return {};
+  options.state_fd = TRY(open_directory(AT_FDCWD, options.state_folder)).release();
+  // It may be the working directory, which no child must inherit.
+  TRY(check(::chdir("/"), "leave the state folder"));
+  return {};
+}
+
 Result<> run(std::span<char* const> arguments) {
   if (arguments.size() == 1 && std::string_view(arguments[0]) == "--version") {
     return write_all(STDOUT_FILENO, format("berth-guest {}\n", version()));
@@ -41,7 +52,9 @@ Result<> run(std::span<char* const> arguments) {
   Options options = TRY(parse_options(arguments));
   if (options.oom_fd < 0)
     options.oom_score_fd = ::open("/proc/self/oom_score_adj", O_RDWR | O_CLOEXEC);
+  TRY(open_named_files(options));
   TRY(prepare_process());
+  if (options.has_line) return Server(options, "").run();
   std::string secret = TRY(read_all(UniqueFd(options.secret_fd).get(), kib));
   if (secret.empty()) return fail(Errc::unavailable, "the broker sent no secret");
   return Server(options, std::move(secret)).run();

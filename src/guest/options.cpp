@@ -17,10 +17,24 @@ int* number_for(Options& options, std::string_view flag) {
   return nullptr;
 }
 
+std::string* path_for(Options& options, std::string_view flag) {
+  if (flag == "--state-folder") return &options.state_folder;
+  if (flag == "--oom-file") return &options.oom_file;
+  return nullptr;
+}
+
 bool apply(Options& options, std::string_view flag, std::string_view value) {
   if (int* number = number_for(options, flag)) {
     *number = parse_number<int>(value).value_or(-1);
     return *number >= 0;
+  }
+  if (std::string* path = path_for(options, flag)) {
+    *path = value;
+    return !value.empty();
+  }
+  if (flag == "--line") {
+    options.has_line = value == "stdio";
+    return options.has_line;
   }
   if (flag == "--users") {
     options.switch_users = true;
@@ -50,7 +64,8 @@ Result<Options> parse_options(std::span<char* const> arguments) {
       return fail(Errc::invalid_request, "cannot use {} {}", arguments[0], quote(arguments[1]));
     }
   }
-  if (!arguments.empty() || options.listen_fd < 0 || options.secret_fd < 0) {
+  const bool listens = options.listen_fd >= 0 && options.secret_fd >= 0;
+  if (!arguments.empty() || listens == options.has_line) {
     return fail(
         Errc::invalid_request,
         "berthd starts this program inside each sandbox; to run a command, use `berth run`");

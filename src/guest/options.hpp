@@ -11,12 +11,14 @@ namespace berth::guest {
 
 // What the provider tells the guest about its machine, on the command line.
 struct Options {
-  int listen_fd = -1;  // --listen-fd: a listening socket that the broker connects to.
-  int secret_fd = -1;  // --secret-fd: holds what the broker must present.
+  int listen_fd = -1;     // --listen-fd: a listening socket that the broker connects to.
+  int secret_fd = -1;     // --secret-fd: holds what the broker must present.
+  bool has_line = false;  // --line stdio: in place of those two.
 
   // --state-fd: a folder that lasts as long as the machine's files, and that the workload has no
   // path to. It holds the stat caches, and may hold the writable side of a read-only folder.
   int state_fd = -1;
+  std::string state_folder;  // --state-folder: the same, for a provider that cannot pass one.
 
   // How work gets under the sandbox's limits, which the guest itself stays outside.
   std::vector<int> join_fds;  // --join-fd, repeated: cgroup v1 `tasks` files.
@@ -25,6 +27,7 @@ struct Options {
   int max_processes = 0;      // --max-processes: an RLIMIT_NPROC, where there is no cgroup.
 
   int oom_score_fd = -1;  // Without --oom-fd: the guest's own oom_score_adj.
+  std::string oom_file;   // --oom-file: counts the "oom_kill" of a cgroup that the guest is in too.
 
   bool switch_users = false;  // --users any|unprivileged. Without it, all runs as the guest's user.
   bool allow_root = false;

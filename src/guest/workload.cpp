@@ -89,6 +89,7 @@ pid_t fork_workload(const Options& options) noexcept {
 }
 
 bool enter_limits(const Options& options) noexcept {
+  ::close(options.state_fd);  // Or a path through /proc/self/fd would lead into it.
   // "0" in `tasks` moves only the calling thread, which the kernel does without its global lock.
   for (const int tasks : options.join_fds) {
     if (::write(tasks, "0", 1) != 1) return false;

@@ -1,6 +1,6 @@
 """End-to-end tests: the built programs, on this kernel.
 
-    /usr/bin/python3 -m pytest tests/system [-m native | -m local | -m workspace] [--full]
+    /usr/bin/python3 -m pytest tests/system [-m native | -m local | -m docker | -m workspace] [--full]
 
 BERTH_BUILD names the folder that holds bin/ and libexec/. A missing prerequisite skips a test, or
 fails it when CI=true.
@@ -17,12 +17,12 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
-from support import host, needs, programs  # noqa: E402
+from support import base_image, docker, host, needs, programs  # noqa: E402
 from support.broker import Broker  # noqa: E402
 from support.cli import Cli  # noqa: E402
 from support.wait import until_empty  # noqa: E402
 
-PROVIDERS = ("native", "local")
+PROVIDERS = ("native", "local", "docker")
 WORKSPACE_SUITE = Path(__file__).parent / "workspace"
 
 
@@ -38,7 +38,9 @@ def pytest_generate_tests(metafunc):
     test = metafunc.definition
     is_shared = test.path.parent.name == "contract" or test.path.is_relative_to(WORKSPACE_SUITE)
     if is_shared and not marked_providers(test):
-        cases = [pytest.param(name, marks=getattr(pytest.mark, name)) for name in PROVIDERS]
+        # Those faults strike the disk of BERTH_HOME, on which a container has nothing.
+        names = PROVIDERS[:2] if test.path.parent.name == "faults" else PROVIDERS
+        cases = [pytest.param(name, marks=getattr(pytest.mark, name)) for name in names]
         metafunc.parametrize("provider", cases)
 
 
@@ -93,6 +95,21 @@ def shim(tmp_path_factory):
     return output
 
 
+@pytest.fixture(scope="session")
+def engine(built_programs):
+    """A Docker engine that has the image berth-base."""
+    with contextlib.closing(docker.Engine()) as engine:
+        engine.wait_until_ready()
+        engine("import", base_image.tar(), "berth-base")
+        config = {"sandbox_provider": "docker"}
+        with contextlib.closing(Broker(engine.folder / "home", config, engine=engine)) as broker:
+            broker.start()
+            broker.api.create().run(["true"])
+            engine.keep_furnished_images()
+            broker.api.remove_everything()
+        yield engine
+
+
 @pytest.fixture(autouse=True)
 def scratch():
     """A folder with a short path, for a test that no process may outlive."""
@@ -114,12 +131,14 @@ def provider(request):
 
 
 @pytest.fixture
-def start_broker(scratch, provider):
+def start_broker(request, scratch, provider):
     """Starts brokers, and checks afterwards that their sandboxes leave nothing behind."""
+    engine = request.getfixturevalue("engine") if provider == "docker" else None
     with contextlib.ExitStack() as stack:
         def start(config=None, home=None, **options):
             home = home or Path(tempfile.mkdtemp(prefix="home-", dir=scratch))
-            broker = Broker(home, {"sandbox_provider": provider, **(config or {})}, **options)
+            config = {"sandbox_provider": provider, **(config or {})}
+            broker = Broker(home, config, **{"engine": engine, **options})
             stack.callback(broker.close)
             broker.start()
             broker.take_baseline()

@@ -11,7 +11,7 @@ import subprocess
 
 import yaml
 
-from support import host, programs
+from support import docker, host, programs
 from support.client import Client, Problem, read_to_end
 from support.wait import DEADLINE, until_empty
 
@@ -19,9 +19,11 @@ ALLOWED_GROWTH = 32 << 20
 
 
 class Broker:
-    def __init__(self, home, config, berthd=programs.BERTHD, wrapper=(), env=None, pass_fds=()):
+    def __init__(self, home, config, berthd=programs.BERTHD, wrapper=(), env=None, pass_fds=(),
+                 engine=None):
         """`wrapper` is a command that ends by executing its arguments."""
         self.home = home
+        self.engine = engine
         self.token = secrets.token_hex(16)
         self.api = Client(None, self.token)
         self.process = None
@@ -29,7 +31,9 @@ class Broker:
         self._log = home.with_suffix(".log")
         self._pass_fds = pass_fds
         self._env = {"PATH": programs.SYSTEM_PATH, "BERTH_HOME": str(home),
-                     "SANDBOX_BROKER_TOKEN": self.token, **(env or {})}
+                     "SANDBOX_BROKER_TOKEN": self.token,
+                     **({"DOCKER_HOST": engine.url} if engine else docker.no_engine(home)),
+                     **(env or {})}
         self.config_file = home.with_suffix(".yaml")
         # Many tests stop the broker under a command that never ends.
         lifecycle = {"drain_timeout": "200ms", **config.get("lifecycle", {})}
@@ -69,16 +73,21 @@ class Broker:
 
     def take_baseline(self):
         # One sandbox first, so that what the broker sets up on first use is not taken for a leak.
+        # A container takes half a second, and needs nothing of the kind.
         with contextlib.suppress(Problem):
-            self.api.create().exec(["true"])
+            sandbox = self.api.create()
+            if not self.engine:
+                sandbox.exec(["true"])
         self.api.remove_everything()
         # Once it has closed this connection, it has seen the end of the earlier ones.
         with self.api.sent("GET", "/healthz", headers={"Connection": "close"}) as connection:
             read_to_end(connection.sock)
         self._baseline = self._census()
 
-    def leftovers(self):
-        return sorted((self._census() - self._baseline).elements())
+    def leftovers(self, with_images=False):
+        """An engine's image is adopted on first use, and stays until it is removed."""
+        return sorted(each for each in (self._census() - self._baseline).elements()
+                      if with_images or each[0] != "images")
 
     def _census(self):
         launchers = [each.pid for each in host.descendants(self.process.pid)
@@ -93,7 +102,7 @@ class Broker:
             found += [("launcher's descriptor", each) for each in host.descriptors(pid)]
         for pid in (os.getpid(), self.process.pid, *launchers):
             found += [("mount", path) for path in host.mounts_beneath(self.home, pid)]
-        return collections.Counter(found)
+        return collections.Counter(found + (self.engine.census() if self.engine else []))
 
     def close(self):
         """Removes all that the test made, and checks that nothing of it is left."""
@@ -104,7 +113,7 @@ class Broker:
                     self.start()
                 self.api.remove_everything()
                 assert crash is None, f"berthd ended by itself, with status {crash}"
-                until_empty(self.leftovers, "left behind")
+                until_empty(lambda: self.leftovers(with_images=True), "left behind")
         finally:
             if self.process:
                 self.stop()

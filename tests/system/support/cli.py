@@ -9,7 +9,7 @@ import struct
 import subprocess
 import termios
 
-from support import programs
+from support import docker, programs
 from support.client import Client
 from support.wait import DEADLINE
 
@@ -26,7 +26,8 @@ class Cli:
         self.cwd = scratch / "cwd"
         self.cwd.mkdir(exist_ok=True)
         self.env = {"PATH": f"{program.parent}:{programs.SYSTEM_PATH}", "HOME": str(scratch),
-                    "TERM": "xterm", "BERTH_HOME": str(self.home), **(variables or {})}
+                    "TERM": "xterm", "BERTH_HOME": str(self.home), **docker.no_engine(scratch),
+                    **(variables or {})}
         self._cleanup = contextlib.ExitStack()
 
     def __enter__(self):

@@ -11,6 +11,9 @@ from pathlib import Path
 PR_SET_CHILD_SUBREAPER = 36
 CGROUP_ROOT = Path("/sys/fs/cgroup")
 
+# The pids of what serves many tests, such as a Docker engine. `descendants()` looks past them.
+SERVICES = set()
+
 
 def adopt_orphans():
     """Keeps whatever the tests start, however it detaches itself, among `descendants()`."""
@@ -56,6 +59,8 @@ def descendants(ancestor=None):
             if parent != member or (state == "Z" and parent == os.getpid()):
                 continue
             family.append(pid)
+            if pid in SERVICES:
+                continue
             with contextlib.suppress(OSError):
                 line = os.fsdecode(Path(f"/proc/{pid}/cmdline").read_bytes())
                 found.append(Process(pid, parent, state, line.rstrip("\0").split("\0")))

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "base/fd.hpp"
+#include "guest/poll_set.hpp"
+#include "wire/line.hpp"
+
+namespace berth::guest {
+
+// Stands in for a listening socket where the guest has only a line: each connection that is opened
+// on it is relayed to a socket of its own.
+class Line {
+ public:
+  Line(int input, int output, std::function<void(UniqueFd)> on_open);
+
+  void watch(PollSet& set);
+
+ private:
+  void read_line();
+  void write_line();
+  void read_socket();
+  void write_socket();
+  void open(std::string_view id);
+  void close();
+
+  int input_;  // Negative once it has ended.
+  int output_;
+  std::function<void(UniqueFd)> on_open_;
+  wire::LineReader reader_;
+  std::string id_;
+  UniqueFd socket_;
+
+  // Neither side is read while the other has bytes to take, which keeps these small.
+  std::string for_line_;
+  std::string for_socket_;
+  std::string scratch_;
+};
+
+}  // namespace berth::guest

@@ -1,0 +1,113 @@
+"""A Docker engine of the tests' own."""
+
+import contextlib
+import http.client
+import json
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+from pathlib import Path
+
+from support import host, needs, programs
+from support.wait import until
+
+SCRIPT = programs.REPOSITORY / "scripts/lib/private-dockerd"
+PATIENCE = 600
+
+# A second name for runc, which a container can be seen to have been given.
+OTHER_RUNTIME = "other"
+
+
+class Engine:
+    """Its containers' processes are among `host.descendants()`, and its own are not."""
+
+    def __init__(self):
+        needs.root()
+        needs.programs("dockerd", "docker", "runc", "ip", "unshare", "nsenter")
+        self.folder = Path(tempfile.mkdtemp(prefix="berth-docker-"))
+        self.folder.chmod(0o711)
+        self.socket = self.folder / "docker.sock"
+        self.url = f"unix://{self.socket}"
+        self._log = self.folder / "log"
+        self._pids = set()
+        with self._log.open("wb") as log:
+            self._process = subprocess.Popen(
+                [SCRIPT, self.folder, "--add-runtime", f"{OTHER_RUNTIME}={shutil.which('runc')}"],
+                env={"PATH": programs.SYSTEM_PATH}, start_new_session=True,
+                stdin=subprocess.PIPE, stdout=log, stderr=log)
+
+    def wait_until_ready(self):
+        def is_ready():
+            with contextlib.suppress(OSError):
+                return self.get("/version")
+
+        until(lambda: self._process.poll() is not None or is_ready(), "dockerd answers")
+        needs.that(self._process.poll() is None, f"dockerd ended:\n{self._log.read_text()}")
+        family = host.descendants(self._process.pid)
+        self.pid = next(each.pid for each in family if each.program == "dockerd")
+        self._pids = {self._process.pid, *(each.pid for each in family)}
+        host.SERVICES.update(self._pids)
+
+    def close(self):
+        self._process.stdin.close()
+        self._process.wait(PATIENCE)
+        host.SERVICES.difference_update(self._pids)
+        shutil.rmtree(self.folder)
+
+    def __call__(self, *args, **options):
+        """The output of a `docker` command that must succeed."""
+        result = subprocess.run(
+            ["docker", *map(str, args)], capture_output=True, timeout=PATIENCE, **options,
+            env={"PATH": os.environ["PATH"], "HOME": str(self.folder), "DOCKER_HOST": self.url})
+        assert result.returncode == 0, result.stderr
+        return result.stdout.decode().strip()
+
+    def get(self, path):
+        with contextlib.closing(http.client.HTTPConnection("docker")) as connection:
+            connection.sock = socket.socket(socket.AF_UNIX)
+            connection.sock.settimeout(PATIENCE)
+            connection.sock.connect(str(self.socket))
+            connection.request("GET", path)
+            response = connection.getresponse()
+            assert response.status == 200, response.read()
+            return json.load(response)
+
+    def in_its_network(self, *argv):
+        """A command line that runs where the engine's bridges are: on what containers call the
+        host."""
+        return ["nsenter", f"--net=/proc/{self.pid}/ns/net", *argv]
+
+    def inspect(self, sandbox):
+        return self.get(f"/containers/{container(sandbox)}/json")
+
+    def containers(self):
+        return {each["Names"][0].lstrip("/") for each in self.get("/containers/json?all=1")}
+
+    def volumes(self):
+        return {each["Name"] for each in self.get("/volumes")["Volumes"] or ()}
+
+    def images(self):
+        """Their tags, and the ids of those that have none."""
+        return {name for each in self.get("/images/json")
+                for name in set(each["RepoTags"] or ()) - {"<none>:<none>"} or [each["Id"]]}
+
+    def census(self):
+        return [(kind.__name__, name)
+                for kind in (self.containers, self.volumes, self.images) for name in kind()]
+
+    def keep_furnished_images(self):
+        """Brokers that come later then find their work on those images done."""
+        for name in self.images():
+            if name.startswith("berth-boot:"):
+                self("tag", name, "berth-boot:kept-" + name.rpartition("-")[2])
+
+
+def container(sandbox):
+    return f"berth-{sandbox.id}"
+
+
+def no_engine(folder):
+    """Variables that keep a broker away from any engine that this machine has."""
+    return {"DOCKER_HOST": f"unix://{folder}/no-docker.sock"}
