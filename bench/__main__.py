@@ -3,6 +3,7 @@
   create     HTTP create and a first `true`, against a whole `bwrap --unshare-all`
   run        `berth run -- true`, against `runc run` with the same limits (needs root)
   exec       `true` in a running sandbox over HTTP, against spawning it on the host
+  docker     `berth exec` on the docker provider, against `docker exec` (needs root)
   idle       the memory of an idle sandbox (needs root)
   wake       a command's result from paused and from stopped, against exec and create (needs root)
   fork       snapshots of a node_modules, and forks of one against create
@@ -23,7 +24,7 @@ import os
 import platform
 from typing import Any
 
-from . import idle, latency, lifecycle, process, scale, transfer, workspace
+from . import docker, idle, latency, lifecycle, process, scale, transfer, workspace
 from .broker import running_broker
 from .measure import Result, Unavailable
 
@@ -31,6 +32,7 @@ BENCHMARKS = {
     "create": latency.create,
     "run": latency.run,
     "exec": latency.execute,
+    "docker": docker.execute,
     "idle": idle.idle,
     "wake": lifecycle.wake,
     "fork": lifecycle.fork,

@@ -20,6 +20,6 @@ docker_packages=(docker.io iproute2)
 vm_test_packages=(qemu-system-x86 e2fsprogs)
 lint_packages=(clang-format-19 clang-tidy-19 shellcheck python3-flake8 python3-mypy git)
 deb_packages=(dpkg-dev file)
-bench_packages=(python3 bubblewrap runc git restic zstd)
+bench_packages=(python3 bubblewrap runc git restic zstd busybox-static "${docker_packages[@]}")
 # Debian's npm conflicts with the builds of Node that include their own.
 if ! command -v npm >/dev/null; then bench_packages+=(npm); fi

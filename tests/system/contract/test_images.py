@@ -71,25 +71,32 @@ def test_layers_apply_in_order_with_whiteouts(images, scratch, form):
     assert sandbox.names("/opaque") == ["new"]
     assert not {"gone", ".wh.gone"} & set(sandbox.names("/"))
     assert sandbox.stat("/was-file")["type"] == "directory"
-    assert sandbox.run("cat /data/kept /data/replaced /real/through /second") == (
+    assert sandbox.run("cat /data/kept /data/replaced /alias/through /second") == (
         "lowerupperthroughlinked")
+
+
+# Engines that stack layers with overlayfs put a folder in the link's place.
+@pytest.mark.native
+def test_a_layer_writes_through_a_link_in_a_lower_one(images):
+    sandbox = sandbox_from(images, oci_layout(busybox_root(), LOWER, UPPER))
+    assert sandbox.read("/real/through") == b"through"
 
 
 @pytest.mark.parametrize("how", [{}, {"terminal": {}}], ids=["exec", "terminal"])
 def test_image_then_sandbox_then_command(broker, images, capabilities, how):
-    needs.capability(capabilities, "switchUser")
-
     def seen(sandbox, **fields):
         return sandbox.run("echo $A $B $C $(pwd) $(id -u)", **how, **fields).strip()
 
+    switches = capabilities["switchUser"]
+    app, other = (1234, 2000) if switches else (10001, 10001)
     plain = sandbox_from(images, oci_layout(busybox_root(), **CONFIG))
     custom = images.create(image="example", env={"B": "sandbox", "C": "sandbox"},
-                           workingDirectory="/tmp", user="2000")
+                           workingDirectory="/tmp", user=str(other))
     for _ in ("before a restart", "after"):
-        assert seen(plain) == "image image image /srv 1234"
-        assert seen(custom) == "image sandbox sandbox /tmp 2000"
-        assert seen(custom, env={"C": "command"}, cwd="/etc", user="app") == (
-            "image sandbox command /etc 1234")
+        assert seen(plain) == f"image image image /srv {app}"
+        assert seen(custom) == f"image sandbox sandbox /tmp {other}"
+        assert seen(custom, env={"C": "command"}, cwd="/etc",
+                    user="app" if switches else "sandbox") == f"image sandbox command /etc {app}"
         broker.restart()
 
 

@@ -15,12 +15,6 @@ from support.wait import until, until_empty
 stops = pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL], ids=["term", "kill"])
 
 
-def kill_machine(sandbox):
-    guest = host.guest(sandbox)
-    guest.kill()
-    until(lambda: not host.is_running(guest.pid), "the guest is gone")
-
-
 def test_the_machine_starts_on_first_use(sandbox):
     assert sandbox.processes() == []
     assert (sandbox.state(), host.running("berth-guest")) == ("created", [])
@@ -91,21 +85,21 @@ def test_removal_racing_with_first_use_leaves_nothing(broker, api):
     until_empty(broker.leftovers, "left behind")
 
 
-def test_a_lost_machine_is_reported_once_and_replaced_with_its_files(sandbox):
+def test_a_lost_machine_is_reported_once_and_replaced_with_its_files(broker, sandbox):
     sandbox.run("echo a > file; echo b > $HOME/file")
-    kill_machine(sandbox)
+    broker.kill_machine(sandbox)
     with refused("machine_lost") as problem:
         sandbox.exec("touch ran")
     assert problem["started"] is False
     assert sandbox.run("ls; cat file $HOME/file") == "file\na\nb"
 
 
-def test_a_command_in_flight_on_a_lost_machine_gets_no_exit_code(sandbox):
+def test_a_command_in_flight_on_a_lost_machine_gets_no_exit_code(broker, sandbox):
     with ThreadPoolExecutor(1) as pool, sandbox.stream("sleep 300") as stream:
         stream.expect("started")
         awaited = pool.submit(sandbox.exec, "touch running; sleep 300")
         sandbox.wait_for_file("running")
-        kill_machine(sandbox)
+        broker.kill_machine(sandbox)
         with refused("machine_lost") as problem:
             awaited.result()
         for report in (problem, stream.expect("error")):
@@ -142,7 +136,7 @@ def test_output_and_outcome_are_kept_while_there_is_no_broker(broker, sandbox):
 def test_a_machine_lost_while_there_is_no_broker_is_replaced(broker, sandbox):
     sandbox.write("file", b"kept")
     broker.stop(signal.SIGKILL)
-    kill_machine(sandbox)
+    broker.kill_machine(sandbox)
     broker.start()
     assert sandbox.state() != "running"
     assert sandbox.run("cat file") == "kept"
@@ -184,6 +178,9 @@ def test_a_broker_leaves_another_brokers_sandboxes_alone(start_broker, api):
 
 
 def test_connecting_to_the_guest_without_the_secret_disturbs_nothing(broker, sandbox):
+    if broker.engine:
+        pytest.skip("this guest has no socket")
+
     def connect():
         stranger = socket.socket(socket.AF_UNIX)
         stranger.connect(str(broker.home / f"run/{sandbox.id}.sock"))

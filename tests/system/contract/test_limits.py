@@ -7,6 +7,7 @@ import pytest
 from support import host, needs
 from support.client import refused
 from support.sandbox import ending
+from support.wait import until
 
 ASKED = {"cpuCores": 1, "memoryMib": 1024, "maxProcesses": 100, "sandboxTimeoutMs": 3_600_000}
 
@@ -111,7 +112,13 @@ def test_a_later_kill_is_not_put_down_to_memory(limited):
     assert ending(bystander.wait()) == ("signalled", 137)
 
 
-def test_without_a_memory_limit_commands_are_killed_before_the_guest(sandbox, capabilities):
-    score = sandbox.run("cat /proc/self/oom_score_adj")
-    assert (score == "1000") == ("memoryMib" not in capabilities["settings"])
-    assert Path(f"/proc/{host.guest(sandbox).pid}/oom_score_adj").read_text() != "1000\n"
+def test_commands_are_killed_before_a_guest_that_shares_their_memory(sandbox, capabilities):
+    sandbox.start(["sleep", "300"])
+    [command] = until(lambda: host.running("sleep"), "the command runs")
+
+    def of_each(name):
+        return [Path(f"/proc/{each.pid}/{name}").read_text()
+                for each in (command, host.guest(sandbox))]
+
+    is_shared = "memoryMib" not in capabilities["settings"] or len(set(of_each("cgroup"))) == 1
+    assert [score == "1000\n" for score in of_each("oom_score_adj")] == [is_shared, False]

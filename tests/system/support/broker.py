@@ -13,7 +13,7 @@ import yaml
 
 from support import docker, host, programs
 from support.client import Client, Problem, read_to_end
-from support.wait import DEADLINE, until_empty
+from support.wait import DEADLINE, until, until_empty
 
 ALLOWED_GROWTH = 32 << 20
 
@@ -58,6 +58,14 @@ class Broker:
     def restart(self, how=signal.SIGTERM):
         self.stop(how)
         self.start()
+
+    def kill_machine(self, sandbox):
+        """Behind the broker's back. Returns once the provider can tell."""
+        guest = host.guest(sandbox)
+        guest.kill()
+        until(lambda: not host.is_running(guest.pid), "the guest is gone")
+        if self.engine:
+            until(lambda: not self.engine.inspect(sandbox)["State"]["Running"], "Docker knows")
 
     def log(self):
         return self._log.read_text(errors="replace")

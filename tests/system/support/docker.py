@@ -11,12 +11,13 @@ import tempfile
 from pathlib import Path
 
 from support import host, needs, programs
-from support.wait import until
+from support.client import read_to_end
+from support.wait import DEADLINE, until
 
 SCRIPT = programs.REPOSITORY / "scripts/lib/private-dockerd"
-PATIENCE = 600
+PATIENCE = 300
 
-# A second name for runc, which a container can be seen to have been given.
+# A runtime that berth knows nothing of. It notes its arguments, and leaves the work to runc.
 OTHER_RUNTIME = "other"
 
 
@@ -32,9 +33,13 @@ class Engine:
         self.url = f"unix://{self.socket}"
         self._log = self.folder / "log"
         self._pids = set()
+        runtime = self.folder / OTHER_RUNTIME
+        runtime.write_text('#!/bin/sh\necho "$@" >> "$0.calls"\nexec runc "$@"\n')
+        runtime.chmod(0o755)
+        runtime.with_suffix(".calls").touch()
         with self._log.open("wb") as log:
             self._process = subprocess.Popen(
-                [SCRIPT, self.folder, "--add-runtime", f"{OTHER_RUNTIME}={shutil.which('runc')}"],
+                [SCRIPT, self.folder, "--add-runtime", f"{OTHER_RUNTIME}={runtime}"],
                 env={"PATH": programs.SYSTEM_PATH}, start_new_session=True,
                 stdin=subprocess.PIPE, stdout=log, stderr=log)
 
@@ -64,11 +69,19 @@ class Engine:
         assert result.returncode == 0, result.stderr
         return result.stdout.decode().strip()
 
+    def _connect(self):
+        connection = socket.socket(socket.AF_UNIX)
+        try:
+            connection.settimeout(DEADLINE)
+            connection.connect(str(self.socket))
+        except OSError:
+            connection.close()
+            raise
+        return connection
+
     def get(self, path):
         with contextlib.closing(http.client.HTTPConnection("docker")) as connection:
-            connection.sock = socket.socket(socket.AF_UNIX)
-            connection.sock.settimeout(PATIENCE)
-            connection.sock.connect(str(self.socket))
+            connection.sock = self._connect()
             connection.request("GET", path)
             response = connection.getresponse()
             assert response.status == 200, response.read()
@@ -79,8 +92,21 @@ class Engine:
         host."""
         return ["nsenter", f"--net=/proc/{self.pid}/ns/net", *argv]
 
+    def other_runtime_calls(self):
+        return (self.folder / f"{OTHER_RUNTIME}.calls").read_text()
+
     def inspect(self, sandbox):
         return self.get(f"/containers/{container(sandbox)}/json")
+
+    def write_to_stdin(self, sandbox, data):
+        """Returns once the engine has passed all of it on."""
+        with self._connect() as connection:
+            connection.sendall(f"POST /containers/{container(sandbox)}/attach?stream=1&stdin=1 "
+                               "HTTP/1.1\r\nHost: docker\r\n\r\n".encode())
+            assert connection.recv(4096).startswith(b"HTTP/1.1 200")
+            connection.sendall(data)
+            connection.shutdown(socket.SHUT_WR)
+            read_to_end(connection)
 
     def containers(self):
         return {each["Names"][0].lstrip("/") for each in self.get("/containers/json?all=1")}

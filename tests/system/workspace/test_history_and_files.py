@@ -4,7 +4,7 @@ import pytest
 
 from support import host, needs
 from support.client import refused
-from support.wait import shell_until_exists, until
+from support.wait import shell_until_exists
 
 
 class Feed:
@@ -89,9 +89,7 @@ def test_adding_to_a_sandbox_whose_machine_is_gone_starts_none(broker, sandbox, 
     feed.supply(sandbox, 1, "one")
     sandbox.run(["true"])
     broker.stop()
-    guest = host.guest(sandbox)
-    guest.kill()
-    until(lambda: not host.is_running(guest.pid), "the guest is gone")
+    broker.kill_machine(sandbox)
     broker.start()
     feed.supply(sandbox, 2, "two")
     assert host.running("berth-guest") == []
