@@ -1936,6 +1936,7 @@ components:
           description: "After `gap` and `broker.started` some may have been missed: list the sandboxes."
           enum: [sandbox.created, sandbox.starting, sandbox.running, sandbox.paused,
                  sandbox.stopping, sandbox.stopped, sandbox.failed, sandbox.removed,
+                 sandbox.restrained, disk.low, disk.recovered,
                  snapshot.created, snapshot.removed, workspace.committed, egress.changed,
                  broker.started, gap]
         sandbox: {type: string}
@@ -1945,6 +1946,8 @@ components:
         processesSurvived: {type: boolean}
         reason: {$ref: "#/components/schemas/StopReason"}
         saved: {type: boolean}
+        action: {enum: [paused, commands_ended], description: sandbox.restrained}
+        freeBytes: {type: integer, description: On the disk that has BERTH_HOME.}
         snapshot: {type: string}
         workspace: {type: string}
         version: {type: integer}

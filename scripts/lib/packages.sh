@@ -9,7 +9,7 @@ build_packages=(
   clang-19 cmake ninja-build ccache mold "$boost" libssl-dev libsqlite3-dev libarchive-dev
   libseccomp-dev libyaml-cpp-dev libcli11-dev libfmt-dev libzstd-dev
 )
-run_packages=(uidmap)
+run_packages=(e2fsprogs uidmap)
 unit_test_packages=(libclang-rt-19-dev libgtest-dev libgmock-dev librapidcheck-dev python3 git)
 system_test_packages=(
   python3-pytest python3-yaml python3-jsonschema python3-websocket

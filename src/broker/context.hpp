@@ -27,7 +27,8 @@ struct Policy {
   EgressGrant default_egress;
   bool require_limits = false;
   bool allow_writable_root = true;
-  Settings settings;  // From /v1/settings. A sandbox's own come before them.
+  std::uint64_t free_space_floor = 0;  // Zero for the default, which depends on the disk.
+  Settings settings;                   // From /v1/settings. A sandbox's own come before them.
 };
 
 struct LifecycleOptions {
@@ -78,6 +79,7 @@ struct Context {
   int calls_under_way = 0;
   int orders_under_way = 0;
   async::Event work_ended;
+  async::Event sandbox_woke;
 
   // Any that berth has: what was made under an earlier policy must still be removable.
   [[nodiscard]] Result<provider::Provider*> provider(const std::string& name) const;

@@ -30,7 +30,7 @@ Async<Result<>> try_a_sandbox(Broker& broker, const std::string& owner, const st
 
 Async<Result<std::vector<Finding>>> diagnose(Broker& broker, const std::string& owner,
                                              const std::string& provider) {
-  auto description = co_await CO_TRY(broker.context.allowed_provider(provider))->describe();
+  auto description = co_await CO_TRY(broker.context.allowed_provider(provider))->examine();
   if (description.available()) {
     const auto tried = co_await try_a_sandbox(broker, owner, provider, description.capabilities);
     description.findings.push_back(

@@ -1,5 +1,6 @@
 #include "base/defer.hpp"
 #include "broker/broker.hpp"
+#include "broker/floor.hpp"
 #include "workspace/upkeep.hpp"
 
 namespace berth::broker {
@@ -70,6 +71,7 @@ void Broker::start_rounds() {
   async::spawn(reconcile_for_ever(*this));
   async::spawn(commit_for_ever(*this));
   async::spawn(tidy_for_ever(context.repository));
+  async::spawn(guard_floor(context, sandboxes));
 }
 
 }  // namespace berth::broker

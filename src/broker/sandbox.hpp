@@ -9,6 +9,7 @@
 #include "broker/context.hpp"
 #include "broker/folders.hpp"
 #include "broker/guest_client.hpp"
+#include "broker/restraint.hpp"
 #include "lifecycle/lifecycle.hpp"
 
 namespace berth::broker {
@@ -95,6 +96,12 @@ class Sandbox : public std::enable_shared_from_this<Sandbox> {
 
   Async<Usage> measure();
 
+  // For the free-space floor. `release` undoes a restraint that is still in force.
+  Async<Result<>> restrain(Restraint how);
+  Async<> release();
+  void recall(Restraint how) { restraint_ = how; }
+  [[nodiscard]] std::optional<Restraint> restraint() const { return restraint_; }
+
   [[nodiscard]] bool needs_round() const;
   Async<> do_round();
 
@@ -124,6 +131,7 @@ class Sandbox : public std::enable_shared_from_this<Sandbox> {
     std::optional<Error> start_error;
     Clock::time_point admitted;
     bool has_woken = false;
+    bool is_urgent = false;  // It waits for no disk, and leaves its record to the journal.
   };
 
   Async<Result<>> wake();
@@ -181,6 +189,7 @@ class Sandbox : public std::enable_shared_from_this<Sandbox> {
 
   std::optional<std::uint64_t> disk_bytes_;
   Clock::time_point disk_stale_at_;
+  std::optional<Restraint> restraint_;
 };
 
 }  // namespace berth::broker

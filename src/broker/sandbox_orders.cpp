@@ -91,6 +91,8 @@ void Sandbox::publish_changes() {
   const lifecycle::Record& life = lifecycle_.record();
   const State before = std::exchange(published_state_, life.state);
   if (before == life.state || life.is_removing) return;
+  if (before == State::paused && restraint_ == Restraint::pause) restraint_.reset();
+  if (life.state == State::running) context_.sandbox_woke.notify();
 
   json::Object details;
   if (life.state == State::running && before != State::stopping && last_woken_) {

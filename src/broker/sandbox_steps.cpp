@@ -25,6 +25,10 @@ Failure no_guest() {
 }  // namespace
 
 Async<Sandbox::Answer> Sandbox::take(const lifecycle::Step& step, Errand& errand) {
+  const bool writes = step.action == Action::persist || step.action == Action::commit;
+  if (writes && errand.is_urgent && state() == State::paused) {
+    co_return fail(Errc::no_space, "a pause for want of space waits for no disk");
+  }
   switch (step.action) {
     case Action::finish: break;
     case Action::wait:

@@ -7,6 +7,7 @@
 #include "base/random.hpp"
 #include "base/text.hpp"
 #include "broker/admission.hpp"
+#include "broker/floor.hpp"
 
 namespace berth::broker {
 namespace {
@@ -101,7 +102,9 @@ Async<Result<Sandboxes::Obtained>> Sandboxes::obtain(const std::string& owner,
   CO_TRY(validate(request));
   const Policy& policy = context_.policy;
   const std::string provider = request.provider.value_or(policy.default_provider);
-  const auto description = co_await CO_TRY(context_.allowed_provider(provider))->describe();
+  provider::Provider* const maker = CO_TRY(context_.allowed_provider(provider));
+  const bool wants_disk = request.settings.disk_mib || policy.settings.disk_mib;
+  const auto description = co_await (wants_disk ? maker->examine() : maker->describe());
   const auto image =
       co_await images_.choose(owner, request.image, provider, description.capabilities);
 
@@ -136,7 +139,7 @@ Async<Result<Sandboxes::Obtained>> Sandboxes::obtain(const std::string& owner,
 }
 
 Result<> Sandboxes::check_room_for(std::size_t count) const {
-  if (by_name_.size() + count <= max_sandboxes) return {};
+  if (by_name_.size() + count <= max_sandboxes) return check_floor(context_);
   return fail(Errc::busy, "the broker has its limit of {} sandboxes; remove some", max_sandboxes);
 }
 

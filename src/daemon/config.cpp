@@ -199,6 +199,7 @@ Result<Config> read_config(const Parser& parser, const YAML::Node& root, bool is
              {"default_egress", read_default_egress},
              {"require_limits", parser.boolean(policy.require_limits)},
              {"allow_writable_rootfs", parser.boolean(policy.allow_writable_root)},
+             {"free_space_floor", parser.size(policy.free_space_floor)},
              {"workspaces", parser.map(workspace_keys(parser, config.workspaces))},
              {"lifecycle", parser.map(lifecycle_keys(parser, config.lifecycle))},
              {"agents", parser.map(quota_keys(parser, config.workspaces.agent_quota))},

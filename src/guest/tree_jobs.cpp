@@ -180,7 +180,10 @@ Result<> restore(int folder, const Memory& memory, const wire::StartTreeJob& job
   }
   TRY(memory.mark(".restoring"));
   report_start();
-  TRY(memory.save(".cache", TRY(tree::apply(folder, tree::source_of(STDIN_FILENO))).cache));
+  const auto applied = TRY(tree::apply(folder, tree::source_of(STDIN_FILENO)));
+  // A full sandbox must still be able to run the command that frees it.
+  const auto saved = memory.save(".cache", applied.cache);
+  if (!saved && saved.error().code != Errc::no_space) return saved;
   return memory.forget(".restoring");
 }
 

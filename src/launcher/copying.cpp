@@ -1,5 +1,6 @@
 #include "launcher/copying.hpp"
 
+#include <sys/sendfile.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
@@ -13,9 +14,18 @@ namespace {
 
 constexpr std::size_t most_synced_singly = 128;
 
+Result<> copy_between_file_systems(int source, int copy, off_t from, off_t end) {
+  TRY(check(::lseek(copy, from, SEEK_SET), "copy a file"));
+  while (from < end) {
+    if (TRY(check(::sendfile(copy, source, &from, end - from), "copy a file")) == 0) break;
+  }
+  return {};
+}
+
 Result<> copy_range(int source, int copy, off_t from, off_t end) {
   for (off_t to = from; from < end;) {
     const ssize_t copied = ::copy_file_range(source, &from, copy, &to, end - from, 0);
+    if (copied < 0 && errno == EXDEV) return copy_between_file_systems(source, copy, from, end);
     if (TRY(check(copied, "copy a file")) == 0) break;  // It has shrunk.
   }
   return {};

@@ -9,6 +9,7 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "launcher/disk.hpp"
 #include "launcher/host_image.hpp"
 #include "launcher/images.hpp"
 #include "launcher/root.hpp"
@@ -139,6 +140,7 @@ Host prepare_host(const Settings& settings) {
   facts.limits_memory = host.cgroups.has(Controller::memory);
   facts.limits_cpu = host.cgroups.has(Controller::cpu);
   facts.limits_processes = host.cgroups.has(Controller::pids);
+  facts.limits_disk = !obstacle_to_disks();
   facts.has_id_range = host.ids.has_range();
 
   facts.has_freezer = host.cgroups.unified || host.cgroups.has(Controller::freezer);

@@ -3,6 +3,7 @@
 #include <linux/sched.h>
 #include <sched.h>
 #include <sys/mount.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -10,7 +11,9 @@
 
 #include "base/files.hpp"
 #include "base/unix_socket.hpp"
+#include "launcher/ballast.hpp"
 #include "launcher/confine.hpp"
+#include "launcher/disk.hpp"
 #include "launcher/host_image.hpp"
 #include "launcher/machine_folder.hpp"
 #include "launcher/mounts.hpp"
@@ -23,6 +26,9 @@ namespace {
 Result<> check_supported(const Host& host, const Request& request) {
   if (request.writable_root && !host.facts.has_writable_root) {
     return fail(Errc::unsupported, "this host has no writable roots; `berth doctor` says why");
+  }
+  if (const auto obstacle = request.limits.disk_bytes > 0 ? obstacle_to_disks() : std::nullopt) {
+    return fail(Errc::unsupported, "{}", obstacle->sentence());
   }
   if (!request.image.empty()) return {};
   if (request.writable_root && !host.facts.has_writable_host_image) {
@@ -79,6 +85,18 @@ void move_off_this_cpu(pid_t child) {
   ::sched_setaffinity(child, sizeof allowed, &allowed);
 }
 
+Result<UniqueFd> mount_disk(const Host& host, const Request& request, std::uint64_t attributes,
+                            int user_namespace) {
+  const std::uint64_t limit = request.limits.disk_bytes;
+  if (!has_disk(host, request.id)) TRY(make_disk(host, request.id, {.bytes = limit}));
+  const Disk disk = TRY(Disk::open_repaired(host, request.id));
+  TRY(remove_tree(disk.root(), "tmp"));
+  TRY(check(::fchmod(disk.root(), 0711), "close the sandbox's disk"));
+  TRY(set_limit(disk.root(), limit));
+  TRY(prepare_volumes(host, request, disk.root()));
+  return disk.mount_again(attributes, user_namespace);
+}
+
 // In the order that `enter_root` takes them.
 Result<> send_mounts(const Host& host, const Request& request, const Stack& stack,
                      std::uint32_t first_id, pid_t child, int gate) {
@@ -94,7 +112,9 @@ Result<> send_mounts(const Host& host, const Request& request, const Stack& stac
   };
 
   std::vector<UniqueFd> mounts;
-  mounts.push_back(TRY(copy_machine()));
+  mounts.push_back(TRY(request.limits.disk_bytes > 0
+                           ? mount_disk(host, request, MOUNT_ATTR_NODEV | nosuid, ids.get())
+                           : copy_machine()));
   if (!stack.empty()) mounts.push_back(TRY(copy_snapshots()));
   mounts.push_back(TRY(detached_copy(host.images.get(), image, image_flags | nosuid, ids.get())));
   if (request.image.empty() && request.writable_root) {
@@ -121,7 +141,8 @@ Result<> provision(const Host& host, const Request& request, const Stack& stack,
   const auto folder = TRY(prepare_machine_folder(host, request));
   TRY(record_machine(host, request, folder.get(), child));
   if (!host.cgroups.unified) TRY(make_cgroups(host.cgroups, request.id, request.limits, first_id));
-  if (stack.empty()) return send_mounts(host, request, stack, first_id, child, gate);
+  const bool is_quick = stack.empty() && request.limits.disk_bytes == 0;
+  if (is_quick) return send_mounts(host, request, stack, first_id, child, gate);
 
   if (TRY(check(::fork(), "start a process")) > 0) return {};
   const auto sent = send_mounts(host, request, stack, first_id, child, gate);

@@ -7,6 +7,7 @@
 
 #include "base/accounts.hpp"
 #include "base/files.hpp"
+#include "launcher/disk.hpp"
 #include "launcher/freezer.hpp"
 #include "launcher/snapshot_folder.hpp"
 #include "wire/codec.hpp"
@@ -55,6 +56,22 @@ Result<std::string> freezer_of_running(const Host& host, const std::string& id) 
   return fail(Errc::unsupported, "the machine was started without a cgroup that can be frozen");
 }
 
+Result<> remove_machine(const Host& host, const std::string& id) {
+  TRY(release_resources(host, id));
+  for (const auto& parent : host.cgroups.parents) {  // In case the record was lost.
+    ignore(remove_cgroups(std::array{machine_cgroup(parent, id)}));
+  }
+  Stack held;
+  for (const char* link : {"/last", "/base"}) {
+    const auto stack = read_stack(host, host.machines.get(), id + link).value_or(Stack{});
+    if (!stack.empty()) held.push_back(stack.front());
+  }
+  TRY(remove_atomically(host.machines.get(), id));
+  // What is left here, as when another process is removing it too, shows in the next inventory.
+  for (const std::string& snapshot : held) ignore(sweep_snapshot(host, snapshot));
+  return {};
+}
+
 }  // namespace
 
 Result<MachineRecord> read_record(const Host& host, const std::string& id) {
@@ -71,20 +88,32 @@ bool has_record(const Host& host, const std::string& id) {
 Result<UniqueFd> prepare_machine_folder(const Host& host, const Request& request) {
   TRY(make_directory(host.machines.get(), request.id, 0711));
   auto folder = TRY(open_at(host.machines.get(), request.id, O_PATH | O_DIRECTORY));
+  if (request.limits.disk_bytes == 0) TRY(prepare_volumes(host, request, folder.get()));
+  return folder;
+}
+
+Result<> prepare_volumes(const Host& host, const Request& request, int folder) {
   const std::uint32_t root = host.ids.on_disk(0);
   const std::uint32_t user = host.ids.on_disk(sandbox_uid);
-  TRY(make_owned_folder(folder.get(), "workspace", 0755, user));
-  TRY(make_owned_folder(folder.get(), "work", 0755, user));
-  TRY(make_owned_folder(folder.get(), "tmp", 01777, root));
-  if (request.writable_root) TRY(make_owned_folder(folder.get(), "layers", 0700, root));
-  if (request.supplied.empty()) return folder;
+  TRY(make_owned_folder(folder, "workspace", 0755, user));
+  TRY(make_owned_folder(folder, "work", 0755, user));
+  TRY(make_owned_folder(folder, "tmp", 01777, root));
+  if (request.writable_root) TRY(make_owned_folder(folder, "layers", 0700, root));
+  if (request.supplied.empty()) return {};
 
-  TRY(make_owned_folder(folder.get(), "state", 0700, root));
-  const auto state = TRY(open_at(folder.get(), "state", O_PATH | O_DIRECTORY));
+  TRY(make_owned_folder(folder, "state", 0700, root));
+  const auto state = TRY(open_at(folder, "state", O_PATH | O_DIRECTORY));
   for (const Supplied& supplied : request.supplied) {
     TRY(make_owned_folder(state.get(), supplied.name.c_str(), 0755, user));
   }
-  return folder;
+  if (request.limits.disk_bytes == 0) return {};
+  // The guest could not make these on a full disk, and without them saves nothing.
+  for (const char* name : supplied_names) {
+    const auto lock = TRY(open_at(state.get(), format("{}.lock", name),
+                                  O_RDONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK, 0600));
+    TRY(check(::fchown(lock.get(), user, user), "hand over the guest's lock"));
+  }
+  return {};
 }
 
 Result<> write_record(int folder, const MachineRecord& record) {
@@ -100,25 +129,16 @@ Result<> unpause_machine(const Host& host, const std::string& id) {
 }
 
 Result<> stop_machine(const Host& host, const std::string& id) {
-  TRY(release_resources(host, id));
+  const auto release = [&] { return release_resources(host, id); };
+  TRY(has_disk(host, id) ? stop_with_disk(host, id, release) : release());
   TRY(remove_tree(host.machines.get(), id + "/tmp"));
   return remove_tree(host.machines.get(), format("{}/{}", id, record_name));
 }
 
 Result<> destroy_machine(const Host& host, const std::string& id) {
-  TRY(release_resources(host, id));
-  for (const auto& parent : host.cgroups.parents) {  // In case the record was lost.
-    ignore(remove_cgroups(std::array{machine_cgroup(parent, id)}));
-  }
-  Stack held;
-  for (const char* link : {"/last", "/base"}) {
-    const auto stack = read_stack(host, host.machines.get(), id + link).value_or(Stack{});
-    if (!stack.empty()) held.push_back(stack.front());
-  }
-  TRY(remove_atomically(host.machines.get(), id));
-  // What is left here, as when another process is removing it too, shows in the next inventory.
-  for (const std::string& snapshot : held) ignore(sweep_snapshot(host, snapshot));
-  return {};
+  const auto remove = [&] { return remove_machine(host, id); };
+  const bool may_be_mounted = has_disk(host, id) && has_record(host, id);
+  return may_be_mounted ? destroy_with_disk(host, id, remove) : remove();
 }
 
 }  // namespace berth::launcher

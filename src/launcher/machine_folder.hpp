@@ -8,6 +8,7 @@
 
 // machines/ID holds a machine's workspace/, work/, tmp/, layers/ and state/, and while it may be
 // running, a record of what it has on the host. The guest can write all that is in state/.
+// With a disk limit those five folders are on its disk instead, which is the file `disk` here.
 namespace berth::launcher {
 
 struct MachineRecord {
@@ -22,8 +23,10 @@ bool has_record(const Host& host, const std::string& id);
 // Empty if there is none.
 Result<MachineRecord> read_record(const Host& host, const std::string& id);
 
-// Keeps what is there from an earlier run.
+// Both keep what is there from an earlier run. The first does the second, unless there is a disk
+// limit.
 Result<UniqueFd> prepare_machine_folder(const Host& host, const Request& request);
+Result<> prepare_volumes(const Host& host, const Request& request, int folder);
 
 // The record is written before what it names can outlast the launcher.
 Result<> write_record(int folder, const MachineRecord& record);

@@ -8,6 +8,7 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "base/unix_socket.hpp"
+#include "launcher/disk.hpp"
 #include "launcher/images.hpp"
 #include "launcher/launch.hpp"
 #include "launcher/machine_folder.hpp"
@@ -32,6 +33,7 @@ bool is_well_formed(const Request& request, std::size_t fd_count) {
   const bool needs_snapshot =
       request.action == Action::take_snapshot || request.action == Action::restore_snapshot;
   if (request.action == Action::inventory) return fd_count == 2;
+  if (request.action == Action::try_disk) return true;
   return is_id(request.id) && (request.image.empty() || is_id(request.image)) &&
          (!needs_snapshot || is_id(request.snapshot)) &&
          std::ranges::all_of(request.supplied, is_known) &&
@@ -49,6 +51,7 @@ Result<> do_slow_work(Host& host, const Request& request, std::span<const Unique
     case Action::remove_snapshot: return remove_snapshot(host, request.id);
     case Action::inventory: return write_all(fds[0].get(), wire::encode(TRY(take_inventory(host))));
     case Action::measure: reply.usage = TRY(measure_machine(host, request)); return {};
+    case Action::try_disk: reply.facts = try_disk(host); return {};
     case Action::remove_image: return remove_tree(host.images.get(), request.id);
     case Action::unpack_image:
       host.machines.reset();

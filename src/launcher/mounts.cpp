@@ -30,14 +30,20 @@ Result<UniqueFd> detached_copy(int dir, const std::string& path, std::uint64_t a
   auto copy = TRY(
       own(::open_tree(dir, path.c_str(), OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_SYMLINK_NOFOLLOW),
           "copy the mount of {}", path));
+  TRY(adjust_detached(copy.get(), path, attributes, user_namespace));
+  return copy;
+}
+
+Result<> adjust_detached(int mount, const std::string& what, std::uint64_t attributes,
+                         int user_namespace) {
   mount_attr change{.attr_set = attributes, .propagation = MS_PRIVATE};
   if (user_namespace >= 0) {
     change.attr_set |= MOUNT_ATTR_IDMAP;
     change.userns_fd = user_namespace;
   }
-  TRY(check(::mount_setattr(copy.get(), "", AT_EMPTY_PATH, &change, sizeof change),
-            "{} the mount of {}", user_namespace >= 0 ? "map the ids on" : "restrict", path));
-  return copy;
+  TRY(check(::mount_setattr(mount, "", AT_EMPTY_PATH, &change, sizeof change), "{} the mount of {}",
+            user_namespace >= 0 ? "map the ids on" : "restrict", what));
+  return {};
 }
 
 Result<> attach(int mount, const std::string& target) {

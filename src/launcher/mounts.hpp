@@ -22,6 +22,10 @@ Result<> restrict_mounts(const std::string& target, std::uint64_t attributes);
 Result<UniqueFd> detached_copy(int dir, const std::string& path, std::uint64_t attributes,
                                int user_namespace = -1);
 
+// The same for a mount that is attached nowhere yet. `what` names it in an error.
+Result<> adjust_detached(int mount, const std::string& what, std::uint64_t attributes,
+                         int user_namespace);
+
 Result<> attach(int mount, const std::string& target);
 
 }  // namespace berth::launcher

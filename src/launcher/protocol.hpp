@@ -32,6 +32,7 @@ enum class Action : std::uint8_t {
   probe,
   inventory,  // Also takes a file to write it to, since it may not fit a packet.
   measure,
+  try_disk,  // The reply's facts have `limits_disk`, and one finding.
 };
 
 // Zero is no limit.
@@ -39,6 +40,7 @@ struct Limits {
   std::uint64_t memory_bytes = 0;
   std::uint32_t cpu_millicores = 0;
   std::uint32_t processes = 0;
+  std::uint64_t disk_bytes = 0;
 };
 
 // A folder that the guest fills, seen at /NAME.
@@ -67,6 +69,7 @@ struct Facts {
   bool limits_memory = false;
   bool limits_cpu = false;
   bool limits_processes = false;
+  bool limits_disk = false;  // From `describe`, only that nothing it needs is plainly missing.
   bool has_id_range = false;
   bool has_writable_root = false;
   bool has_writable_host_image = false;

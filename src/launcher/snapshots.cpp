@@ -9,6 +9,8 @@
 #include "base/disk_use.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "launcher/ballast.hpp"
+#include "launcher/disk.hpp"
 #include "launcher/freezer.hpp"
 #include "launcher/host_image.hpp"
 #include "launcher/layer.hpp"
@@ -28,6 +30,7 @@ constexpr const char* older_cache_file = "workspace.cache";
 constexpr const char* newer_cache_file = "workspace.next";
 constexpr const char* boot_file = "workspace.boot";
 constexpr const char* moves_file = "workspace.moves";
+constexpr const char* fill_file = "fill";  // How much of its disk the machine had in use.
 
 struct Manifest {
   std::string boot_id;  // It is not synced, so it counts for nothing after a reboot.
@@ -81,8 +84,21 @@ Result<std::vector<std::pair<std::string, UniqueFd>>> volumes_of(const Host& hos
   return volumes;
 }
 
+// All of a volume but its `own` layer. `opened` keeps the descriptors that it borrows.
+Result<Volume> volume_on(const Host& host, const Stack& stack, const std::string& path,
+                         const UniqueFd& image, std::vector<UniqueFd>& opened) {
+  const bool is_trusted = !image && has_trusted_overlays(host);
+  Volume volume{.image = image.get(),
+                .overlay_attributes = is_trusted ? "trusted.overlay." : "user.overlay."};
+  for (const std::string& id : stack) {
+    opened.push_back(TRY(open_directory(host.snapshots.get(), format("{}/{}", id, path))));
+    volume.layers.push_back(opened.back().get());
+  }
+  return volume;
+}
+
 struct Capture {
-  int machine = -1;
+  int machine = -1;  // Its folder, or its disk.
   int snapshot = -1;
   Stack base;  // Beneath the machine.
   Extent extent = Extent::changes;
@@ -94,15 +110,9 @@ struct Capture {
 Result<> write_volumes(const Host& host, const Request& request, Capture& capture) {
   for (const auto& [path, image] : TRY(volumes_of(host, request))) {
     const auto own = TRY(open_at(capture.machine, path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW));
-    Volume volume{.own = own.get(),
-                  .image = image.get(),
-                  .overlay_attributes =
-                      !image && has_trusted_overlays(host) ? "trusted.overlay." : "user.overlay."};
     std::vector<UniqueFd> layers;
-    for (const std::string& id : capture.base) {
-      layers.push_back(TRY(open_directory(host.snapshots.get(), format("{}/{}", id, path))));
-      volume.layers.push_back(layers.back().get());
-    }
+    Volume volume = TRY(volume_on(host, capture.base, path, image, layers));
+    volume.own = own.get();
     const Noted nothing;
     const auto noted = std::ranges::find(capture.before.volumes, path, &Noted::name);
     capture.after.volumes.push_back(
@@ -128,7 +138,10 @@ Result<> write_snapshot(const Host& host, const Request& request, int machine, c
     TRY(make_directory(host.snapshots.get(), staged + part, 0711));
   }
   const auto snapshot = TRY(open_directory(host.snapshots.get(), staged));
-  Capture capture{machine, snapshot.get(), TRY(read_stack(host, machine, "base"))};
+  std::optional<Disk> disk;
+  if (has_disk(host, request.id)) disk = TRY(Disk::open(host, request.id));
+  Capture capture{disk ? disk->root() : machine, snapshot.get(),
+                  TRY(read_stack(host, machine, "base"))};
   if (!last.empty()) capture.before = read_manifest(host, last.front());
   if (capture.before.boot_id != boot_id()) capture.before = {};
   Stack stack = capture.before.volumes.empty() ? capture.base : last;
@@ -139,7 +152,11 @@ Result<> write_snapshot(const Host& host, const Request& request, int machine, c
   TRY(write_while_frozen(host, request, capture));
 
   TRY(write_file(snapshot.get(), "size", std::to_string(disk_use(snapshot.get(), "."))));
-  TRY(copy_state(machine, snapshot.get(), capture.durability));
+  if (disk) {
+    TRY(write_file(snapshot.get(), fill_file, wire::encode(TRY(fill_of(disk->root())))));
+    capture.durability.add(TRY(open_at(snapshot.get(), fill_file, O_RDONLY)));
+  }
+  TRY(copy_state(capture.machine, snapshot.get(), capture.durability));
   const auto moves = moves_in(capture.after.volumes.front());
   TRY(write_file(snapshot.get(), format("state/{}", moves_file),
                  {reinterpret_cast<const char*>(moves.data()), std::span(moves).size_bytes()}));
@@ -160,14 +177,63 @@ Result<> write_snapshot(const Host& host, const Request& request, int machine, c
   return {};
 }
 
+// One for each layer of each folder on the way down.
+void allow_many_descriptors() {
+  rlimit descriptors{};
+  ::getrlimit(RLIMIT_NOFILE, &descriptors);
+  descriptors.rlim_cur = descriptors.rlim_max;
+  ::setrlimit(RLIMIT_NOFILE, &descriptors);
+}
+
+Result<> restore_state(const Request& request, int snapshot, int machine) {
+  const bool is_filled_afresh =
+      std::ranges::count(request.supplied, "workspace", &Supplied::name) > 0;
+  if (request.supplied.empty() || is_filled_afresh) return {};
+  Durability unneeded;
+  return copy_state(snapshot, machine, unneeded);
+}
+
+Result<> restore_beneath(const Host& host, const Request& request, int snapshot, int machine) {
+  TRY(hold_snapshot(host, request.snapshot, machine, "base"));
+  // The top of an overlay looks like that of its upper layer.
+  for (const char* name : data_volumes) {
+    const auto top = TRY(open_at(snapshot, name, O_RDONLY | O_DIRECTORY));
+    struct stat status{};
+    TRY(check(::fstat(top.get(), &status), "inspect the snapshot"));
+    TRY(copy_attributes(top.get(), status, TRY(open_at(machine, name, O_RDONLY)).get()));
+  }
+  return restore_state(request, snapshot, machine);
+}
+
+// Files beneath an overlay would not count against the limit, so each restore would raise it.
+Result<> restore_onto_disk(const Host& host, const Request& request, int snapshot,
+                           const Stack& stack) {
+  const auto noted = read_file(snapshot, fill_file).value_or("");
+  Fill room = wire::decode<Fill>(noted).value_or(Fill{});
+  room.bytes = std::max(room.bytes, request.limits.disk_bytes);
+  TRY(make_disk(host, request.id, room));
+  const Disk disk = TRY(Disk::open(host, request.id));
+  TRY(prepare_volumes(host, request, disk.root()));
+
+  allow_many_descriptors();
+  for (const auto& [path, image] : TRY(volumes_of(host, request))) {
+    std::vector<UniqueFd> layers;
+    Volume volume = TRY(volume_on(host, stack, path, image, layers));
+    volume.own = volume.layers.front();
+    volume.layers.erase(volume.layers.begin());
+    Durability unneeded;
+    TRY(remove_tree(disk.root(), path));
+    TRY(write_layer(volume, {}, Extent::whole, disk.root(), path, unneeded));
+  }
+  TRY(restore_state(request, snapshot, disk.root()));
+  return disk.sync();
+}
+
 }  // namespace
 
 Result<> take_snapshot(const Host& host, const Request& request) {
   if (exists(host.snapshots.get(), request.snapshot + "/kept")) return {};
-  rlimit descriptors{};  // One for each layer of each folder on the way down.
-  ::getrlimit(RLIMIT_NOFILE, &descriptors);
-  descriptors.rlim_cur = descriptors.rlim_max;
-  ::setrlimit(RLIMIT_NOFILE, &descriptors);
+  allow_many_descriptors();
 
   const auto machine = TRY(open_directory(host.machines.get(), request.id));
   const Stack last = read_stack(host, machine.get(), "last").value_or(Stack{});
@@ -186,29 +252,15 @@ Result<> take_snapshot(const Host& host, const Request& request) {
 }
 
 Result<> restore_snapshot(const Host& host, const Request& request) {
-  if (TRY(read_stack(host, host.snapshots.get(), request.snapshot + "/kept")).empty()) {
-    return fail(Errc::not_found, "the snapshot {} is gone", request.snapshot);
-  }
+  const Stack stack = TRY(read_stack(host, host.snapshots.get(), request.snapshot + "/kept"));
+  if (stack.empty()) return fail(Errc::not_found, "the snapshot {} is gone", request.snapshot);
   const auto snapshot = TRY(open_directory(host.snapshots.get(), request.snapshot));
   Request staged = request;
   staged.id += being_made;
   TRY(remove_tree(host.machines.get(), staged.id));
   const auto machine = TRY(prepare_machine_folder(host, staged));
-  TRY(hold_snapshot(host, request.snapshot, machine.get(), "base"));
-
-  // The top of an overlay looks like that of its upper layer.
-  for (const char* name : data_volumes) {
-    const auto top = TRY(open_at(snapshot.get(), name, O_RDONLY | O_DIRECTORY));
-    struct stat status{};
-    TRY(check(::fstat(top.get(), &status), "inspect the snapshot"));
-    TRY(copy_attributes(top.get(), status, TRY(open_at(machine.get(), name, O_RDONLY)).get()));
-  }
-  const bool is_filled_afresh =
-      std::ranges::count(request.supplied, "workspace", &Supplied::name) > 0;
-  if (!request.supplied.empty() && !is_filled_afresh) {
-    Durability unneeded;
-    TRY(copy_state(snapshot.get(), machine.get(), unneeded));
-  }
+  TRY(request.limits.disk_bytes > 0 ? restore_onto_disk(host, staged, snapshot.get(), stack)
+                                    : restore_beneath(host, staged, snapshot.get(), machine.get()));
   const int machines = host.machines.get();
   TRY(check(::renameat(machines, staged.id.c_str(), machines, request.id.c_str()),
             "make the machine's folder"));

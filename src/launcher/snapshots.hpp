@@ -9,7 +9,7 @@ namespace berth::launcher {
 Result<> take_snapshot(const Host& host, const Request& request);
 
 // Makes the machine's folder, with the snapshot beneath it, all or nothing. Copies none of its
-// files.
+// files, unless the machine has a disk limit; then it copies them all.
 Result<> restore_snapshot(const Host& host, const Request& request);
 
 }  // namespace berth::launcher

@@ -3,6 +3,8 @@
 #include "base/disk_use.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "launcher/ballast.hpp"
+#include "launcher/disk.hpp"
 #include "launcher/freezer.hpp"
 #include "launcher/machine_folder.hpp"
 #include "launcher/snapshot_folder.hpp"
@@ -48,7 +50,10 @@ Result<Inventory> take_inventory(const Host& host) {
 
 Result<Usage> measure_machine(const Host& host, const Request& request) {
   Usage usage{.memory_bytes = memory_in_use(TRY(read_record(host, request.id)).memory_counter)};
-  if (request.measures_disk) usage.disk_bytes = disk_use(host.machines.get(), request.id);
+  if (!request.measures_disk) return usage;
+  usage.disk_bytes = has_disk(host, request.id)
+                         ? TRY(fill_of(TRY(Disk::open(host, request.id)).root())).bytes
+                         : disk_use(host.machines.get(), request.id);
   return usage;
 }
 

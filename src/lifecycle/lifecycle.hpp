@@ -56,6 +56,7 @@ class Lifecycle {
   [[nodiscard]] Time next_pulse() const { return is_connected_ ? next_pulse_ : never; }
 
   [[nodiscard]] const Record& record() const { return record_; }
+  [[nodiscard]] const Traits& traits() const { return traits_; }
   [[nodiscard]] const Wake& last_wake() const { return wake_; }
   [[nodiscard]] const Result<>& last_save() const { return last_save_; }  // Before a removal.
   [[nodiscard]] Presence presence() const { return presence_; }

@@ -121,6 +121,8 @@ class Provider {
 
   // Quick, once it has found the provider available.
   virtual Async<Description> describe() = 0;
+  // The same, after trying what is too slow to try unasked. Until then `limits_disk` is presumed.
+  virtual Async<Description> examine() { return describe(); }
 
   // Makes a machine and boots it, from the snapshot unless that is empty. Fails with `not_found` or
   // `damaged` if the snapshot is no use. A machine that a failure leaves has all its files.
@@ -133,6 +135,8 @@ class Provider {
   virtual Async<Result<lifecycle::Sighting>> probe(const std::string& id) = 0;
   virtual Async<Result<Inventory>> inventory() = 0;
   virtual Async<Result<Usage>> measure(const std::string& id, bool with_disk) = 0;
+  // What machines have written that BERTH_HOME's file system has yet to hear of. Quick.
+  virtual std::uint64_t unsettled_bytes() { return 0; }
 
   // Fails with `machine_lost` if the machine is not running; any other failure is worth a retry.
   virtual Async<Result<std::unique_ptr<ByteStream>>> connect(const std::string& id) = 0;

@@ -106,6 +106,7 @@ json::Object view_of(const broker::Sandbox& sandbox) {
   for (const auto& [key, value] : spec.labels) labels[key] = value;
   std::vector<std::string> notes = record.notes;
   for (std::string& note : sandbox.folders().unreported()) notes.push_back(std::move(note));
+  if (const auto how = sandbox.restraint()) notes.push_back(explain(*how, record.name));
 
   json::Object view{{"name", record.name},
                     {"id", record.id},

@@ -5,9 +5,11 @@
 
 #include <cmath>
 
+#include "async/event.hpp"
 #include "base/files.hpp"
 #include "provider/guest_socket.hpp"
 #include "provider/native/launcher_client.hpp"
+#include "provider/native/write_backlog.hpp"
 #include "wire/codec.hpp"
 
 namespace berth::provider {
@@ -26,6 +28,7 @@ Description description_of(launcher::Facts facts, SavedState wanted) {
                     .limits_cpu = facts.limits_cpu,
                     .limits_memory = facts.limits_memory,
                     .limits_processes = facts.limits_processes,
+                    .limits_disk = facts.limits_disk,
                     .images = true,
                     .host_image = true,
                     .writable_root = facts.has_writable_root,
@@ -47,7 +50,8 @@ launcher::Limits limits_of(const Settings& settings) {
   return {.memory_bytes = settings.memory_mib.value_or(0) * mib,
           .cpu_millicores =
               static_cast<std::uint32_t>(std::lround(settings.cpu_cores.value_or(0) * 1000)),
-          .processes = static_cast<std::uint32_t>(processes.value_or(0))};
+          .processes = static_cast<std::uint32_t>(processes.value_or(0)),
+          .disk_bytes = settings.disk_mib.value_or(0) * mib};
 }
 
 launcher::Request request_for(Action action, const MachineSpec& machine,
@@ -107,6 +111,24 @@ class NativeProvider final : public Provider {
     co_return description_;
   }
 
+  // A trial that failed is made again, so that a fix takes effect without a restart.
+  Async<Description> examine() override {
+    const auto turn = co_await examining_.lock();
+    Description known = co_await describe();
+    if (!known.available() || examined_generation_ == launcher_.generation()) co_return known;
+    const auto reply = co_await launcher_.call({.action = Action::try_disk});
+    co_await describe();  // The launcher may be a new one.
+    if (!reply) co_return description_;
+
+    const Finding& finding = reply->facts.findings.front();
+    std::erase_if(description_.findings,
+                  [&](const Finding& old) { return old.step == finding.step; });
+    description_.findings.push_back(finding);
+    description_.capabilities.limits_disk = reply->facts.limits_disk;
+    if (reply->facts.limits_disk) examined_generation_ = launcher_.generation();
+    co_return description_;
+  }
+
   Async<Result<>> create(const MachineSpec& machine, const std::string& snapshot) override {
     if (!snapshot.empty()) {
       CO_TRY(co_await tell(request_for(Action::restore_snapshot, machine, snapshot)));
@@ -136,6 +158,7 @@ class NativeProvider final : public Provider {
     Inventory inventory{.snapshots = std::move(found.snapshots)};
     for (const auto& machine : found.machines)
       inventory.machines[machine.id] = sighting_of(machine);
+    backlog_.watch([&](const std::string& id) { return inventory.machines.contains(id); });
     co_return inventory;
   }
 
@@ -144,6 +167,8 @@ class NativeProvider final : public Provider {
         co_await launcher_.call({.action = Action::measure, .id = id, .measures_disk = with_disk}));
     co_return Usage{reply.usage.memory_bytes, reply.usage.disk_bytes};
   }
+
+  std::uint64_t unsettled_bytes() override { return backlog_.bytes(); }
 
   Async<Result<>> pause(const std::string& id) override { return tell({Action::pause, id}); }
   Async<Result<>> unpause(const std::string& id) override { return tell({Action::unpause, id}); }
@@ -206,20 +231,25 @@ class NativeProvider final : public Provider {
     launcher::Request request = request_for(Action::launch, machine);
     request.must_exist = must_exist;
     CO_TRY(co_await launcher_.call(request, {listener.get(), secret.read.get()}));
+    if (settings.disk_mib) backlog_.watch([&](const std::string& id) { return id == machine.id; });
     co_return Result<>{};
   }
 
   Async<Result<>> end(Action action, const std::string& id) {
     CO_TRY(co_await launcher_.call({.action = action, .id = id}));
     sockets_.remove(id);
+    backlog_.forget(id);
     co_return Result<>{};
   }
 
   LauncherClient launcher_;
   GuestSockets sockets_;
+  WriteBacklog backlog_;
   SavedState saved_state_;
   Description description_;
   int described_generation_ = -1;
+  int examined_generation_ = -1;
+  async::Mutex examining_;
 };
 
 }  // namespace

@@ -39,10 +39,10 @@ class Disk:
         self.keeper.communicate(timeout=DEADLINE)
         until_empty(self._loop_devices, "loop devices left")
 
-    def format(self):
+    def format(self, size=SIZE):
         self.unmount()
         with self._image.open("wb") as image:
-            image.truncate(SIZE)
+            image.truncate(size)
         subprocess.run(["mkfs.ext4", "-q", "-b", str(BLOCK), "-m", "0", "-N", "1024", self._image],
                        check=True)
         self.mount()

@@ -17,8 +17,9 @@ SECOND = edited(FIRST, CHANGES)
 
 
 @pytest.fixture
-def broker(disk, start_broker):
-    return start_broker({"workspaces": NO_TIMERS}, home=disk.mount_point, wrapper=disk.wrapper)
+def broker(disk, start_broker, broker_config):
+    return start_broker({"workspaces": NO_TIMERS, **broker_config}, home=disk.mount_point,
+                        wrapper=disk.wrapper)
 
 
 @pytest.fixture
@@ -89,6 +90,7 @@ def test_force_removes_a_sandbox_that_cannot_be_saved(disk, api, berth, writer):
         files.assert_exports(berth, "app", FIRST)
 
 
+@pytest.mark.parametrize("broker_config", [{"free_space_floor": 1}], ids=["no-floor"])
 def test_a_sandbox_that_filled_the_disk_can_be_removed(disk, api):
     sandbox = api.create()
     files.edit(sandbox, FIRST)
