@@ -5,4 +5,5 @@ berth_library(api
           rest/problem.cpp rest/relay.cpp rest/requests.cpp
           rest/sandbox_routes.cpp rest/service.cpp rest/stored.cpp rest/version_routes.cpp
           rest/views.cpp rest/workspace_routes.cpp rest/workspace_views.cpp
-  USES berth_broker berth_http)
+          rest/check_routes.cpp
+  USES berth_broker berth_check berth_http)

@@ -14,7 +14,7 @@ berth_program(berth DESTINATION bin
           commands/providers.cpp commands/ps.cpp commands/rm.cpp commands/run.cpp
           commands/shell.cpp commands/snapshot.cpp commands/supply.cpp
           commands/workspace_changing.cpp commands/workspace_reading.cpp
-          commands/workspace_upkeep.cpp
+          commands/workspace_upkeep.cpp commands/check.cpp
   USES berth_cli)
 
 # Loading the C++ runtime would take longer than most commands do.

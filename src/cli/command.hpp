@@ -46,6 +46,7 @@ std::unique_ptr<Command> make_agent_reject();
 std::unique_ptr<Command> make_agent_rm();
 std::unique_ptr<Command> make_agent_set();
 std::unique_ptr<Command> make_attach();
+std::unique_ptr<Command> make_check();
 std::unique_ptr<Command> make_checkpoint();
 std::unique_ptr<Command> make_cp();
 std::unique_ptr<Command> make_create();

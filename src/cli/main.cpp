@@ -68,6 +68,7 @@ constexpr auto entries = std::to_array<Entry>({
     {"image rm", "Remove images", make_image_rm},
     {"providers", "List the providers, and what each can do here", make_providers},
     {"doctor", "Find out why sandboxes do not work", make_doctor},
+    {"check", "Prove that sandboxes are isolated", make_check},
     {"daemon start", "Start the private broker", make_daemon_start},
     {"daemon status", "Say whether the broker is running", make_daemon_status},
     {"daemon stop", "Stop the private broker", make_daemon_stop},

@@ -88,6 +88,7 @@ struct Route {
 };
 
 std::span<const Route> broker_routes();
+std::span<const Route> check_routes();
 std::span<const Route> sandbox_routes();
 std::span<const Route> lifecycle_routes();
 std::span<const Route> command_routes();

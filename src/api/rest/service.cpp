@@ -15,9 +15,9 @@ namespace {
 const std::vector<Route>& all_routes() {
   static const auto all = [] {
     std::vector<Route> routes;
-    for (const auto group :
-         {command_routes(), file_routes(), sandbox_routes(), lifecycle_routes(), feed_routes(),
-          workspace_routes(), version_routes(), agent_routes(), image_routes(), broker_routes()}) {
+    for (const auto group : {command_routes(), file_routes(), sandbox_routes(), lifecycle_routes(),
+                             feed_routes(), workspace_routes(), version_routes(), agent_routes(),
+                             image_routes(), broker_routes(), check_routes()}) {
       routes.insert(routes.end(), group.begin(), group.end());
     }
     return routes;
