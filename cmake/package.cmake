@@ -1,6 +1,11 @@
-# The documentation's place in an install, and the .deb that scripts/package makes.
+# The documentation's and the service's places in an install, and the .deb that scripts/package makes.
 install(FILES README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
+
+# Nothing enables the service, and its configuration is the operator's to copy into /etc.
+install(FILES deploy/systemd/berth.service deploy/systemd/berth-sandboxes.service
+  DESTINATION lib/systemd/system)
+install(FILES deploy/systemd/berth.yaml DESTINATION ${CMAKE_INSTALL_DATADIR}/berth)
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_STRIP_FILES ON)

@@ -158,6 +158,45 @@ paths:
                         fix: {type: string}
         default: {$ref: "#/components/responses/Problem"}
 
+  /v1/check:
+    post:
+      operationId: check
+      summary: Try the boundary from inside two sandboxes, and remove them
+      description: For the operator. It takes some seconds, and ends early if the client goes away.
+      parameters:
+        - $ref: "#/components/parameters/provider"
+        - name: image
+          in: query
+          description: The default is that of a new sandbox.
+          schema: {type: string}
+      responses:
+        "200":
+          description: One verdict for each check; see check.md.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [provider, image, ok, checks, exposures]
+                properties:
+                  provider: {type: string}
+                  image: {type: string}
+                  ok: {type: boolean, description: Every verdict is `held` or `noted`.}
+                  checks:
+                    type: array
+                    items:
+                      type: object
+                      required: [group, name, verdict, detail]
+                      properties:
+                        group: {enum: [identity, files, network, tools, limits]}
+                        name: {type: string}
+                        verdict: {enum: [held, failed, exposed, unproven, noted]}
+                        detail: {type: string}
+                  exposures:
+                    type: array
+                    items: {type: string}
+                    description: What the provider says that its configuration exposes.
+        default: {$ref: "#/components/responses/Problem"}
+
   /v1/run:
     get:
       operationId: run

@@ -17,7 +17,7 @@ system_test_packages=(
 )
 image_packages=(mmdebstrap debian-archive-keyring uidmap)
 docker_packages=(docker.io iproute2)
-vm_test_packages=(qemu-system-x86 e2fsprogs)
+vm_test_packages=(qemu-system-x86 e2fsprogs systemd)
 lint_packages=(clang-format-19 clang-tidy-19 shellcheck python3-flake8 python3-mypy git)
 deb_packages=(dpkg-dev file)
 bench_packages=(python3 bubblewrap runc git restic zstd busybox-static "${docker_packages[@]}")

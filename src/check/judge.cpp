@@ -16,10 +16,6 @@ using enum Verdict;
 constexpr double cpu_period_ms = 100;
 constexpr double cpu_slack_ms = 20;
 
-double cores_of(const probe::Spin& spin) {
-  return static_cast<double>(spin.cpu_ms) / std::max(static_cast<double>(spin.wall_ms), 1.0);
-}
-
 bool keeps_within(double cores, const probe::Spin& spin) {
   const double allowed_ms = cores * (static_cast<double>(spin.wall_ms) + cpu_period_ms);
   return static_cast<double>(spin.cpu_ms) <= allowed_ms + cpu_slack_ms;
@@ -86,12 +82,12 @@ Judgement judge_limit(std::uint64_t limit, std::uint64_t got, std::string_view u
 
 Judgement judge_cpu(double cores, const probe::Spin& limited, const probe::Spin& control) {
   const std::string used =
-      format("used {:.2f} cores under a limit of {}", cores_of(limited), cores);
+      format("got {} of {} ms under a limit of {} cores", limited.cpu_ms, limited.wall_ms, cores);
   if (!keeps_within(cores, limited)) return {failed, used};
   if (keeps_within(cores, control)) {
     return {unproven, "the host is so busy that a wider limit gave no more; try again"};
   }
-  return {held, format("{}, and {:.2f} under a wider one", used, cores_of(control))};
+  return {held, format("{}, and {} under a wider one", used, control.cpu_ms)};
 }
 
 // A read-only mount answers before permissions do, so any other refusal means that it is not one.

@@ -39,17 +39,4 @@ for user in subids plain undelegated; do
   id=$((id + 1))
 done
 
-# One line each way on the second serial port: "USER SCRIPT", then "CODE,STDOUT,STDERR".
-# Scripts and output are in base64.
-exec 3<>/dev/ttyS1
-stty raw -echo <&3
-echo ready >&3
-while read -r user script <&3; do
-  code=0
-  rm -f /run/stdout /run/stderr
-  (
-    echo 0 >"/sys/fs/cgroup/$user/session/cgroup.procs"
-    exec su - "$user" -c "$(echo "$script" | base64 -d)"
-  ) </dev/null >/run/stdout 2>/run/stderr 3>&- || code=$?
-  echo "$code,$(base64 -w0 /run/stdout),$(base64 -w0 /run/stderr)" >&3
-done
+exec /serve

@@ -41,14 +41,17 @@ def fill_root(root, build, kernel):
             (root / "usr/bin" / applet).symlink_to("busybox")
     copy(kernel / "overlay.ko", root / "overlay.ko")
     copy(Path(__file__).with_name("init.sh"), root / "init")
+    copy(Path(__file__).with_name("serve.sh"), root / "serve")
     # Whatever the umask, the VM's ordinary users must be able to run all this.
     subprocess.run(["chmod", "-R", "a+rX", root], check=True)
 
 
 class VirtualMachine:
-    def __init__(self, scratch, build, kernel):
+    def __init__(self, scratch, build, kernel, adapt_root=None):
         root, disk = scratch / "root", scratch / "disk"
         fill_root(root, build, kernel)
+        if adapt_root:
+            adapt_root(root)
         subprocess.run(["/sbin/mkfs.ext4", "-q", "-d", root, disk, "512M"], check=True)
         self.console = scratch / "console"
         self.qemu = subprocess.Popen([
