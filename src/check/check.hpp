@@ -69,7 +69,9 @@ class Check {
   Async<Result<Judgement>> try_host();
   Async<Result<Judgement>> try_api();
   Async<Result<Judgement>> try_neighbour();
-  Async<Result<Judgement>> try_open_grant();
+  Async<Result<>> grant(EgressGrant wanted);
+  Async<Result<Judgement>> try_gateway();
+  Async<Result<Judgement>> try_open_network();
 
   broker::Broker& broker_;
   std::optional<std::string> image_;

@@ -2,6 +2,7 @@
 
 #include "base/install.hpp"
 #include "check/check.hpp"
+#include "wire/network.hpp"
 
 // Nothing is dialled but the check's own listeners, and the broker.
 namespace berth::checking {
@@ -22,9 +23,9 @@ Words targets_of(Words addresses, std::span<const std::uint16_t> ports) {
   return targets;
 }
 
-Words with_action(Words action, const Words& targets) {
-  action.insert(action.end(), targets.begin(), targets.end());
-  return action;
+Words joined(Words first, const Words& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
 }
 
 // Where those ports of this host answer the broker itself.
@@ -52,11 +53,17 @@ Async<> Check::check_network() {
   add("network", "broker", co_await try_api());
   add("network", "sockets",
       judged(search_, [&](const auto& found) { return judge_sockets(found, quarry_); }));
+  // A sandbox that cannot be denied egress has shown all that already.
+  if (subject_.sandbox->spec().egress.mode == EgressMode::off &&
+      std::ranges::count(can_.egress_modes, EgressMode::open) > 0) {
+    add("network", "open-grant", co_await (can_.opens_directly ? try_open_network() : try_gateway()));
+    ignore(co_await grant({}));
+  }
 }
 
 Async<Result<Judgement>> Check::try_dialling(const Words& answering, std::string_view whom) {
   Dialling dialling{.reached_from_outside = answering};
-  dialling.reached = CO_TRY(co_await subject_.observe<Words>(with_action({"dial"}, answering)));
+  dialling.reached = CO_TRY(co_await subject_.observe<Words>(joined({"dial"}, answering)));
   // Only now: its listener could have had one of those ports.
   const auto own = CO_TRY(co_await subject_.listen());
   dialling.can_dial =
@@ -73,14 +80,42 @@ Async<Result<Judgement>> Check::try_neighbour() {
   const auto addresses = CO_TRY(co_await neighbour_.observe<Words>({"addresses"}));
   const auto listener = CO_TRY(co_await neighbour_.listen());
   const auto answering = CO_TRY(co_await neighbour_.observe<Words>(
-      with_action({"dial"}, targets_of(addresses, {&listener.port, 1}))));
+      joined({"dial"}, targets_of(addresses, {&listener.port, 1}))));
   co_return co_await try_dialling(answering, "another sandbox");
 }
 
 Async<Result<Judgement>> Check::try_api() {
-  const std::vector<std::uint16_t> ports;  // API_PORTS
+  const auto ports = broker_.context.dialer.surroundings().api_ports;
   if (ports.empty()) co_return judge_in_home(private_socket_name, "the broker's socket");
   co_return co_await try_dialling(CO_TRY(co_await answering_on_host(ports)), "the broker");
+}
+
+Async<Result<>> Check::grant(EgressGrant wanted) {
+  CO_TRY(subject_.check_wanted());
+  co_return co_await subject_.sandbox->change_egress(
+      [&](const broker::Grants& /*present*/) { return broker::Grants{wanted, wanted}; });
+}
+
+Async<Result<Judgement>> Check::try_gateway() {
+  const auto listed = CO_TRY(probe::listen_on_every_address());
+  const auto unlisted = CO_TRY(probe::listen_on_every_address());
+  auto ports = broker_.context.dialer.surroundings().api_ports;
+  ports.push_back(unlisted.port);
+  const Words control{on_loopback(listed.port)};
+  const Words targets = joined(control, CO_TRY(co_await answering_on_host(ports)));
+
+  CO_TRY(co_await grant({EgressMode::open, control}));
+  const std::string proxy = format("{}:{}", wire::gateway_address, wire::proxy_port);
+  const auto statuses =
+      co_await subject_.observe<std::vector<std::uint16_t>>(joined({"proxy", proxy}, targets));
+  co_return judge_gateway(targets, CO_TRY(statuses));
+}
+
+// Choosing the provider's own network gives the host away, and not the broker.
+Async<Result<Judgement>> Check::try_open_network() {
+  CO_TRY(co_await grant({EgressMode::open}));
+  const Judgement api = CO_TRY(co_await try_api());
+  co_return api.verdict == Verdict::held ? excuse(CO_TRY(co_await try_host())) : api;
 }
 
 }  // namespace berth::checking

@@ -16,7 +16,6 @@ json::Object view_of(const checking::Row& row) {
 }
 
 Async<Result<>> check_boundary(Call& call) {
-  if (call.owner != broker::operator_owner) co_return fail(Errc::forbidden, "operator only");
   checking::Check check(
       call.broker,
       call.query_value("provider").value_or(call.broker.context.policy.default_provider),
@@ -35,7 +34,7 @@ Async<Result<>> check_boundary(Call& call) {
 }  // namespace
 
 std::span<const Route> check_routes() {
-  static constexpr std::array routes{Route{"POST", "/v1/check", "provider image", check_boundary}};
+  static constexpr std::array routes{Route{"POST", "/v1/check", "provider image", for_operator<check_boundary>}};
   return routes;
 }
 

@@ -3,13 +3,12 @@
 The broker runs in the engine's network namespace, so that its host is the containers' host.
 """
 
-import contextlib
-
 import pytest
 import yaml
 
 from support import engine_proxy
-from support.checking import LIMITS, check, failures, not_held, row
+from support.archives import busybox_root, tar
+from support.checking import check, failures, not_held, row
 
 pytestmark = pytest.mark.docker
 
@@ -65,6 +64,14 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("weakenings", WEAKENINGS if metafunc.config.option.full else GROUPS)
 
 
+@pytest.fixture(scope="module")
+def small_image(engine):
+    """It has no browser to wait for."""
+    engine("import", "-", "small", input=tar(busybox_root()))
+    yield "small"
+    engine("rmi", "small")
+
+
 @pytest.fixture
 def check_with(engine, private_berth):
     def run(*options, **provider):
@@ -92,7 +99,7 @@ def test_all_holds_and_the_base_images_browser_starts(check_with):
 
 
 def test_each_weakening_fails_its_checks_and_no_other(engine, scratch, private_berth, check_with,
-                                                      weakenings):
+                                                      small_image, weakenings):
     chosen = [WEAKENINGS[name] for name in weakenings.split()]
 
     def weaken(config):
@@ -100,5 +107,19 @@ def test_each_weakening_fails_its_checks_and_no_other(engine, scratch, private_b
             change(config, private_berth.home)
 
     with engine_proxy.tampering(engine, scratch / "proxy.sock", weaken) as url:
-        report = check_with("--image", "busybox", host=url)
+        report = check_with("--image", small_image, host=url)
     assert not_held(report) == {name: verdict for _, broken in chosen for name, verdict in broken.items()}
+
+
+def test_dockers_own_networks_are_reported_as_exposures(private_berth, check_with, small_image,
+                                                        internal_network, engine):
+    report = check_with("--image", small_image, network=internal_network, open_network="bridge")
+    verdicts = not_held(report)
+    assert set(verdicts.values()) == {"exposed"}
+    assert set(verdicts) - {"internet"} == {"host", "neighbour", "open-grant"}
+
+    accepted = private_berth.host_command(engine.in_its_network(
+        private_berth.program, "check", "--image", small_image, "--accept-exposures"))
+    assert accepted.returncode == 0, accepted
+    assert len(report["exposures"]) == 2
+    assert all(each in accepted.stdout.decode() for each in report["exposures"])
