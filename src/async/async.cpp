@@ -21,7 +21,7 @@ namespace asio = boost::asio;
 
 // The pools, like the loop, are never destroyed: at exit a thread may be blocked in a read.
 asio::thread_pool& pool_of(Lane lane) {
-  static constexpr std::array<std::size_t, 6> threads{1, 8, 16, 16, 1, 1};  // In the order of Lane.
+  static constexpr std::array<std::size_t, 7> threads{1, 8, 16, 16, 16, 1, 1};  // Ordered as Lane.
   static std::array<asio::thread_pool*, threads.size()> pools{};
   auto& pool = pools.at(std::to_underlying(lane));
   if (pool == nullptr) pool = new asio::thread_pool(threads.at(std::to_underlying(lane)));

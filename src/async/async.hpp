@@ -38,6 +38,7 @@ enum class Lane : std::uint8_t {
   blocking,
   sync,      // Trees on their way to and from guests.
   transfer,  // And to and from clients, which may be slow.
+  lookup,    // Of names.
   input,
   output,
 };

@@ -63,6 +63,14 @@ Async<Result<>> Descriptor::wait_readable() {
   co_return Result<>{};
 }
 
+Async<Result<>> Descriptor::wait_writable() {
+  error_code error;
+  co_await state_->stream.async_wait(asio::posix::descriptor_base::wait_write,
+                                     asio::redirect_error(asio::use_awaitable, error));
+  if (error) co_return lost(error);
+  co_return Result<>{};
+}
+
 void Descriptor::when_readable(std::function<void(bool)> handler) {
   state_->stream.async_wait(
       asio::posix::descriptor_base::wait_read,

@@ -28,6 +28,7 @@ class Descriptor {
 
   // May return when there is nothing to read after all.
   Async<Result<>> wait_readable();
+  Async<Result<>> wait_writable();
 
   // Calls `handler` once: with true when there may be something to read, or false if cancelled.
   void when_readable(std::function<void(bool)> handler);

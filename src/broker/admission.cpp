@@ -50,12 +50,8 @@ Result<EgressGrant> admit_egress(const SandboxRequest& request, const Policy& po
                                  const std::string& provider, const Capabilities& can) {
   EgressGrant grant = request.egress.value_or(is_isolated(can) ? policy.default_egress
                                                                : EgressGrant{EgressMode::open});
-  const EgressMode mode = grant.mode;
-  if (std::ranges::count(can.egress_modes, mode) > 0) return grant;
-  return fail(
-      Errc::unsupported,
-      "the {} provider cannot enforce the egress mode '{}'; `berth providers` lists its modes",
-      provider, name_of(mode));
+  TRY(check_enforced(grant.mode, provider, can));
+  return grant;
 }
 
 Result<> admit_user(const SandboxRequest& request, const provider::Description& provider,
@@ -167,6 +163,42 @@ Result<> check_available(const std::string& name, const provider::Description& p
   if (available) return {};
   return fail(Errc::unavailable, "the {} provider cannot make sandboxes here: {}", name,
               available.error().message);
+}
+
+Result<> check_enforced(EgressMode mode, const std::string& provider, const Capabilities& can) {
+  if (std::ranges::count(can.egress_modes, mode) > 0) return {};
+  return fail(
+      Errc::unsupported,
+      "the {} provider cannot enforce the egress mode '{}'; `berth providers` lists its modes",
+      provider, name_of(mode));
+}
+
+Result<SandboxRequest> bind_to_quotas(SandboxRequest request, const store::MemberRecord& member,
+                                      const Policy& policy, const Capabilities& can) {
+  if (!is_isolated(can) &&
+      request.provider.value_or(policy.default_provider) != policy.default_provider) {
+    return fail(Errc::forbidden,
+                "the {} provider has no isolation, so it is the operator's to choose; use another",
+                *request.provider);
+  }
+  const Settings usual = resolve(default_settings, policy.settings);
+  const Settings most = resolve(usual, member.quotas.most);
+  const auto bind = [&](auto Settings::* setting, const char* name) -> Result<> {
+    auto& asked = request.settings.*setting;
+    const auto& ceiling = most.*setting;
+    if (!ceiling) return {};
+    if (!asked) asked = std::min(*ceiling, (usual.*setting).value_or(*ceiling));
+    if (*asked <= *ceiling) return {};
+    return fail(
+        Errc::forbidden,
+        "this token's {} may be {} at most; ask the operator for more (`berth token set {}`)", name,
+        *ceiling, member.name);
+  };
+  TRY(bind(&Settings::cpu_cores, "cpuCores"));
+  TRY(bind(&Settings::memory_mib, "memoryMib"));
+  TRY(bind(&Settings::max_processes, "maxProcesses"));
+  TRY(bind(&Settings::disk_mib, "diskMib"));
+  return request;
 }
 
 Result<Admitted> admit(const SandboxRequest& request, const Policy& policy,

@@ -14,6 +14,13 @@ struct Admitted {
 
 Result<> check_available(const std::string& name, const provider::Description& provider);
 
+Result<> check_enforced(EgressMode mode, const std::string& provider,
+                        const provider::Capabilities& can);
+
+// Refuses what only the operator may choose, and brings the defaults down to the member's quotas.
+Result<SandboxRequest> bind_to_quotas(SandboxRequest request, const store::MemberRecord& member,
+                                      const Policy& policy, const provider::Capabilities& can);
+
 // Decides what a valid request gets from a provider. A resource setting that cannot be honoured is
 // dropped with a note; isolation, egress or a root that cannot be is refused. `image` is null for
 // the host image.

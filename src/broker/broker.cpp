@@ -27,11 +27,15 @@ Result<provider::Provider*> Context::allowed_provider(const std::string& name) c
 Async<Result<>> Broker::recover() {
   auto deployment =
       CO_TRY(co_await context.with_store([](store::Store& store) { return store.deployment(); }));
+  CO_TRY(co_await context.members.load());
+  CO_TRY(co_await context.secrets.load(deployment));
   context.identity = std::move(deployment.identity);
   context.policy.settings = deployment.settings;
   context.journal.announce({.owner = std::string(operator_owner), .type = "broker.started"});
   CO_TRY(co_await images.recover());
-  co_return co_await sandboxes.recover();
+  CO_TRY(co_await sandboxes.recover());
+  co_await finish_changes_to_members();
+  co_return Result<>{};
 }
 
 Async<> Broker::drain() {

@@ -28,11 +28,21 @@ struct Broker {
   Async<Result<>> set_settings(Settings settings);
   [[nodiscard]] std::string metrics() const;
 
+  // Also cuts down the grants that the member chose.
+  Async<Result<>> change_member(const std::string& name, const MemberTerms& terms);
+  // Destroys all that the member owns. What a failure or a crash leaves, a later call or broker
+  // does.
+  Async<Result<>> revoke(std::string name);
+
   Context context;
   Images images{context};
   Sandboxes sandboxes{context, images};
 
  private:
+  Async<Result<>> apply_ceiling(const std::string& owner);
+  Async<> finish_changes_to_members();
+
+  async::Mutex revoking_;
   bool is_hurried_ = false;
 };
 

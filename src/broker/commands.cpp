@@ -10,6 +10,10 @@ namespace {
 
 constexpr std::size_t max_arguments = 500'000;
 
+wire::TaskId id_for(const Idempotency& idempotency) {
+  return idempotency.key.substr(0, 24);
+}
+
 // The image's settings, then the sandbox's, then the command's.
 wire::StartCommand message_for(const Sandbox& sandbox, const CommandRequest& request) {
   const SandboxSpec& spec = sandbox.spec();
@@ -24,17 +28,21 @@ wire::StartCommand message_for(const Sandbox& sandbox, const CommandRequest& req
       .open_input = request.open_input || !request.input.empty(),
       .terminal = request.terminal,
       .timeout_ms = static_cast<std::uint64_t>(request.timeout_ms.value_or(0))};
-  for (const StringMap* variables : {&spec.env, &request.env}) {
+  const StringMap of_sandbox = sandbox.variables();
+  for (const StringMap* variables : {&of_sandbox, &request.env}) {
     for (const auto& [name, value] : *variables)
       command.env.push_back(format("{}={}", name, value));
   }
   return command;
 }
 
-Async<Result<Background>> start_anew(Sandbox& sandbox, const wire::StartCommand& command,
-                                     const CommandRequest& request,
+Async<Result<Background>> start_anew(Sandbox& sandbox, const CommandRequest& request,
+                                     const Idempotency& idempotency,
                                      std::optional<bool>& has_started) {
   const Access access = CO_TRY(co_await sandbox.open());
+  wire::StartCommand command = message_for(sandbox, request);
+  if (!idempotency.key.empty()) command.id = id_for(idempotency);
+  command.fingerprint = idempotency.fingerprint;
   Task task(access.guest, command);
   const auto started = co_await task.started();
   has_started = task.has_started();
@@ -104,27 +112,25 @@ Async<Result<Background>> start_background(Context& context, Sandbox& sandbox,
                                            const CommandRequest& request,
                                            const Idempotency& idempotency,
                                            std::optional<bool>& has_started) {
-  wire::StartCommand command = message_for(sandbox, request);
   if (idempotency.key.empty())
-    co_return co_await start_anew(sandbox, command, request, has_started);
-  command.id = idempotency.key.substr(0, 24);
-  command.fingerprint = idempotency.fingerprint;
+    co_return co_await start_anew(sandbox, request, idempotency, has_started);
 
+  const wire::TaskId id = id_for(idempotency);
   const auto turn = co_await sandbox.keyed_starts.lock();
   const store::SandboxKey key = sandbox.record().key();
   const auto earlier = CO_TRY(co_await context.with_store([&](store::Store& store) {
-    return store.claim_command_key(key, command.id, command.fingerprint, unix_time_ms());
+    return store.claim_command_key(key, id, idempotency.fingerprint, unix_time_ms());
   }));
-  if (earlier && *earlier != command.fingerprint) {
+  if (earlier && *earlier != idempotency.fingerprint) {
     co_return fail(Errc::conflict,
                    "this Idempotency-Key was used for another command; use a new key");
   }
-  if (earlier) co_return co_await find_again(sandbox, command.id, request, has_started);
+  if (earlier) co_return co_await find_again(sandbox, id, request, has_started);
 
-  auto started = co_await start_anew(sandbox, command, request, has_started);
+  auto started = co_await start_anew(sandbox, request, idempotency, has_started);
   if (has_started == false) {
     ignore(co_await context.with_store(
-        [&](store::Store& store) { return store.erase_command_key(key, command.id); }));
+        [&](store::Store& store) { return store.erase_command_key(key, id); }));
   }
   co_return started;
 }

@@ -8,7 +8,10 @@
 #include "async/async.hpp"
 #include "broker/gate.hpp"
 #include "broker/journal.hpp"
+#include "broker/members.hpp"
 #include "broker/metrics.hpp"
+#include "broker/secrets.hpp"
+#include "egress/dialer.hpp"
 #include "lifecycle/breaker.hpp"
 #include "provider/registry.hpp"
 #include "store/store.hpp"
@@ -16,8 +19,12 @@
 
 namespace berth::broker {
 
-// Whoever presents SANDBOX_BROKER_TOKEN.
-inline constexpr std::string_view operator_owner = "operator";
+// Where previews are served: at PORT-ID.DOMAIN.
+struct PreviewSite {
+  bool is_secure = false;
+  std::string domain = "localhost";
+  std::uint16_t port = 0;
+};
 
 // What the operator has decided for the deployment.
 struct Policy {
@@ -51,6 +58,8 @@ struct Context {
     std::unique_ptr<workspace::BlobStore> blobs;
     workspace::Options workspace_options;
     LifecycleOptions lifecycle;
+    crypto::Key key;
+    egress::Options egress;
   };
 
   explicit Context(Parts parts)
@@ -59,7 +68,9 @@ struct Context {
         providers(std::move(parts.providers)),
         store(std::move(parts.store)),
         repository(store.catalog(), std::move(parts.blobs), std::move(parts.workspace_options)),
-        lifecycle(parts.lifecycle) {}
+        lifecycle(parts.lifecycle),
+        secrets(store, std::move(parts.key)),
+        dialer(std::move(parts.egress)) {}
 
   std::string home;
   Policy policy;
@@ -67,6 +78,14 @@ struct Context {
   store::Store store;
   workspace::Repository repository;
   const LifecycleOptions lifecycle;
+  Secrets secrets;
+  egress::Dialer dialer;
+
+  std::string operator_token;
+  Members members{store};
+  std::size_t room_for_connections = 0;  // From all sandboxes to the network.
+  PreviewSite preview_site;
+  std::function<Result<>()> open_preview_site;  // For a broker that has no TCP port until then.
 
   std::string identity;  // Begins the id of each machine and snapshot that is this broker's.
   Journal journal{store};

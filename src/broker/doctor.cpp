@@ -18,7 +18,7 @@ Async<Result<>> try_a_sandbox(Broker& broker, const std::string& owner, const st
                               const provider::Capabilities& can) {
   SandboxRequest request{.provider = provider};
   if (can.host_image) request.image = host_image;
-  const auto sandbox = CO_TRY(co_await broker.sandboxes.create_ephemeral(owner, request));
+  const auto sandbox = CO_TRY(co_await broker.sandboxes.create_ephemeral({owner}, request));
   const auto ran = co_await run_a_command(*sandbox);
   const auto removed = co_await broker.sandboxes.remove(sandbox);
   CO_TRY(ran);

@@ -59,7 +59,7 @@ Result<std::vector<Sandboxes::Handle>> Sandboxes::find_forks(const std::string& 
       return fail(Errc::conflict, "the name {} is taken; choose another", quote(name));
     }
   }
-  TRY(check_room_for(request.size()));
+  TRY(check_room_for(owner, request.size()));
   return forks;
 }
 
@@ -99,6 +99,16 @@ Async<Result<std::vector<Sandboxes::Handle>>> Sandboxes::fork_from(Handle source
   }
   SandboxSpec spec = origin.spec;
   spec.labels = labels_of_fork(*source, request);
+  std::vector<std::string> notes = origin.notes;
+  Grants grants{spec.egress, origin.operators_egress};
+  if (request.is_by_member &&
+      description.capabilities.egress_path != provider::EgressPath::direct) {
+    grants = under_ceiling(context_, origin.owner, {spec.egress});
+  }
+  if (std::exchange(spec.egress, grants.whole) != grants.whole) {
+    notes.push_back(format("the egress that the operator granted to {} does not pass to its forks",
+                           origin.name));
+  }
   const std::int64_t version = CO_TRY(snapshot).version;
   spec.workspace.name = source->folders().workspace()->key.name;
   const bool is_private = spec.workspace.mode != WorkspaceMode::read_only;
@@ -111,7 +121,8 @@ Async<Result<std::vector<Sandboxes::Handle>>> Sandboxes::fork_from(Handle source
     store::SandboxRecord record = draft(
         origin.owner, request.names.empty() ? std::nullopt : std::optional(request.names[index]),
         {key_of(idempotency, index), idempotency.fingerprint});
-    record.notes = origin.notes;
+    record.notes = notes;
+    record.operators_egress = grants.operators;
     record.spec = spec;
     record.image_id = origin.image_id;
     forks.push_back(std::make_shared<Sandbox>(context_, std::move(record), source->image(), life,

@@ -74,14 +74,15 @@ class GuestClient : public std::enable_shared_from_this<GuestClient> {
 
   // For the broker's own questions: their failing tells no caller that the machine was lost.
   template <typename Request>
-  Call send_aside(const Request& request) {
-    Call call = send(request);
+  Call send_aside(const Request& request, std::string data = {}) {
+    Call call = send(request, std::move(data));
     call->is_aside_ = true;
     return call;
   }
 
   // Returns when the guest has answered the handshake, and so can run a command.
   Async<Result<>> await_welcome();
+  [[nodiscard]] std::size_t unanswered_bytes() const { return unanswered_bytes_; }
   [[nodiscard]] std::uint64_t replies() const { return replies_; }
 
   template <typename Request>

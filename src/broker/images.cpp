@@ -167,6 +167,12 @@ std::vector<Images::Image> Images::list(const std::string& owner) const {
   return images;
 }
 
+Result<> Images::check_room_for(const Key& key) const {
+  if (by_name_.contains(key)) return {};
+  const std::string& owner = std::get<0>(key);
+  return context_.members.check_quota(owner, &store::Quotas::images, std::ssize(list(owner)) + 1);
+}
+
 Result<> Images::check_unused(const Key& key) const {
   const auto found = by_name_.find(key);
   const auto user = found != by_name_.end() ? find_user(*found->second) : std::nullopt;
@@ -181,6 +187,7 @@ Async<Result<Images::Image>> Images::import(const std::string& owner, const std:
   CO_TRY(validate_image_name(name));
   CO_TRY(refuse_built_in(name));
   CO_TRY(check_unused({owner, name, provider}));
+  CO_TRY(check_room_for({owner, name, provider}));
   const auto description = co_await CO_TRY(context_.allowed_provider(provider))->describe();
   CO_TRY(description.available());
   if (!description.capabilities.images) {
@@ -217,6 +224,7 @@ Async<Result<ImageRecord>> Images::unpack(ImageRecord image, const std::string& 
 Async<Result<Images::Image>> Images::publish(ImageRecord record) {
   const auto turn = co_await changing_.lock();
   CO_TRY(check_unused(key_of(record)));
+  CO_TRY(check_room_for(key_of(record)));
   // Out of sight while its row changes, so that no new sandbox can take the image being replaced.
   auto replaced = by_name_.extract(key_of(record));
   const auto saved = co_await context_.with_store([&](Store& store) { return store.put(record); });

@@ -59,6 +59,7 @@ class Images {
                                            const ByteSource& archive);
   Async<Result<Image>> publish(store::ImageRecord record);
   Async<Result<>> discard(const store::ImageRecord& image);
+  [[nodiscard]] Result<> check_room_for(const Key& key) const;
   [[nodiscard]] Result<> check_unused(const Key& key) const;
 
   Context& context_;

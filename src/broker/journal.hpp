@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <tuple>
 #include <vector>
 
 #include "async/event.hpp"
@@ -13,7 +14,8 @@ namespace berth::broker {
 class Sandbox;
 
 // What is written to the database a moment after it happens, in one transaction for all, so that no
-// call waits for it: events, and those changes to a sandbox's lifecycle that a crash may lose.
+// call waits for it: events, egress decisions, and those changes to a sandbox's lifecycle that a
+// crash may lose.
 class Journal {
  public:
   explicit Journal(store::Store& store) : store_(store) {}
@@ -22,6 +24,7 @@ class Journal {
   void announce(const store::SandboxRecord& sandbox, std::string type,
                 const json::Object& details = {});
   void announce(store::EventRecord event);
+  void note_decision(const store::SandboxKey& sandbox, const store::DecisionRecord& decision);
 
   // Writes all that is waiting. On failure it stays, for the next try.
   Async<Result<>> flush();
@@ -32,7 +35,14 @@ class Journal {
   void interrupt_readers() { written_.notify(); }
 
  private:
+  using DecisionKey = std::tuple<std::string, std::string, std::int64_t, std::string>;
+  using Decisions = std::map<DecisionKey, std::pair<store::SandboxKey, store::DecisionRecord>>;
+
+  [[nodiscard]] bool is_empty() const;
+  Result<> write(const Decisions& decisions);
+
   store::Store& store_;
+  Decisions decisions_;  // By sandbox's id, host, port and verdict.
   std::map<const Sandbox*, std::shared_ptr<Sandbox>> changed_;
   std::vector<store::EventRecord> events_;
   std::int64_t last_written_ = 0;

@@ -24,6 +24,7 @@ constexpr auto families = std::to_array<Family>({
     {"berth_provider_retries_total", "Calls to a provider that were tried again."},
     {"berth_commits_total", "Versions that sandboxes committed, and saves that failed."},
     {"berth_http_requests_total", "Requests, by route and status."},
+    {"berth_egress_decisions_total", "Lookups and connections from sandboxes, by verdict."},
 });
 
 std::string heading(std::string_view name, std::string_view help, std::string_view type) {

@@ -25,6 +25,7 @@ class Metrics {
     provider_retries,
     commits,
     requests,
+    egress_decisions,
   };
   using Labels = std::initializer_list<std::pair<std::string_view, std::string_view>>;
 

@@ -47,6 +47,13 @@ std::string Sandbox::resolve(const std::string& path) const {
   return path.starts_with('/') ? path : format("{}/{}", spec().working_directory, path);
 }
 
+StringMap Sandbox::variables() const {
+  StringMap variables = spec().env;
+  variables.merge(context_.secrets.variables(record_.owner, spec().secrets));
+  variables.merge(network_->variables());
+  return variables;
+}
+
 bool Sandbox::is_giving_up_lease() const {
   return is_busy() && (lifecycle_.is_closing() || state() == State::stopping);
 }
@@ -122,6 +129,7 @@ Async<Result<Access>> Sandbox::open() {
       if (last_woken_ && last_woken_->time_ms != before) access.woken = last_woken_;
     }
     access.guest = guest_;
+    if (access.guest && !network_->is_ready()) co_await network_->prepare();
     if (!access.guest || folders_.is_current()) continue;
     const auto updated = co_await folders_.bring_up_to_date(access.guest);
     if (!updated && (access.guest == guest_ || state() != State::stopping)) CO_TRY(updated);

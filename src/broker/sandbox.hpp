@@ -8,7 +8,9 @@
 #include "broker/activity.hpp"
 #include "broker/context.hpp"
 #include "broker/folders.hpp"
+#include "broker/grants.hpp"
 #include "broker/guest_client.hpp"
+#include "broker/network.hpp"
 #include "broker/restraint.hpp"
 #include "lifecycle/lifecycle.hpp"
 
@@ -58,6 +60,9 @@ class Sandbox : public std::enable_shared_from_this<Sandbox> {
   [[nodiscard]] bool is_busy() const { return orders_pending_ > 0; }
   [[nodiscard]] bool is_giving_up_lease() const;
   [[nodiscard]] const Folders& folders() const { return folders_; }
+  [[nodiscard]] const Network& network() const { return *network_; }
+  // What each of its commands gets, after the image's variables.
+  [[nodiscard]] StringMap variables() const;
   [[nodiscard]] const std::optional<Woken>& last_woken() const { return last_woken_; }
 
   // Writes new sandboxes to the database and takes their leases, all or none, after `first` in the
@@ -102,6 +107,16 @@ class Sandbox : public std::enable_shared_from_this<Sandbox> {
   void recall(Restraint how) { restraint_ = how; }
   [[nodiscard]] std::optional<Restraint> restraint() const { return restraint_; }
 
+  // Stores the new grant, and returns when it is in force.
+  Async<Result<>> change_egress(const std::function<Result<Grants>(const Grants&)>& change);
+
+  struct PortConnection {
+    async::SharedStream stream;
+    std::function<void()> on_traffic;
+  };
+  // Wakes the sandbox if need be.
+  Async<Result<PortConnection>> connect_to(std::uint16_t port);
+
   [[nodiscard]] bool needs_round() const;
   Async<> do_round();
 
@@ -124,6 +139,7 @@ class Sandbox : public std::enable_shared_from_this<Sandbox> {
     bool is_full = false;
     std::string idempotency_key;
     provider::Provider* provider = nullptr;
+    provider::Capabilities can;
     std::optional<Report> report;
     std::optional<std::uint64_t> quiet_at;  // The folders' generation, if nothing was running.
     std::optional<store::SnapshotRecord> snapshot;
@@ -156,7 +172,7 @@ class Sandbox : public std::enable_shared_from_this<Sandbox> {
   Async<Answer> boot(const lifecycle::Step& step, Errand& errand);
   Async<Answer> take_snapshot(const std::string& id, Errand& errand);
   Async<Result<>> connect(Errand& errand);
-  void adopt(provider::Provider& provider);
+  void adopt(const Errand& errand);
   Async<> disconnect();
   void on_lost(const Error& error, bool was_noticed);
   Async<Result<>> commit(Errand& errand);
@@ -164,10 +180,14 @@ class Sandbox : public std::enable_shared_from_this<Sandbox> {
   Async<Result<>> erase(provider::Provider& provider);
   lifecycle::Breaker& breaker();
 
+  Async<Result<>> match_providers_network(provider::Provider& provider);
+
   Context& context_;
   store::SandboxRecord record_;
   std::shared_ptr<const store::ImageRecord> image_;
   Folders folders_{context_, record_};
+  std::shared_ptr<Network> network_ = std::make_shared<Network>(context_, record_);
+  async::Mutex granting_;
   lifecycle::Lifecycle lifecycle_;
   bool exists_ = true;
   async::Mutex turn_;  // Held through each order.

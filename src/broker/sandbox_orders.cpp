@@ -44,7 +44,8 @@ Async<Result<>> Sandbox::carry_out(Errand& errand) {
     wind_clock();
   });
 
-  lifecycle_.set_traits((co_await errand.provider->describe()).capabilities.lifecycle);
+  errand.can = (co_await errand.provider->describe()).capabilities;
+  lifecycle_.set_traits(errand.can.lifecycle);
   lifecycle::Step step = lifecycle_.begin(errand.order, unix_time_ms());
   while (step.action != lifecycle::Action::finish) {
     const Answer answer = co_await take(step, errand);

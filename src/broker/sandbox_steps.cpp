@@ -38,7 +38,11 @@ Async<Sandbox::Answer> Sandbox::take(const lifecycle::Step& step, Errand& errand
     case Action::admit: co_return answer_of(co_await admit(errand));
 
     case Action::connect: co_return answer_of(co_await connect(errand));
-    case Action::adopt: adopt(*errand.provider); break;
+    case Action::adopt:
+      adopt(errand);
+      // The last broker may have died between storing a grant and applying it.
+      if (errand.can.opens_directly) ignore(co_await match_providers_network(*errand.provider));
+      break;
     case Action::disconnect: co_await disconnect(); break;
     case Action::end_work: co_return guest_ ? answer_of(co_await end_work(guest_)) : no_guest();
     case Action::commit: co_return answer_of(co_await commit(errand));
@@ -160,7 +164,8 @@ Async<Sandbox::Answer> Sandbox::take_snapshot(const std::string& id, Errand& err
       .version = folders_.workspace() != nullptr ? held.folders.front().synced.version : 0};
 }
 
-void Sandbox::adopt(provider::Provider& provider) {
+void Sandbox::adopt(const Errand& errand) {
+  provider::Provider& provider = *errand.provider;
   guest_ =
       GuestClient::open({.connect = [&provider, id = record_.id] { return provider.connect(id); },
                          .secret = record_.guest_secret,
@@ -170,10 +175,11 @@ void Sandbox::adopt(provider::Provider& provider) {
                              }});
   replies_at_pulse_ = 0;
   folders_.note_new_guest();
+  network_->attach(guest_, errand.can);
 }
 
 Async<Result<>> Sandbox::connect(Errand& errand) {
-  if (!guest_) adopt(*errand.provider);
+  if (!guest_) adopt(errand);
   const auto guest = guest_;
   const Result<> welcomed = co_await guest->await_welcome();
   const auto permanent = [](const Error& error) {

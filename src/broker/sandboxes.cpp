@@ -52,7 +52,7 @@ Sandboxes::Sandboxes(Context& context, Images& images) : context_(context), imag
 
 void Sandboxes::remember(const Handle& sandbox) {
   const auto& record = sandbox->record();
-  by_name_[{record.owner, record.name}] = sandbox;
+  by_name_[{record.owner, record.name}] = by_id_[record.id] = sandbox;
   if (!record.idempotency_key.empty())
     by_idempotency_key_[{record.owner, record.idempotency_key}] = sandbox;
 }
@@ -61,18 +61,19 @@ void Sandboxes::forget(const Handle& sandbox) {
   const auto& record = sandbox->record();
   if (find(record.owner, record.name) != sandbox) return;
   by_name_.erase({record.owner, record.name});
+  by_id_.erase(record.id);
   by_idempotency_key_.erase({record.owner, record.idempotency_key});
 }
 
-Async<Result<Sandboxes::Obtained>> Sandboxes::get_or_create(const std::string& owner,
+Async<Result<Sandboxes::Obtained>> Sandboxes::get_or_create(const Caller& caller,
                                                             const SandboxRequest& request,
                                                             const Idempotency& idempotency) {
-  return obtain(owner, request, idempotency, false);
+  return obtain(caller, request, idempotency, false);
 }
 
-Async<Result<Sandboxes::Handle>> Sandboxes::create_ephemeral(const std::string& owner,
+Async<Result<Sandboxes::Handle>> Sandboxes::create_ephemeral(const Caller& caller,
                                                              const SandboxRequest& request) {
-  co_return CO_TRY(co_await obtain(owner, request, {}, true)).sandbox;
+  co_return CO_TRY(co_await obtain(caller, request, {}, true)).sandbox;
 }
 
 Sandboxes::Handle Sandboxes::find_earlier(const std::string& owner, const SandboxRequest& request,
@@ -95,11 +96,12 @@ Async<> Sandboxes::await_departing_writer(const std::string& owner, const std::s
   co_await sandbox->exists();
 }
 
-Async<Result<Sandboxes::Obtained>> Sandboxes::obtain(const std::string& owner,
+Async<Result<Sandboxes::Obtained>> Sandboxes::obtain(const Caller& caller,
                                                      const SandboxRequest& request,
                                                      const Idempotency& idempotency,
                                                      bool ephemeral) {
   CO_TRY(validate(request));
+  const std::string& owner = caller.owner;
   const Policy& policy = context_.policy;
   const std::string provider = request.provider.value_or(policy.default_provider);
   provider::Provider* const maker = CO_TRY(context_.allowed_provider(provider));
@@ -108,6 +110,7 @@ Async<Result<Sandboxes::Obtained>> Sandboxes::obtain(const std::string& owner,
   const auto image =
       co_await images_.choose(owner, request.image, provider, description.capabilities);
 
+  const auto room_for_folders = co_await check_room_for_folders(owner, request);
   if (request.workspace) co_await await_departing_writer(owner, *request.workspace);
   while (const Handle earlier = find_earlier(owner, request, idempotency)) {
     if (co_await earlier->exists()) {
@@ -119,18 +122,12 @@ Async<Result<Sandboxes::Obtained>> Sandboxes::obtain(const std::string& owner,
   }
 
   // Nothing suspends from here to `add`, so two calls cannot both take one name.
-  CO_TRY(check_room_for(1));
+  CO_TRY(check_room_for(owner, 1));
+  CO_TRY(room_for_folders);
   CO_TRY(check_available(provider, description));
-  if (CO_TRY(image) && !images_.is_current(*image)) {
-    co_return fail(Errc::conflict, "the image {} has just been changed; try again",
-                   quote((*image)->name));
-  }
-  auto [spec, notes] = CO_TRY(admit(request, policy, description, image->get()));
-  store::SandboxRecord record = draft(owner, request.name, idempotency);
+  store::SandboxRecord record =
+      CO_TRY(compose(caller, request, idempotency, description, CO_TRY(image)));
   record.ephemeral = ephemeral;
-  record.notes = std::move(notes);
-  record.spec = std::move(spec);
-  record.image_id = *image ? (*image)->id : "";
   const auto sandbox =
       std::make_shared<Sandbox>(context_, std::move(record), *image, lifecycle::Record{},
                                 lifecycle::Presence::none, description.capabilities.lifecycle);
@@ -138,7 +135,51 @@ Async<Result<Sandboxes::Obtained>> Sandboxes::obtain(const std::string& owner,
   co_return Obtained{sandbox, true};
 }
 
-Result<> Sandboxes::check_room_for(std::size_t count) const {
+Result<store::SandboxRecord> Sandboxes::compose(const Caller& caller, const SandboxRequest& request,
+                                                const Idempotency& idempotency,
+                                                const provider::Description& description,
+                                                const Images::Image& image) {
+  if (image && !images_.is_current(image)) {
+    return fail(Errc::conflict, "the image {} has just been changed; try again",
+                quote(image->name));
+  }
+  TRY(context_.secrets.check_usable(caller.owner, request.secrets));
+  const provider::Capabilities& can = description.capabilities;
+  auto [spec, notes] = TRY(
+      admit(caller.is_member ? TRY(bind_to_quotas(request, TRY(context_.members.find(caller.owner)),
+                                                  context_.policy, can))
+                             : request,
+            context_.policy, description, image.get()));
+
+  store::SandboxRecord record = draft(caller.owner, request.name, idempotency);
+  if (can.egress_path == provider::EgressPath::direct) {
+    record.operators_egress = spec.egress;  // It comes with the provider, which the operator chose.
+  } else if (request.egress) {
+    record.operators_egress =
+        TRY(decide_grant(context_, caller, {}, *request.egress, Granting::replace)).operators;
+  }
+  record.notes = std::move(notes);
+  record.spec = std::move(spec);
+  record.image_id = image ? image->id : "";
+  return record;
+}
+
+Async<Result<>> Sandboxes::check_room_for_folders(const std::string& owner,
+                                                  const SandboxRequest& request) {
+  if (request.workspace &&
+      request.workspace_mode.value_or(WorkspaceMode::write) == WorkspaceMode::write) {
+    CO_TRY(co_await check_room_for_workspace(context_, {owner, *request.workspace}));
+  }
+  if (!request.agent) co_return Result<>{};
+  co_return co_await check_room_for_workspace(
+      context_, key_for(owner, workspace::Kind::memory, *request.agent));
+}
+
+Result<> Sandboxes::check_room_for(const std::string& owner, std::size_t count) const {
+  if (owner != operator_owner) {
+    TRY(context_.members.check_quota(owner, &store::Quotas::sandboxes,
+                                     static_cast<std::int64_t>(list(owner).size() + count)));
+  }
   if (by_name_.size() + count <= max_sandboxes) return check_floor(context_);
   return fail(Errc::busy, "the broker has its limit of {} sandboxes; remove some", max_sandboxes);
 }
@@ -184,10 +225,16 @@ Result<Sandboxes::Handle> Sandboxes::find(const std::string& owner, const std::s
 
 std::vector<Sandboxes::Handle> Sandboxes::list(const std::string& owner) const {
   std::vector<Handle> sandboxes;
-  for (const auto& [key, sandbox] : by_name_) {
-    if (key.first == owner) sandboxes.push_back(sandbox);
+  for (auto next = by_name_.lower_bound({owner, ""});
+       next != by_name_.end() && next->first.first == owner; ++next) {
+    sandboxes.push_back(next->second);
   }
   return sandboxes;
+}
+
+Sandboxes::Handle Sandboxes::with_id(const std::string& id) const {
+  const auto found = by_id_.find(id);
+  return found != by_id_.end() ? found->second : nullptr;
 }
 
 std::vector<Sandboxes::Handle> Sandboxes::all() const {

@@ -18,9 +18,13 @@ struct ForkRequest {
   std::size_t count = 0;                // In place of names.
   std::optional<std::string> snapshot;  // Otherwise one is taken, and not kept.
   StringMap labels;                     // Over those of the original.
+  bool is_by_member = false;
 
   [[nodiscard]] std::size_t size() const { return names.empty() ? count : names.size(); }
 };
+
+// Succeeds if the workspace is there already, or its owner may have one more.
+Async<Result<>> check_room_for_workspace(Context& context, const workspace::Key& key);
 
 // Every owner's sandboxes, by name.
 class Sandboxes {
@@ -41,17 +45,18 @@ class Sandboxes {
   // snapshots that it made and no longer has a row for.
   Async<> reconcile();
 
-  Async<Result<Obtained>> get_or_create(const std::string& owner, const SandboxRequest& request,
+  Async<Result<Obtained>> get_or_create(const Caller& caller, const SandboxRequest& request,
                                         const Idempotency& idempotency);
 
   // For a caller that will remove it. If the broker dies first, the next one does.
-  Async<Result<Handle>> create_ephemeral(const std::string& owner, const SandboxRequest& request);
+  Async<Result<Handle>> create_ephemeral(const Caller& caller, const SandboxRequest& request);
 
   // Makes them all or none, and starts none.
   Async<Result<std::vector<Handle>>> fork(Handle source, const ForkRequest& request,
                                           const Idempotency& idempotency);
 
   [[nodiscard]] Result<Handle> find(const std::string& owner, const std::string& name) const;
+  [[nodiscard]] Handle with_id(const std::string& id) const;  // Null if there is none.
   [[nodiscard]] std::vector<Handle> list(const std::string& owner) const;
   [[nodiscard]] std::vector<Handle> all() const;
 
@@ -66,12 +71,17 @@ class Sandboxes {
  private:
   using Key = std::pair<std::string, std::string>;
 
-  Async<Result<Obtained>> obtain(const std::string& owner, const SandboxRequest& request,
+  Async<Result<Obtained>> obtain(const Caller& caller, const SandboxRequest& request,
                                  const Idempotency& idempotency, bool ephemeral);
   Async<> await_departing_writer(const std::string& owner, const std::string& workspace);
   [[nodiscard]] Handle find_earlier(const std::string& owner, const SandboxRequest& request,
                                     const Idempotency& idempotency) const;
-  [[nodiscard]] Result<> check_room_for(std::size_t count) const;
+  [[nodiscard]] Result<> check_room_for(const std::string& owner, std::size_t count) const;
+  Async<Result<>> check_room_for_folders(const std::string& owner, const SandboxRequest& request);
+  Result<store::SandboxRecord> compose(const Caller& caller, const SandboxRequest& request,
+                                       const Idempotency& idempotency,
+                                       const provider::Description& description,
+                                       const Images::Image& image);
   [[nodiscard]] store::SandboxRecord draft(const std::string& owner,
                                            const std::optional<std::string>& name,
                                            const Idempotency& idempotency) const;
@@ -99,6 +109,7 @@ class Sandboxes {
   Images& images_;
   std::map<Key, Handle> by_name_;
   std::map<Key, Handle> by_idempotency_key_;
+  std::map<std::string, Handle> by_id_;
 };
 
 }  // namespace berth::broker

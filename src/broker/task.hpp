@@ -45,6 +45,8 @@ class Task {
 
   [[nodiscard]] const wire::TaskId& id() const { return id_; }
 
+  [[nodiscard]] std::int64_t made_ms() const { return made_ms_; }
+
   // It is held for as long as this object lives, and renewed by each input.
   void count_as(Activity activity) { activity_ = std::move(activity); }
 
@@ -87,6 +89,7 @@ class Task {
   std::shared_ptr<GuestClient> guest_;
   Activity activity_;
   wire::TaskId id_;
+  std::int64_t made_ms_ = unix_time_ms();
   bool awaited_ = false;
   Call start_;
   std::optional<Result<wire::Started>> started_;

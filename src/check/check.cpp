@@ -88,7 +88,7 @@ Async<Result<>> Check::start(Subject& subject, const Settings& settings) {
   if (std::ranges::count(can_.egress_modes, EgressMode::off) > 0) request.egress = EgressGrant{};
   CO_TRY(subject.check_wanted());
   subject.sandbox = CO_TRY(
-      co_await broker_.sandboxes.create_ephemeral(std::string(broker::operator_owner), request));
+      co_await broker_.sandboxes.create_ephemeral({std::string(broker::operator_owner)}, request));
   co_return co_await subject.install_probe(probe_program_);
 }
 

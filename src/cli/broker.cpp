@@ -1,12 +1,15 @@
 #include "cli/broker.hpp"
 
 #include "base/encoding.hpp"
+#include "base/text.hpp"
 #include "cli/private_broker.hpp"
 
 namespace berth::cli {
 namespace {
 
 constexpr std::size_t max_reply_bytes = 64 * mib;
+
+std::optional<std::string> acting_for;
 
 Failure refusal(int status, std::string_view body) {
   const auto problem = parse_reply(body);
@@ -44,6 +47,10 @@ std::string image_route(std::string_view image) {
 std::string with_query(std::string_view route, std::string_view name, std::string_view value) {
   if (value.empty()) return std::string(route);
   return format("{}{}{}={}", route, route.contains('?') ? '&' : '?', name, percent_encode(value));
+}
+
+void Broker::act_for(std::string owner) {
+  acting_for = std::move(owner);
 }
 
 Result<Broker> Broker::find() {
@@ -106,11 +113,13 @@ Result<std::unique_ptr<http::Client>> Broker::connect() {
 
 http::Request Broker::request(std::string_view method, std::string_view route,
                               std::string_view content_type) const {
-  const std::string port = endpoint_.port == "80" ? "" : ":" + endpoint_.port;
+  const std::string port =
+      endpoint_.port == (endpoint_.is_secure ? "443" : "80") ? "" : ":" + endpoint_.port;
   http::Request request{
       .method = std::string(method),
       .target = endpoint_.prefix + std::string(route),
       .headers = {{"Host", endpoint_.host + port}, {"Authorization", "Bearer " + endpoint_.token}}};
+  if (acting_for) request.headers.emplace_back("Berth-Owner", printable(*acting_for));
   if (!content_type.empty()) request.headers.emplace_back("Content-Type", content_type);
   return request;
 }

@@ -26,6 +26,9 @@ class Broker {
   // The broker that the environment names, or else the private one, started if need be.
   static Result<Broker> find();
 
+  // Every later call is about this member's things.
+  static void act_for(std::string owner);
+
   // The first call uses `socket`, if there is one.
   explicit Broker(Endpoint endpoint, UniqueFd socket = {})
       : endpoint_(std::move(endpoint)), spare_(std::move(socket)) {}

@@ -1,8 +1,13 @@
 #include "cli/endpoint.hpp"
 
+#include <sys/socket.h>
+
 #include <algorithm>
+#include <array>
+#include <csignal>
 
 #include "base/install.hpp"
+#include "base/process.hpp"
 #include "base/text.hpp"
 #include "base/unix_socket.hpp"
 #include "http/tcp.hpp"
@@ -38,12 +43,43 @@ bool parse_tcp(std::string_view rest, Endpoint& endpoint) {
   return !host.empty() && parse_number<std::uint16_t>(endpoint.port) > 0;
 }
 
+// Returns a socket to a berth-tls, which ends when that is closed.
+Result<UniqueFd> secure(const UniqueFd& socket, std::string host) {
+  std::array<int, 2> ends{};
+  TRY(check(::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends.data()),
+            "make a socket pair"));
+  UniqueFd ours(ends[0]);
+  const UniqueFd theirs(ends[1]);
+  Pipe complaints = TRY(make_pipe());
+  std::erase_if(host, [](char letter) { return letter == '[' || letter == ']'; });
+  std::signal(SIGCHLD, SIG_IGN);  // `berth port` starts one for each connection.
+  TRY(spawn(std::array{TRY(installed_program("libexec/berth/berth-tls")), host},
+            passed_on({"SSL_CERT_FILE", "SSL_CERT_DIR"}),
+            std::array{socket.get(), theirs.get(), complaints.write.get()}));
+  complaints.write.reset();
+  const std::string complaint = TRY(read_all(complaints.read.get(), 64 * kib));
+  if (complaint.empty()) return ours;
+  return fail(Errc::unavailable,
+              "cannot reach the broker over TLS: {}; check {}, and name a private authority's "
+              "certificate in SSL_CERT_FILE",
+              complaint, url_variable);
+}
+
 }  // namespace
+
+std::vector<std::string> passed_on(std::initializer_list<const char*> names) {
+  std::vector<std::string> entries;
+  for (const char* name : names) {
+    if (const auto value = environment_variable(name))
+      entries.push_back(format("{}={}", name, *value));
+  }
+  return entries;
+}
 
 Result<UniqueFd> Endpoint::connect() const {
   auto socket = socket_path.empty() ? http::connect_tcp(host, port, connect_patience)
                                     : connect_unix(socket_path);
-  if (socket) return socket;
+  if (socket) return is_secure ? secure(*socket, host) : std::move(socket);
   return fail(Errc::unavailable, "the broker is not answering: {}", socket.error().message);
 }
 
@@ -55,13 +91,12 @@ Result<Endpoint> parse_endpoint(std::string_view url) {
   } else if (remove_scheme(url, "http://")) {
     if (parse_tcp(url, endpoint)) return endpoint;
   } else if (remove_scheme(url, "https://")) {
-    return fail(Errc::unsupported,
-                "https is not supported yet; set {} to an http:// address, through an SSH tunnel "
-                "if the network is not trusted",
-                url_variable);
+    endpoint.is_secure = true;
+    endpoint.port = "443";
+    if (parse_tcp(url, endpoint)) return endpoint;
   }
   // The value is left out, as it may hold a password.
-  return fail(Errc::invalid_request, "{} must be http://HOST[:PORT][/PREFIX] or unix:///PATH",
+  return fail(Errc::invalid_request, "{} must be http[s]://HOST[:PORT][/PREFIX] or unix:///PATH",
               url_variable);
 }
 

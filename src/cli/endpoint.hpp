@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/fd.hpp"
 
@@ -16,13 +17,17 @@ struct Endpoint {
   std::string port = "80";
   std::string prefix;  // Goes before every path.
   std::string token;
+  bool is_secure = false;
 
   // Blocks.
   [[nodiscard]] Result<UniqueFd> connect() const;
 };
 
-// http://HOST[:PORT][/PREFIX] or unix:///PATH
+// http[s]://HOST[:PORT][/PREFIX] or unix:///PATH
 Result<Endpoint> parse_endpoint(std::string_view url);
+
+// "NAME=value" for those of berth's own variables that are set.
+std::vector<std::string> passed_on(std::initializer_list<const char*> names);
 
 // From SANDBOX_BROKER_URL and SANDBOX_BROKER_TOKEN. Nothing if neither is set.
 Result<std::optional<Endpoint>> configured_endpoint();

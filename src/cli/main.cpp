@@ -8,6 +8,7 @@
 #include "base/fd.hpp"
 #include "base/install.hpp"
 #include "base/text.hpp"
+#include "cli/broker.hpp"
 #include "cli/command.hpp"
 #include "cli/output.hpp"
 
@@ -44,6 +45,9 @@ constexpr auto entries = std::to_array<Entry>({
     {"message", "Add a message to a sandbox's /history", make_message},
     {"attach", "Add files to a sandbox's /files", make_attach},
     {"rm", "Remove sandboxes, with their private workspaces", make_rm},
+    {"egress", "Show, grant or log where a sandbox may connect", make_egress},
+    {"port", "Forward a local port to a sandbox's", make_port},
+    {"preview", "Print a URL for a web server in a sandbox", make_preview},
     {"workspace import", "Save a folder as a version", make_workspace_import},
     {"workspace export", "Write a version to a folder", make_workspace_export},
     {"workspace ls", "List workspaces, or the files of a version", make_workspace_ls},
@@ -66,6 +70,14 @@ constexpr auto entries = std::to_array<Entry>({
     {"image import", "Import an image from a folder or a tar", make_image_import},
     {"image ls", "List images", make_image_ls},
     {"image rm", "Remove images", make_image_rm},
+    {"secret set", "Store a secret for sandboxes to use", make_secret_set},
+    {"secret ls", "List secrets", make_secret_ls},
+    {"secret rm", "Remove secrets", make_secret_rm},
+    {"token create", "Add a member, and print its token", make_token_create},
+    {"token ls", "List members", make_token_ls},
+    {"token set", "Change a member's quotas or egress ceiling", make_token_set},
+    {"token rotate", "Replace a member's token", make_token_rotate},
+    {"token revoke", "Remove a member, with all that it owns", make_token_revoke},
     {"providers", "List the providers, and what each can do here", make_providers},
     {"doctor", "Find out why sandboxes do not work", make_doctor},
     {"check", "Prove that sandboxes are isolated", make_check},
@@ -80,7 +92,8 @@ Examples:
   berth create dev && berth cp . dev:src && berth exec dev -- make -C src
 
 berth uses the broker at SANDBOX_BROKER_URL, with SANDBOX_BROKER_TOKEN. With neither
-set, it starts a private broker, which keeps its data in BERTH_HOME.
+set, it starts a private broker, which keeps its data in BERTH_HOME. With
+`berth --owner MEMBER COMMAND` the operator acts on a member's things.
 )";
 
 // `group` is "image " or the like, or empty for all commands.
@@ -150,6 +163,13 @@ Exit dispatch(const std::string& group, Words words) {
 
 Exit start(std::vector<std::string> words) {
   if (!words.empty() && words.front() == "--version") return show(format("berth {}\n", version()));
+  if (constexpr std::string_view flag = "--owner";
+      !words.empty() && split(words.front(), '=').front() == flag) {
+    const bool is_joined = words.front() != flag;
+    if (words.size() < 2) return misused("write `berth --owner MEMBER COMMAND`", "");
+    Broker::act_for(is_joined ? words[0].substr(flag.size() + 1) : words[1]);
+    words.erase(words.begin(), words.begin() + (is_joined ? 1 : 2));
+  }
   if (!words.empty() && words.front() == "help") {
     words.erase(words.begin());
     words.emplace_back("--help");

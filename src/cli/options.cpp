@@ -17,6 +17,11 @@ json::Object& section(json::Object& request, std::string_view key) {
   return value.is_object() ? value.get_object() : value.emplace_object();
 }
 
+json::Array& list_in(json::Object& request, std::string_view key) {
+  json::Value& value = request[key];
+  return value.is_array() ? value.get_array() : value.emplace_array();
+}
+
 Result<> require_text(std::string_view word) {
   if (!word.empty() && is_utf8(word)) return {};
   return fail(Errc::invalid_request, "it must be UTF-8, and not empty");
@@ -36,8 +41,9 @@ Take into_environment(json::Object& request) {
 
 // Whether the number is in range is for the broker to say.
 template <typename Number>
-Take into_setting(json::Object& request, std::string_view key) {
-  return [&request, key](const std::string& word) -> Result<> {
+Take into_setting(json::Object& request, std::string_view key,
+                  std::string_view group = "settings") {
+  return [&request, key, group](const std::string& word) -> Result<> {
     Number number{};
     const char* const last = word.data() + word.size();
     const auto [end, error] = std::from_chars(word.data(), last, number);
@@ -46,7 +52,28 @@ Take into_setting(json::Object& request, std::string_view key) {
       return fail(Errc::invalid_request, "write a {}number above zero",
                   std::is_integral_v<Number> ? "whole " : "");
     }
-    section(request, "settings")[key] = number;
+    section(request, group)[key] = number;
+    return {};
+  };
+}
+
+Take into_count(json::Object& request, std::string_view key) {
+  return [&request, key](const std::string& word) -> Result<> {
+    const auto count = parse_number<std::uint32_t>(word);
+    if (!count) return fail(Errc::invalid_request, "write a whole number");
+    section(request, "quotas")[key] = *count;
+    return {};
+  };
+}
+
+Take into_egress(json::Object& request) {
+  return [&request](const std::string& word) -> Result<> {
+    TRY(require_text(word));
+    if (word == "allow") return fail(Errc::invalid_request, "name the hosts, as in example.com");
+    json::Object& grant = section(request, "egress");
+    if (word == "off" || word == "open") return into_field(grant, "mode")(word);
+    grant.emplace("mode", "allow");
+    add_hosts(grant, word);
     return {};
   };
 }
@@ -112,6 +139,44 @@ Take into_field(json::Object& request, std::string_view key) {
   };
 }
 
+Take into_list(json::Object& request, std::string_view key) {
+  return [&request, key](const std::string& word) -> Result<> {
+    TRY(require_text(word));
+    list_in(request, key).emplace_back(word);
+    return {};
+  };
+}
+
+Take into_duration(json::Object& request, std::string_view key) {
+  return [&request, key](const std::string& word) -> Result<> {
+    request[key] = TRY(milliseconds_in(word));
+    return {};
+  };
+}
+
+void add_hosts(json::Object& grant, std::string_view hosts) {
+  for (const std::string_view host : split(hosts, ',')) {
+    if (!trim(host).empty()) list_in(grant, "allow").emplace_back(to_utf8(host));
+  }
+}
+
+void add_member_options(Syntax& syntax, json::Object& member) {
+  syntax.option("--egress", "HOSTS", into_egress(member),
+                "The most that it may grant: off (the default), open, or hosts");
+  syntax.option("--max-sandboxes", "N", into_count(member, "sandboxes"), "Default 100");
+  syntax.option("--max-workspaces", "N", into_count(member, "workspaces"),
+                "Named workspaces and agents (default 100)");
+  syntax.option("--max-images", "N", into_count(member, "images"), "Default 10");
+  syntax.option("--cpu-cores", "N", into_setting<double>(member, "cpuCores", "quotas"),
+                "The most for a sandbox (default: the deployment's setting)");
+  syntax.option("--memory-mib", "N", into_setting<std::int64_t>(member, "memoryMib", "quotas"),
+                "Likewise");
+  syntax.option("--max-processes", "N",
+                into_setting<std::int64_t>(member, "maxProcesses", "quotas"), "Likewise");
+  syntax.option("--disk-mib", "N", into_setting<std::int64_t>(member, "diskMib", "quotas"),
+                "Likewise");
+}
+
 Take into_labels(json::Object& request) {
   return [&request](const std::string& word) -> Result<> {
     TRY(require_text(word));
@@ -141,6 +206,10 @@ void add_sandbox_options(Syntax& syntax, json::Object& sandbox) {
                 "Where the workspace is (default /workspace)");
   syntax.option("--agent", "NAME", into_field(sandbox, "agent"),
                 "Whose /memory and /skills it has");
+  syntax.option("--egress", "HOSTS", into_egress(sandbox),
+                "Where it may connect: off, open, or hosts. May repeat");
+  syntax.option("--secret", "NAME", into_list(sandbox, "secrets"),
+                "Give it this secret as a variable. May repeat");
   syntax.option("--label", "K=V", into_labels(sandbox), "Add a label. May repeat");
   syntax.option("--cpu-cores", "N", into_setting<double>(sandbox, "cpuCores"),
                 "Limit CPU time (default 1.5)");

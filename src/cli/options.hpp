@@ -11,7 +11,15 @@ namespace berth::cli {
 
 // Sets a field that must be UTF-8.
 Take into_field(json::Object& request, std::string_view key);
+Take into_list(json::Object& request, std::string_view key);
+Take into_duration(json::Object& request, std::string_view key);
 Take into_labels(json::Object& request);
+
+// Adds hosts, with commas between them, to an Egress.
+void add_hosts(json::Object& grant, std::string_view hosts);
+
+// Fills in a MemberTerms.
+void add_member_options(Syntax& syntax, json::Object& member);
 
 // Fills in a SandboxRequest.
 void add_sandbox_options(Syntax& syntax, json::Object& sandbox);

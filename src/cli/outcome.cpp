@@ -29,4 +29,10 @@ std::string explanation_of(const json::Object& outcome, std::string_view timeout
   return format("the command ran out of memory: the limit is {} MiB (--memory-mib)", limit);
 }
 
+std::string summary_of_grant(const json::Object& grant) {
+  std::string summary = text_at(grant, "mode");
+  for (const std::string& host : texts_at(grant, "allow")) summary += " " + host;
+  return summary;
+}
+
 }  // namespace berth::cli

@@ -94,10 +94,9 @@ Result<UniqueFd> PrivateBroker::spawn_broker() const {
   }
   const auto log = TRY(open_at(AT_FDCWD, log_path(), O_WRONLY | O_CREAT | O_APPEND, 0600));
   auto output = TRY(make_pipe());
-  std::vector environment{"BERTH_HOME=" + home_};
-  if (const auto minutes = environment_variable("SANDBOX_IDLE_MINUTES")) {
-    environment.push_back("SANDBOX_IDLE_MINUTES=" + *minutes);
-  }
+  auto environment = passed_on({"SANDBOX_IDLE_MINUTES", "DOCKER_HOST", "HTTPS_PROXY", "https_proxy",
+                                "HTTP_PROXY", "http_proxy", "NO_PROXY", "no_proxy"});
+  environment.push_back("BERTH_HOME=" + home_);
   TRY(spawn(std::array<std::string, 2>{program, "--private"}, environment,
             std::array{nothing.get(), output.write.get(), log.get()}));
   return std::move(output.read);

@@ -50,6 +50,7 @@ class Relay : public std::enable_shared_from_this<Relay> {
     co_await changed_.until([this] { return ending_.has_value(); });
     socket_->abort();  // Kills the command, if it still runs.
     raw_mode_.reset();
+    for (const std::string& denial : denials_) warn(denial);
     if (!explanation_.empty()) warn(explanation_);
     for (const std::string& note : notes_) warn("note: " + note);
     co_return *ending_;
@@ -92,6 +93,11 @@ class Relay : public std::enable_shared_from_this<Relay> {
                             interrupted ? Clock::now() + last_output_patience : async::never);
     if (!outcome) co_return end(Failure(outcome.error()));
     explanation_ = explanation_of(*outcome, timeout_);
+    // Many programs try to call home, and do well enough without.
+    if (number_at(*outcome, "exitCode") != 0) {
+      for (const auto& denial : array_at(*outcome, "egressDenied"))
+        denials_.push_back(text_at(object_of(denial), "detail"));
+    }
     end(exit_for(*outcome));
   }
 
@@ -247,6 +253,7 @@ class Relay : public std::enable_shared_from_this<Relay> {
   Clock::time_point last_interrupt_ = Clock::time_point::min();
   bool saves_workspace_ = false;
   std::string explanation_;
+  std::vector<std::string> denials_;
   std::vector<std::string> notes_;
   std::optional<Result<Exit>> ending_;
 };

@@ -56,6 +56,15 @@ class Parser {
     };
   }
 
+  // A single value is a list of one.
+  [[nodiscard]] Reader list(std::vector<std::string>& values) const {
+    return [this, &values](const YAML::Node& node) -> Result<> {
+      if (!node.IsSequence()) return text(values.emplace_back())(node);
+      for (const auto& element : node) TRY(text(values.emplace_back())(element));
+      return {};
+    };
+  }
+
   [[nodiscard]] Reader boolean(bool& value) const {
     return [this, &value](const YAML::Node& node) -> Result<> {
       if (YAML::convert<bool>::decode(node, value)) return {};
@@ -167,8 +176,49 @@ Result<> read_allowed_providers(const Parser& parser, const YAML::Node& node,
   return {};
 }
 
+// A mode, a list of hosts, or {mode, allow} as in the API.
+Result<> read_grant(const Parser& parser, const YAML::Node& node, EgressGrant& grant) {
+  std::optional<EgressMode> mode;
+  const auto read_mode = [&](const YAML::Node& word) -> Result<> {
+    constexpr std::array<std::string_view, 3> modes{"off", "allow", "open"};
+    const bool is_no = !word.as<bool>(true);
+    mode = is_no ? EgressMode::off : parse_egress_mode(TRY(parser.choice(word, modes)));
+    return {};
+  };
+  if (node.IsScalar()) TRY(read_mode(node));
+  if (node.IsSequence()) TRY(parser.list(grant.allow)(node));
+  if (node.IsMap())
+    TRY(parser.read_map(node, {{"mode", read_mode}, {"allow", parser.list(grant.allow)}}));
+  if (mode == EgressMode::allow && grant.allow.empty()) {
+    return parser.refuse(node.Mark(), "list the hosts, as in `default_egress: [example.com]`");
+  }
+  grant.mode = mode.value_or(grant.allow.empty() ? EgressMode::off : EgressMode::allow);
+  auto normal = egress::normalise(grant);
+  if (!normal) return parser.refuse(node.Mark(), normal.error().message);
+  grant = std::move(*normal);
+  return {};
+}
+
+Result<> read_preview_url(const Parser& parser, const YAML::Node& node, broker::PreviewSite& site) {
+  std::string_view url = trim(node.Scalar());
+  if (url.ends_with('/')) url.remove_suffix(1);
+  const bool is_secure = url.starts_with("https:");
+  const std::string_view start = is_secure ? "https://*." : "http://*.";
+  const auto target = url.starts_with(start)
+                          ? egress::Target::parse(url.substr(start.size()), is_secure ? 443 : 80)
+                          : std::nullopt;
+  if (!target || !egress::normal_name(target->host)) {
+    return parser.refuse(node.Mark(),
+                         "expected a URL such as https://*.previews.example.com, with no path");
+  }
+  site = {is_secure, target->host, target->port};
+  return {};
+}
+
 // Things that are hard to see in an editor, and that the YAML library does not name.
 std::string_view likely_cause(const std::string& text) {
+  if (text.contains(" *.") || text.contains("[*."))
+    return "; put quotes around a host that begins with *";
   if (text.contains("\n\t")) return "; indent with spaces, not tabs";
   if (text.contains("\u00A0")) return "; replace its no-break spaces with plain ones";
   if (text.contains("```")) return "; remove the lines of backquotes";
@@ -184,32 +234,40 @@ Result<Config> read_config(const Parser& parser, const YAML::Node& root, bool is
     policy.default_provider = TRY(parser.choice(node, provider_names()));
     return {};
   };
-  const auto read_default_egress = [&](const YAML::Node& node) -> Result<> {
-    if (bool granted = true; YAML::convert<bool>::decode(node, granted) && !granted) return {};
-    return parser.refuse(node.Mark(), "default_egress must be off: no provider can grant egress");
-  };
   TRY(parser.read_map(
-      root, {{"sandbox_provider", read_default_provider},
-             {"allowed_providers",
-              [&](const YAML::Node& node) {
-                return read_allowed_providers(parser, node, policy.allowed_providers);
-              }},
-             {"providers", parser.map(provider_keys(parser, config))},
-             {"default_image", parser.text(policy.default_image)},
-             {"default_egress", read_default_egress},
-             {"require_limits", parser.boolean(policy.require_limits)},
-             {"allow_writable_rootfs", parser.boolean(policy.allow_writable_root)},
-             {"free_space_floor", parser.size(policy.free_space_floor)},
-             {"workspaces", parser.map(workspace_keys(parser, config.workspaces))},
-             {"lifecycle", parser.map(lifecycle_keys(parser, config.lifecycle))},
-             {"agents", parser.map(quota_keys(parser, config.workspaces.agent_quota))},
-             {"attachments", parser.map(quota_keys(parser, config.workspaces.attachment_quota))},
-             {"history",
-              parser.map(quota_keys(parser, config.workspaces.history_window, "max_messages"))},
-             {"listen", parser.text(config.listen)},
-             {"run_as", parser.text(config.run_as)},
-             {"http", parser.map({{"header_timeout", parser.duration(config.header_timeout)},
-                                  {"stall_timeout", parser.duration(config.stall_timeout)}})}}));
+      root,
+      {{"sandbox_provider", read_default_provider},
+       {"allowed_providers",
+        [&](const YAML::Node& node) {
+          return read_allowed_providers(parser, node, policy.allowed_providers);
+        }},
+       {"providers", parser.map(provider_keys(parser, config))},
+       {"default_image", parser.text(policy.default_image)},
+       {"default_egress",
+        [&](const YAML::Node& node) { return read_grant(parser, node, policy.default_egress); }},
+       {"egress", parser.map({{"proxy", parser.text(config.proxy)},
+                              {"no_proxy", parser.list(config.no_proxy)},
+                              {"ca_file", parser.text(config.ca_file)}})},
+       {"tls", parser.map({{"certificate", parser.text(config.tls_certificate)},
+                           {"key", parser.text(config.tls_key)}})},
+       {"preview_url",
+        [&](const YAML::Node& node) {
+          return read_preview_url(parser, node, config.preview_site.emplace());
+        }},
+       {"secrets_key_file", parser.text(config.secrets_key_file)},
+       {"require_limits", parser.boolean(policy.require_limits)},
+       {"free_space_floor", parser.size(policy.free_space_floor)},
+       {"allow_writable_rootfs", parser.boolean(policy.allow_writable_root)},
+       {"workspaces", parser.map(workspace_keys(parser, config.workspaces))},
+       {"lifecycle", parser.map(lifecycle_keys(parser, config.lifecycle))},
+       {"agents", parser.map(quota_keys(parser, config.workspaces.agent_quota))},
+       {"attachments", parser.map(quota_keys(parser, config.workspaces.attachment_quota))},
+       {"history",
+        parser.map(quota_keys(parser, config.workspaces.history_window, "max_messages"))},
+       {"listen", parser.text(config.listen)},
+       {"run_as", parser.text(config.run_as)},
+       {"http", parser.map({{"header_timeout", parser.duration(config.header_timeout)},
+                            {"stall_timeout", parser.duration(config.stall_timeout)}})}}));
 
   if (policy.allowed_providers.empty()) {
     for (const auto name : provider_names()) {

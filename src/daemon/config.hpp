@@ -16,6 +16,13 @@ struct Config {
   broker::LifecycleOptions lifecycle;
   std::string listen = "127.0.0.1:7411";
   std::string run_as;
+  std::string tls_certificate;
+  std::string tls_key;
+  std::optional<broker::PreviewSite> preview_site;
+  std::string secrets_key_file;
+  std::string proxy;
+  std::vector<std::string> no_proxy;
+  std::string ca_file;
   Milliseconds header_timeout = Seconds(30);
   Milliseconds stall_timeout = Seconds(60);
 };

@@ -16,6 +16,7 @@
 #include "base/unix_socket.hpp"
 #include "daemon/config.hpp"
 #include "daemon/home.hpp"
+#include "daemon/network.hpp"
 #include "http/tcp.hpp"
 
 namespace berth::daemon {
@@ -28,6 +29,7 @@ struct Endpoint {
   std::string url;
   std::string socket_path;  // To remove at exit.
   std::string token;
+  std::uint16_t port = 0;
 };
 
 Result<std::string> operator_token() {
@@ -72,9 +74,26 @@ Result<Endpoint> open_private_endpoint(const std::string& home, int home_fd) {
   return Endpoint{TRY(listen_unix(path)), "unix://" + path, path, std::move(token)};
 }
 
-Result<Endpoint> open_tcp_endpoint(const std::string& address, std::string token) {
-  auto listener = TRY(http::listen_tcp(address));
-  return Endpoint{std::move(listener.socket), "http://" + listener.address, "", std::move(token)};
+Result<Endpoint> open_tcp_endpoint(const std::string& address, std::string token, bool is_secure) {
+  auto listener = http::listen_tcp(address);
+  if (!listener)
+    return fail(listener.error().code, "{}; choose another address with --listen",
+                listener.error().message);
+  const auto port =
+      parse_number<std::uint16_t>(listener->address.substr(listener->address.rfind(':') + 1));
+  return Endpoint{std::move(listener->socket),
+                  (is_secure ? "https://" : "http://") + listener->address, "", std::move(token),
+                  *port};
+}
+
+// A private broker has no port until it is asked for a preview.
+Result<> open_preview_site(broker::Context& context, http::Service service) {
+  Endpoint endpoint = TRY(open_tcp_endpoint("127.0.0.1:0", "", false));
+  static async::Descriptor listener(std::move(endpoint.listener));
+  async::spawn(http::serve(listener, std::move(service)));
+  context.preview_site.port = endpoint.port;
+  context.dialer.note_api_port(endpoint.port);
+  return {};
 }
 
 provider::Providers make_providers(Config& config, const std::string& home) {
@@ -144,6 +163,11 @@ Result<> run(const Arguments& arguments) {
   const std::string token = arguments.is_private ? "" : TRY(operator_token());
   const std::string home = TRY(berth_home());
   Config config = TRY(load_config(arguments, home));
+  // These files may be root's alone, and their paths relative.
+  const auto tls = arguments.is_private ? std::nullopt : TRY(load_tls(config));
+  egress::Options egress = TRY(load_egress_options(config));
+  std::optional<crypto::Key> key;
+  if (!config.secrets_key_file.empty()) key = TRY(load_key(AT_FDCWD, config.secrets_key_file));
   const auto user = TRY(find_service_user(config.run_as));
   const std::size_t max_descriptors = prepare_process();
   UniqueFd home_lock = TRY(claim_home(home, user));
@@ -151,23 +175,45 @@ Result<> run(const Arguments& arguments) {
   // Root is needed for no more than a low port and the launcher.
   Endpoint endpoint;
   if (!arguments.is_private)
-    endpoint = TRY(open_tcp_endpoint(arguments.listen.value_or(config.listen), token));
+    endpoint =
+        TRY(open_tcp_endpoint(arguments.listen.value_or(config.listen), token, tls.has_value()));
   provider::Providers providers = make_providers(config, home);
   if (user) TRY(become(*user));
   if (arguments.is_private) endpoint = TRY(open_private_endpoint(home, home_lock.get()));
 
   config.workspaces.reserve = workspace::Reserve::open(home + "/reserve");
+  if (!key) key = TRY(load_key(home_lock.get(), ""));
 
   // Never destroyed, nor the lock let go: other threads may be using both until the process ends.
   static auto* const broker = new broker::Broker(
       {home, config.policy, std::move(providers), TRY(store::Store::open(home + "/berth.db")),
-       TRY(workspace::open_folder_blobs(home + "/store")), config.workspaces, config.lifecycle});
+       TRY(workspace::open_folder_blobs(home + "/store")), config.workspaces, config.lifecycle,
+       std::move(*key), std::move(egress)});
   ignore(home_lock.release());
 
-  http::Service service = api::make_rest_service(*broker, endpoint.token);
-  service.header_timeout = config.header_timeout;
-  service.stall_timeout = config.stall_timeout;
-  service.max_connections = std::min<std::size_t>(max_descriptors / 2, 16'384);
+  // A connection can take several descriptors: with TLS, three.
+  const auto limited = [&](http::Service service) {
+    service.header_timeout = config.header_timeout;
+    service.stall_timeout = config.stall_timeout;
+    service.max_connections = std::min<std::size_t>(max_descriptors / (tls ? 6 : 2), 16'384);
+    return service;
+  };
+  broker::Context& context = broker->context;
+  context.operator_token = endpoint.token;
+  context.room_for_connections = max_descriptors / 8;
+  context.preview_site = config.preview_site.value_or(
+      broker::PreviewSite{.is_secure = tls.has_value(), .port = endpoint.port});
+  context.open_preview_site = [&] {
+    return open_preview_site(context, limited(api::make_preview_service(*broker)));
+  };
+  if (endpoint.port != 0) context.dialer.note_api_port(endpoint.port);
+
+  http::Service service = limited(api::make_service(*broker));
+  if (tls) {
+    service.unwrap = [&](UniqueFd socket) {
+      return async::socket_for(tls->accept(async::stream_of(std::move(socket))));
+    };
+  }
   Result<> result;
   async::run(serve(*broker, endpoint, std::move(service), result));
   return result;

@@ -49,6 +49,28 @@ Result<> become(const ServiceUser& user) {
   return {};
 }
 
+Result<crypto::Key> load_key(int home, const std::string& file) {
+  constexpr const char* own_name = "secrets.key";
+  constexpr const char* staged_name = "secrets.key.new";
+  constexpr std::size_t shortest = 32;
+  if (file.empty() && !exists(home, own_name)) {
+    const auto staged =
+        TRY(open_at(home, staged_name, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW, 0600));
+    TRY(write_all(staged.get(), random_hex(shortest) + "\n"));
+    if (::fsync(staged.get()) != 0 || ::renameat(home, staged_name, home, own_name) != 0 ||
+        ::fsync(home) != 0) {
+      return fail_errno("write {}", own_name);
+    }
+  }
+  const std::string name = file.empty() ? own_name : file;
+  const std::string material(trim(TRY(read_file(home, name))));
+  if (material.size() >= shortest) return crypto::Key(material);
+  return fail(Errc::invalid_request,
+              "the key in {} must have at least {} characters; restore it, or make one with: "
+              "openssl rand -hex 32",
+              quote(name), shortest);
+}
+
 Result<std::string> private_token(int home) {
   constexpr std::size_t token_bytes = 32;
   const std::string name(private_token_name);

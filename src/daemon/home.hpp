@@ -6,6 +6,7 @@
 #include <string>
 
 #include "base/fd.hpp"
+#include "crypto/key.hpp"
 
 // berthd's hold on BERTH_HOME, and the user that it runs as.
 namespace berth::daemon {
@@ -24,6 +25,10 @@ Result<std::optional<ServiceUser>> find_service_user(const std::string& name);
 Result<UniqueFd> claim_home(const std::string& home, const std::optional<ServiceUser>& user);
 
 Result<> become(const ServiceUser& user);
+
+// The key that secrets are encrypted with: that in `file`, or if that is empty BERTH_HOME's own,
+// made on first use.
+Result<crypto::Key> load_key(int home, const std::string& file);
 
 // The private broker's token, made on first use.
 Result<std::string> private_token(int home);

@@ -87,6 +87,12 @@ void Link::dispatch() {
   }
 }
 
+void Link::reply_with_data(wire::RequestId request, std::string_view data) {
+  const std::size_t before = unsent_.size();
+  send(wire::Type::reply, request, wire::encode(wire::Done{}), data.size());
+  if (unsent_.size() > before) unsent_ += data;
+}
+
 void Link::refuse(wire::RequestId request, const Error& error) {
   send(wire::Type::failure, request, wire::encode(error), 0);
 }

@@ -40,6 +40,8 @@ class Link {
   void reply(wire::RequestId request, const wire::Output& output,
              std::span<const std::string_view> data, PageLender* lender);
 
+  void reply_with_data(wire::RequestId request, std::string_view data);
+
   void refuse(wire::RequestId request, const Error& error);
 
   // Sends the replies of this turn together.

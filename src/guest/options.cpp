@@ -13,6 +13,7 @@ int* number_for(Options& options, std::string_view flag) {
   if (flag == "--join-fd") return &options.join_fds.emplace_back();
   if (flag == "--cgroup-fd") return &options.cgroup_fd;
   if (flag == "--oom-fd") return &options.oom_fd;
+  if (flag == "--netfilter-fd") return &options.netfilter_fd;
   if (flag == "--max-processes") return &options.max_processes;
   return nullptr;
 }

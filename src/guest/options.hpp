@@ -29,6 +29,9 @@ struct Options {
   int oom_score_fd = -1;  // Without --oom-fd: the guest's own oom_score_adj.
   std::string oom_file;   // --oom-file: counts the "oom_kill" of a cgroup that the guest is in too.
 
+  // --netfilter-fd: a netlink socket, which the guest could not make. CAP_NET_ADMIN comes with it.
+  int netfilter_fd = -1;
+
   bool switch_users = false;  // --users any|unprivileged. Without it, all runs as the guest's user.
   bool allow_root = false;
 

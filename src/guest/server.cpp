@@ -52,6 +52,8 @@ Result<> Server::run() {
   while (!stopping_) {
     PollSet set;
     for (Task& task : tasks_) task.watch(set);
+    tunnels_.watch(set);
+    gateway_.watch(set);
     set.watch(signals.get(), POLLIN, [&] { on_signal(signals.get()); });
     link_.watch(set);  // Last, because a request can remove a task that has handlers in this set.
     set.wait();
@@ -91,6 +93,8 @@ void Server::on_connect(const wire::Hello& hello) {
   if (!same_session) last_request_ = 0;
   session_ = hello.session;
   for (Task& task : tasks_) task.on_reconnect(same_session);
+  tunnels_.hang_up_all();
+  gateway_.forget_request();
 }
 
 void Server::on_request(wire::Frame frame, WaitingBytes& more_data) {
@@ -111,6 +115,13 @@ void Server::on_request(wire::Frame frame, WaitingBytes& more_data) {
       case wire::Type::list: return dispatch<wire::List>(request, frame.message);
       case wire::Type::heartbeat: link_.reply(request.id, wire::Done{}); return {};
       case wire::Type::measure: link_.reply(request.id, usage_below(::getpid())); return {};
+      case wire::Type::open_gateway: return dispatch<wire::OpenGateway>(request, frame.message);
+      case wire::Type::accept: gateway_.accept(request.id); return {};
+      case wire::Type::answer: return dispatch<wire::Answer>(request, frame.message);
+      case wire::Type::dial: return dispatch<wire::Dial>(request, frame.message);
+      case wire::Type::receive: return dispatch<wire::Receive>(request, frame.message);
+      case wire::Type::send: return dispatch<wire::Send>(request, frame.message);
+      case wire::Type::hang_up: return dispatch<wire::HangUp>(request, frame.message);
       default:
         return fail(Errc::unsupported,
                     "this sandbox was started by an older berth, which lacks this call; create a "
@@ -250,6 +261,36 @@ Result<> Server::handle(Request& request, const wire::List& /*list*/) {
     if (task.spec().is_command && task.has_started() && !over) list.commands.push_back(task.info());
   }
   link_.reply(request.id, list);
+  return {};
+}
+
+Result<> Server::handle(Request& request, const wire::OpenGateway& open) {
+  TRY(gateway_.open(open.reach));
+  link_.reply(request.id, wire::Done{});
+  return {};
+}
+
+Result<> Server::handle(Request& request, const wire::Answer& answer) {
+  gateway_.answer(answer);
+  link_.reply(request.id, wire::Done{});
+  return {};
+}
+
+Result<> Server::handle(Request& request, const wire::Dial& dial) {
+  return tunnels_.dial(request.id, dial);
+}
+
+Result<> Server::handle(Request& request, const wire::Receive& receive) {
+  return tunnels_.receive(request.id, receive);
+}
+
+Result<> Server::handle(Request& request, const wire::Send& send) {
+  return tunnels_.send(request.id, send.tunnel, std::move(request.data), request.more_data);
+}
+
+Result<> Server::handle(Request& request, const wire::HangUp& hang_up) {
+  tunnels_.hang_up(hang_up.tunnel);
+  link_.reply(request.id, wire::Done{});
   return {};
 }
 

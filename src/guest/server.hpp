@@ -3,6 +3,7 @@
 #include <list>
 #include <string>
 
+#include "guest/gateway.hpp"
 #include "guest/link.hpp"
 #include "guest/options.hpp"
 #include "guest/task.hpp"
@@ -45,6 +46,12 @@ class Server {
   Result<> handle(Request& request, const wire::Release& release);
   Result<> handle(Request& request, const wire::Inspect& inspect);
   Result<> handle(Request& request, const wire::List& list);
+  Result<> handle(Request& request, const wire::OpenGateway& open);
+  Result<> handle(Request& request, const wire::Answer& answer);
+  Result<> handle(Request& request, const wire::Dial& dial);
+  Result<> handle(Request& request, const wire::Receive& receive);
+  Result<> handle(Request& request, const wire::Send& send);
+  Result<> handle(Request& request, const wire::HangUp& hang_up);
 
   Result<> start(const Request& request, TaskSpec spec,
                  const std::function<Result<Helper>()>& start_helper);
@@ -54,6 +61,8 @@ class Server {
   const Options& options_;
   OomLedger oom_kills_{options_};
   Link link_;
+  Tunnels tunnels_{link_};
+  Gateway gateway_{link_, tunnels_, UniqueFd(options_.netfilter_fd)};
   std::list<Task> tasks_;  // Oldest first.
   std::uint64_t tasks_started_ = 0;
   std::string session_;

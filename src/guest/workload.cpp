@@ -103,7 +103,8 @@ bool enter_limits(const Options& options) noexcept {
 }
 
 bool become_user(const Options& options, const Account& account) noexcept {
-  if (!options.switch_users) return options.cgroup_fd < 0 || set_capabilities(0);
+  const bool has_capabilities = options.cgroup_fd >= 0 || options.netfilter_fd >= 0;
+  if (!options.switch_users) return !has_capabilities || set_capabilities(0);
   // Raw calls: libc's wrappers would try to apply them to threads, which a vfork child must not.
   return ::syscall(SYS_setgroups, account.groups.size(), account.groups.data()) == 0 &&
          ::syscall(SYS_setresgid, account.gid, account.gid, account.gid) == 0 &&

@@ -144,10 +144,11 @@ struct Connection::State : std::enable_shared_from_this<State> {
   }
 
   template <bool IsRequest>
-  Async<Result<>> read_head(Clock::time_point when) {
+  Async<Result<>> read_head(Clock::time_point when, bool has_no_body = false) {
     message = {};
     keep_alive = false;
     const auto parser = std::make_shared<Parser<IsRequest>>(message);
+    parser->skip(has_no_body);
     for (CO_TRY(feed(*parser)); !parser->is_header_done();) {
       const auto received = co_await receive(input, head_read_size, when);
       if (!received && input.empty() && !parser->got_some()) {
@@ -162,6 +163,7 @@ struct Connection::State : std::enable_shared_from_this<State> {
       co_return fail(Errc::invalid_request, "the only Transfer-Encoding here is chunked");
     }
     keep_alive = parser->keep_alive();
+    ends_with_connection = parser->need_eof();
     finished = parser->is_done();
     length = finished ? 0 : parser->content_length().value_or(0);
     if (!finished && !parser->content_length()) length.reset();
@@ -188,7 +190,10 @@ struct Connection::State : std::enable_shared_from_this<State> {
 
   Async<Result<std::string>> read_chunked() {
     for (CO_TRY(decode_chunks()); message.body.empty() && !finished;) {
-      CO_TRY(co_await receive(input, body_read_size, stall_deadline()));
+      const auto received = co_await receive(input, body_read_size, stall_deadline());
+      finished = !received && received.error().code == Errc::disconnected && ends_with_connection;
+      if (finished) break;
+      CO_TRY(received);
       CO_TRY(decode_chunks());
     }
     co_return std::exchange(message.body, {});
@@ -221,6 +226,7 @@ struct Connection::State : std::enable_shared_from_this<State> {
   std::uint64_t remaining = 0;
   bool finished = true;
   bool keep_alive = false;
+  bool ends_with_connection = false;
 
   bool writing_chunks = false;
   bool chunk_open = false;  // The last chunk still lacks its line end.
@@ -240,8 +246,8 @@ Async<Result<Request>> Connection::read_request(Clock::time_point deadline) {
   co_return std::move(state_->message.request);
 }
 
-Async<Result<Response>> Connection::read_response() {
-  CO_TRY(co_await state_->read_head<false>(state_->stall_deadline()));
+Async<Result<Response>> Connection::read_response(bool is_for_head) {
+  CO_TRY(co_await state_->read_head<false>(state_->stall_deadline(), is_for_head));
   co_return Response{state_->message.response.status, std::move(state_->message.headers)};
 }
 
@@ -290,8 +296,12 @@ Async<Result<>> Connection::begin_body(std::string head, BodyLength length) {
 
 Async<Result<>> Connection::write_body(std::string_view bytes) {
   if (!state_->writing_chunks || bytes.empty()) co_return co_await write(bytes);
-  const bool follows = std::exchange(state_->chunk_open, true);
-  co_return co_await write(format("{}{:x}\r\n", follows ? "\r\n" : "", bytes.size()), bytes);
+  // A small piece may be an event, which some clients hold back until its chunk is complete.
+  const bool is_large = bytes.size() > async::small_piece;
+  const bool follows = std::exchange(state_->chunk_open, is_large);
+  const std::string head = format("{}{:x}\r\n", follows ? "\r\n" : "", bytes.size());
+  if (is_large) co_return co_await write(head, bytes);
+  co_return co_await write(format("{}{}\r\n", head, bytes));
 }
 
 Async<Result<>> Connection::finish_body() {
@@ -311,6 +321,18 @@ Async<> Connection::close_gently() {
   while (Clock::now() < deadline && co_await state_->receive(discarded, 64 * kib, deadline)) {
     discarded.clear();
   }
+}
+
+void Connection::close() {
+  state_->socket.close();
+}
+
+int Connection::socket() const {
+  return state_->socket.get();
+}
+
+async::SharedStream Connection::release_stream() {
+  return async::with_prefix(std::exchange(state_->input, {}), async::stream_of(release()));
 }
 
 UniqueFd Connection::release() {

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "async/async.hpp"
+#include "async/stream.hpp"
 #include "base/fd.hpp"
 #include "http/message.hpp"
 
@@ -25,7 +25,7 @@ class Connection {
 
   // Fails with `disconnected` if the peer closes, or the deadline passes, before a request begins.
   Async<Result<Request>> read_request(Clock::time_point deadline);
-  Async<Result<Response>> read_response();
+  Async<Result<Response>> read_response(bool is_for_head = false);
 
   // Of the message whose head was read last.
   Async<Result<std::string>> read_some();
@@ -50,8 +50,14 @@ class Connection {
   // ends the output, and discards input for a moment first.
   Async<> close_gently();
 
-  // Gives up the socket, for another protocol.
+  // Fails whatever is under way.
+  void close();
+
+  [[nodiscard]] int socket() const;
+
+  // Gives up the socket, for another protocol. Only the stream has what was read too far.
   UniqueFd release();
+  async::SharedStream release_stream();
 
  private:
   struct State;

@@ -8,6 +8,10 @@ namespace berth::http {
 Exchange::Exchange(Connection& connection, Request request)
     : connection_(connection), request_(std::move(request)) {}
 
+int Exchange::socket() const {
+  return connection_.socket();
+}
+
 Milliseconds Exchange::stall_timeout() const {
   return connection_.stall_timeout().value_or(Milliseconds(0));
 }
@@ -38,7 +42,8 @@ Defer<std::function<void()>> Exchange::on_hangup(std::function<void()> handler) 
 
 std::string Exchange::start_response(const Response& response) {
   status_ = response.status;
-  reusable_ = connection_.keep_alive() && connection_.body_finished() && !request_.is_http_1_0;
+  reusable_ =
+      connection_.keep_alive() && connection_.body_finished() && !request_.is_http_1_0 && !is_last_;
   return start_line(response) + date_line() + header_lines(response.headers) +
          (reusable_ ? "" : "Connection: close\r\n");
 }

@@ -17,6 +17,16 @@ std::optional<std::string_view> find_header(const Headers& headers, std::string_
   return std::nullopt;
 }
 
+void remove_header(Headers& headers, std::string_view name) {
+  std::erase_if(headers,
+                [&](const auto& header) { return equal_ignoring_case(header.first, name); });
+}
+
+void set_header(Headers& headers, std::string_view name, std::string value) {
+  remove_header(headers, name);
+  headers.emplace_back(name, std::move(value));
+}
+
 std::string_view reason_phrase(int status) {
   return boost::beast::http::obsolete_reason(boost::beast::http::int_to_status(status));
 }

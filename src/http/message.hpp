@@ -12,6 +12,8 @@ namespace berth::http {
 using Headers = std::vector<std::pair<std::string, std::string>>;
 
 std::optional<std::string_view> find_header(const Headers& headers, std::string_view name);
+void remove_header(Headers& headers, std::string_view name);
+void set_header(Headers& headers, std::string_view name, std::string value);
 
 struct Request {
   std::string method;

@@ -43,6 +43,9 @@ Async<> serve_connection(std::shared_ptr<Server> server, UniqueFd socket) {
   ++server->connections;
   const Defer leave([&] { --server->connections; });
   tune_for_streaming(socket.get());
+  if (server->service.unwrap)
+    socket = server->service.unwrap(std::move(socket)).value_or(UniqueFd());
+  if (!socket) co_return;
   Connection connection(std::move(socket), server->service.stall_timeout);
   while (co_await serve_request(*server, connection)) {
   }

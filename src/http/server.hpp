@@ -43,6 +43,13 @@ class Exchange {
 
   Async<Result<std::unique_ptr<WebSocket>>> upgrade();
 
+  // Sends `request` with this one's body to another server, and its answer, after `edit`, back to
+  // the client. Holds nothing back, and carries a WebSocket to its end.
+  Async<Result<>> forward(Connection& upstream, Request request,
+                          const std::function<void(Response&)>& edit = {});
+
+  [[nodiscard]] int socket() const;
+
   // 0 until the response has begun.
   [[nodiscard]] int status() const { return status_; }
 
@@ -51,12 +58,14 @@ class Exchange {
 
  private:
   Async<Result<>> invite_body();
+  Async<Result<>> send_upstream(Connection& upstream, Request request);
   std::string start_response(const Response& response);
 
   Connection& connection_;
   Request request_;
   int status_ = 0;
   bool invited_ = false;
+  bool is_last_ = false;
   bool reusable_ = false;
   bool finished_ = false;
 };
@@ -66,6 +75,9 @@ struct Service {
 
   // Answers a request that could not be read, or that there is no room for.
   std::function<Async<>(Exchange&, Error)> refuse;
+
+  // If set, gives the socket to use in place of one that was accepted.
+  std::function<Result<UniqueFd>(UniqueFd)> unwrap;
 
   // How long a client may take over a request's header, or stall in the middle of a body.
   Milliseconds header_timeout{};

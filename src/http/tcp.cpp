@@ -85,7 +85,7 @@ Result<TcpListener> listen_tcp(const std::string& address) {
   set_option(socket.get(), SOL_SOCKET, SO_REUSEADDR, 1);
   if (::bind(socket.get(), resolved->ai_addr, resolved->ai_addrlen) != 0 ||
       ::listen(socket.get(), SOMAXCONN) != 0) {
-    return fail_errno("listen on {} (choose another address with --listen)", address);
+    return fail_errno("listen on {}", address);
   }
   std::string bound = host + ":" + bound_port(socket.get());
   return TcpListener{std::move(socket), std::move(bound)};

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "async/async.hpp"
+#include "async/stream.hpp"
 #include "base/fd.hpp"
 #include "http/message.hpp"
 
@@ -55,5 +55,8 @@ class WebSocket {
   struct State;
   std::unique_ptr<State> state_;
 };
+
+// Carries a stream's bytes in binary messages. The text message "eof" ends one direction.
+Async<> join(WebSocket& socket, async::SharedStream stream, std::function<void()> on_traffic = {});
 
 }  // namespace berth::http

@@ -1,6 +1,7 @@
 #include "launcher/confine.hpp"
 
 #include <grp.h>
+#include <linux/netlink.h>
 #include <net/if.h>
 #include <sched.h>
 #include <sys/ioctl.h>
@@ -128,10 +129,10 @@ void cap_shared_memory(const Limits& limits) {
 
 // The guest's own capabilities come to it as inheritable ones, so the bounding set, which caps what
 // the workload can ever have, need not hold them.
-Result<> drop_privileges(const Host& host, const Request& request) {
-  CapabilitySet for_guest = 0;
+Result<> drop_privileges(const Host& host, const Request& request, bool may_route) {
+  CapabilitySet for_guest = may_route ? capability_set({CAP_NET_ADMIN}) : 0;
   if (host.ids.has_range()) {
-    for_guest = capability_set(
+    for_guest |= capability_set(
         {CAP_CHOWN, CAP_DAC_OVERRIDE, CAP_FOWNER, CAP_FSETID, CAP_KILL, CAP_SETGID, CAP_SETUID});
   }
   if (host.cgroups.unified) for_guest |= capability_set({CAP_SYS_ADMIN});  // For CLONE_NEWCGROUP.
@@ -147,8 +148,9 @@ Result<> drop_privileges(const Host& host, const Request& request) {
     if (errno != EINVAL) return fail_errno("limit capabilities");
     break;  // This kernel has no more.
   }
-  if (!host.ids.has_range() && for_guest != 0) {
-    TRY(check(::prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, CAP_SYS_ADMIN, 0, 0),
+  for (const int capability : {CAP_NET_ADMIN, CAP_SYS_ADMIN}) {
+    if (host.ids.has_range() || (for_guest & capability_set({capability})) == 0) continue;
+    TRY(check(::prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, capability, 0, 0),
               "keep a capability"));
   }
   if (!request.writable_root) {
@@ -171,6 +173,9 @@ Result<> confine_and_exec(const Host& host, const Request& request, const Stack&
   guest.pass("--listen-fd", fds.listener);
   guest.pass("--secret-fd", fds.secret);
   if (id_lock >= 0) guest.keep(id_lock);
+  // For the first grant of egress. Under the seccomp filter nothing can make another.
+  const UniqueFd netfilter(::socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_NETFILTER));
+  if (netfilter) guest.pass("--netfilter-fd", netfilter.get());
   if (host.ids.has_range()) guest.add("--users", request.writable_root ? "any" : "unprivileged");
 
   const Packet mounts = TRY(receive_packet(gate));
@@ -181,7 +186,7 @@ Result<> confine_and_exec(const Host& host, const Request& request, const Stack&
   if (state) guest.pass("--state-fd", state.get());
   TRY(pass_cgroup_view(host, request, guest));
   TRY(hand_folders_to(request.user));
-  TRY(drop_privileges(host, request));
+  TRY(drop_privileges(host, request, static_cast<bool>(netfilter)));
   TRY(host.seccomp.load());
   guest.exec(host.guest_program.get(), fds.reply);
 }

@@ -50,12 +50,11 @@ constexpr std::array copied_from_etc{"alternatives",
                                      "ssl/openssl.cnf",
                                      "terminfo"};
 
-constexpr std::array<std::pair<const char*, const char*>, 6> made_up_files{{
+constexpr std::array<std::pair<const char*, const char*>, 5> made_up_files{{
     {"etc/passwd",
      "root:x:0:0:root:/work:/bin/sh\nnobody:x:65534:65534::/nonexistent:/bin/false\n"},
     {"etc/group", "root:x:0:\ntty:x:5:\nnogroup:x:65534:\n"},
     {"etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n"},
-    {"etc/resolv.conf", ""},
     {"etc/profile", ""},
     {"etc/bash.bashrc", "[ -n \"${PS1-}\" ] && PS1='\\u@\\h:\\w\\$ '\n"},
 }};

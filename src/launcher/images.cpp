@@ -9,6 +9,7 @@
 #include "base/capabilities.hpp"
 #include "base/files.hpp"
 #include "launcher/root.hpp"
+#include "wire/network.hpp"
 
 namespace berth::launcher {
 namespace {
@@ -80,6 +81,7 @@ Result<> furnish_root(int root) {
   TRY(make_directory(root, "etc"));
   TRY(add_line(root, "etc/passwd", format("sandbox:*:{0}:{0}::/work:/bin/sh\n", sandbox_uid)));
   TRY(add_line(root, "etc/group", format("sandbox:x:{}:\n", sandbox_uid)));
+  TRY(replace_file(root, "etc/resolv.conf", format("nameserver {}\n", wire::gateway_address)));
   TRY(replace_file(root, "etc/hostname", format("{}\n", hostname)));
   return replace_file(root, "etc/hosts",
                       format("127.0.0.1 localhost {}\n::1 localhost\n", hostname));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
 
 #include "base/files.hpp"
 #include "base/text.hpp"
@@ -15,6 +16,7 @@ constexpr std::array<std::string_view, 3> workspace_modes{"write", "read-only", 
 constexpr std::size_t max_env_bytes = mib;
 constexpr std::size_t max_variable_bytes = (128 * kib) - 2;  // The kernel's, less "=" and the end.
 constexpr std::size_t max_labels = 64;
+constexpr std::size_t max_secrets = 200;
 
 Result<> validate_name(std::string_view what, std::string_view name, std::string_view punctuation,
                        std::size_t longest) {
@@ -165,7 +167,33 @@ Result<> validate_image_name(std::string_view name) {
   return validate_name("an image's name", name, "._-:/@", 200);
 }
 
+// The name is not repeated: someone may have typed the value in its place.
+Result<> validate_secret_name(std::string_view name) {
+  constexpr std::size_t longest = 128;
+  const auto is_allowed = [](unsigned char letter) {
+    return std::isalnum(letter) != 0 || letter == '_';
+  };
+  if (!name.empty() && name.size() <= longest &&
+      std::isdigit(static_cast<unsigned char>(name[0])) == 0 &&
+      std::ranges::all_of(name, is_allowed)) {
+    return {};
+  }
+  return fail(Errc::invalid_request,
+              "a secret is named like its variable: 1 to {} letters, digits and '_', not starting "
+              "with a digit",
+              longest);
+}
+
 Result<> validate(const SandboxRequest& request) {
+  if (request.secrets.size() > max_secrets) {
+    return fail(Errc::too_large, "a sandbox may name {} secrets at most", max_secrets);
+  }
+  for (const std::string& name : request.secrets) {
+    TRY(validate_secret_name(name));
+    if (request.env.contains(name)) {
+      return fail(Errc::invalid_request, "{} is both a secret and in env; leave one out", name);
+    }
+  }
   if (request.name) TRY(validate_plain_name("a sandbox's name", *request.name));
   if (request.user) TRY(validate_user(*request.user));
   if (request.working_directory) TRY(validate_path("workingDirectory", *request.working_directory));

@@ -89,7 +89,7 @@ struct SandboxRequest {
   StringMap labels;
   Settings settings;
   std::optional<EgressGrant> egress;
-  std::vector<std::string> secrets;
+  std::vector<std::string> secrets;  // Sorted.
   std::optional<std::string> workspace;
   std::optional<WorkspaceMode> workspace_mode;
   std::optional<std::int64_t> workspace_version;
@@ -108,6 +108,7 @@ Result<> validate_path(std::string_view what, std::string_view path);
 // `what` is "an agent's name" or the like.
 Result<> validate_plain_name(std::string_view what, std::string_view name);
 Result<> validate_image_name(std::string_view name);
+Result<> validate_secret_name(std::string_view name);
 
 // The name of a field that the request gives and the sandbox has otherwise.
 std::optional<std::string> first_difference(const SandboxRequest& request, const SandboxSpec& spec,

@@ -16,7 +16,7 @@ Result<std::vector<EventRecord>> Store::events(const std::string& owner, std::in
   std::vector<EventRecord> found;
   TRY(database_.run(R"(
     SELECT number, owner, time_ms, type, sandbox, sandbox_id, details FROM events
-    WHERE number > ? AND owner = ? ORDER BY number LIMIT ?)",
+    WHERE number > ? AND (owner = ? OR type = 'broker.started') ORDER BY number LIMIT ?)",
                     {after, owner, static_cast<std::int64_t>(limit)}, [&](Row& row) {
                       found.push_back({row.integer().value_or(0), row.text(),
                                        row.integer().value_or(0), row.text(), row.text(),

@@ -41,7 +41,8 @@ constexpr std::array<std::string_view, 1> steps{R"(
     image_id            TEXT NOT NULL,  -- Empty for the host image.
     egress              TEXT NOT NULL,
     egress_allow        TEXT NOT NULL,  -- JSON: ["HOST[:PORT]"]
-    egress_by_operator  INTEGER NOT NULL,
+    operators_egress    TEXT NOT NULL,  -- The part of those two that the operator gave.
+    operators_allow     TEXT NOT NULL,
     secrets             TEXT NOT NULL,  -- JSON: ["NAME"]
     disk_mib            INTEGER,
     cpu_cores           REAL,

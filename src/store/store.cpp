@@ -11,7 +11,7 @@ constexpr std::string_view sandbox_columns =
     "request_fingerprint, notes, provider, image, writable_root, user, working_directory, env, "
     "labels, cpu_cores, memory_mib, max_processes, egress, workspace, workspace_mode, "
     "workspace_version, workspace_path, agent, sandbox_timeout_ms, idle_timeout_ms, disk_mib, "
-    "egress_allow, egress_by_operator, secrets, image_id";
+    "egress_allow, operators_egress, operators_allow, secrets, image_id";
 
 constexpr std::string_view image_columns =
     "id, owner, name, provider, env, working_directory, user, layers, size_bytes, created_ms";
@@ -44,7 +44,8 @@ SandboxRecord sandbox_from(Row& row) {
   sandbox.spec.idle_timeout_ms = row.integer();
   sandbox.spec.settings.disk_mib = row.integer();
   sandbox.spec.egress.allow = list_from(row.text());
-  sandbox.is_egress_by_operator = row.integer() == 1;
+  sandbox.operators_egress = {parse_egress_mode(row.text()).value_or(EgressMode::off),
+                              list_from(row.text())};
   sandbox.spec.secrets = list_from(row.text());
   sandbox.image_id = row.text();
   return sandbox;
@@ -110,7 +111,7 @@ Result<> Store::insert(const SandboxRecord& sandbox) {
   const SandboxSpec& spec = sandbox.spec;
   return database_.run(
       format("INSERT INTO sandboxes ({}) "
-             "VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)",
+             "VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)",
              sandbox_columns),
       {sandbox.owner,
        sandbox.name,
@@ -141,18 +142,20 @@ Result<> Store::insert(const SandboxRecord& sandbox) {
        or_null(spec.idle_timeout_ms),
        or_null(spec.settings.disk_mib),
        to_json(spec.egress.allow),
-       std::int64_t{sandbox.is_egress_by_operator},
+       name_of(sandbox.operators_egress.mode),
+       to_json(sandbox.operators_egress.allow),
        to_json(spec.secrets),
        sandbox.image_id});
 }
 
 Result<> Store::put_egress(const SandboxKey& sandbox, const EgressGrant& grant,
-                           bool is_by_operator) {
+                           const EgressGrant& operators) {
   return database_.run(
-      "UPDATE sandboxes SET egress = ?, egress_allow = ?, egress_by_operator = ? "
+      "UPDATE sandboxes SET egress = ?, egress_allow = ?, operators_egress = ?, operators_allow = "
+      "? "
       "WHERE owner = ? AND name = ? AND id = ?",
-      {name_of(grant.mode), to_json(grant.allow), std::int64_t{is_by_operator}, sandbox.owner,
-       sandbox.name, sandbox.id});
+      {name_of(grant.mode), to_json(grant.allow), name_of(operators.mode), to_json(operators.allow),
+       sandbox.owner, sandbox.name, sandbox.id});
 }
 
 Result<> Store::make_lasting(const SandboxRecord& sandbox) {

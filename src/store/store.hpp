@@ -30,7 +30,7 @@ struct SandboxRecord {
   std::vector<std::string> notes;
   SandboxSpec spec;
   std::string image_id;
-  bool is_egress_by_operator = false;  // And so not bound by its owner's ceiling.
+  EgressGrant operators_egress;  // The part of its grant that its owner's ceiling does not bind.
 
   [[nodiscard]] SandboxKey key() const { return {owner, name, id}; }
 };
@@ -128,7 +128,8 @@ class Store {
   Result<std::vector<std::pair<SandboxRecord, lifecycle::Record>>> sandboxes();
   Result<> insert(const SandboxRecord& sandbox);
   Result<> make_lasting(const SandboxRecord& sandbox);
-  Result<> put_egress(const SandboxKey& sandbox, const EgressGrant& grant, bool is_by_operator);
+  Result<> put_egress(const SandboxKey& sandbox, const EgressGrant& grant,
+                      const EgressGrant& operators);
   Result<> erase(const SandboxRecord& sandbox);  // With its lifecycle and snapshots.
   // Does nothing if the sandbox has been erased.
   Result<> put(const SandboxKey& sandbox, const lifecycle::Record& life);
@@ -159,9 +160,8 @@ class Store {
 
   Result<std::vector<MemberRecord>> members();
   Result<> put(const MemberRecord& member);
-  Result<> erase(const MemberRecord& member);  // With its events.
-  // Its named workspaces and its agents, but for the one that has the workspace `except`.
-  Result<std::int64_t> count_workspaces(const std::string& owner, const std::string& except);
+  Result<> erase(const MemberRecord& member);                       // With its events.
+  Result<std::int64_t> count_workspaces(const std::string& owner);  // Named ones, and agents.
 
   Result<std::vector<SecretRecord>> secrets();
   Result<> put(const SecretRecord& secret);

@@ -30,6 +30,13 @@ enum class Type : std::uint8_t {
   start_tree_job,
   heartbeat,
   measure,
+  open_gateway,
+  accept,
+  answer,
+  dial,
+  receive,
+  send,
+  hang_up,
 };
 
 // Rises with each request of a session. A reply carries its request's.

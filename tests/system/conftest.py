@@ -1,6 +1,6 @@
 """End-to-end tests: the built programs, on this kernel.
 
-    /usr/bin/python3 -m pytest tests/system [-m native | -m local | -m docker | -m workspace] [--full]
+    /usr/bin/python3 -m pytest tests/system [-m native|local|docker|workspace] [--full]
 
 BERTH_BUILD names the folder that holds bin/ and libexec/. A missing prerequisite skips a test, or
 fails it when CI=true.
@@ -34,12 +34,20 @@ def marked_providers(test):
     return [name for name in PROVIDERS if test.get_closest_marker(name)]
 
 
+def shared_by(path):
+    """The providers that run a test that names none."""
+    if path.parent.name == "network":
+        return ("native", "docker")
+    # Those faults strike the disk of BERTH_HOME, on which a container has nothing.
+    if path.parent.name == "faults":
+        return ("native", "local")
+    is_shared = path.parent.name == "contract" or path.is_relative_to(WORKSPACE_SUITE)
+    return PROVIDERS if is_shared else ()
+
+
 def pytest_generate_tests(metafunc):
     test = metafunc.definition
-    is_shared = test.path.parent.name == "contract" or test.path.is_relative_to(WORKSPACE_SUITE)
-    if is_shared and not marked_providers(test):
-        # Those faults strike the disk of BERTH_HOME, on which a container has nothing.
-        names = PROVIDERS[:2] if test.path.parent.name == "faults" else PROVIDERS
+    if (names := shared_by(test.path)) and not marked_providers(test):
         cases = [pytest.param(name, marks=getattr(pytest.mark, name)) for name in names]
         metafunc.parametrize("provider", cases)
 

@@ -27,7 +27,7 @@ Async<Result<>> status(Call& call) {
   co_return co_await call.reply(
       200, json::Object{{"version", version()},
                         {"pid", ::getpid()},
-{"owner", call.owner},
+                        {"owner", call.owner},
                         {"defaultProvider", policy.default_provider},
                         {"defaultImage", call.broker.images.usual_name(usual.capabilities)},
                         {"sandboxes", sandboxes.size()},
@@ -86,11 +86,11 @@ std::span<const Route> broker_routes() {
       Route{"GET", "/healthz", "", health, true},
       Route{"GET", "/v1/status", "", status},
       Route{"GET", "/v1/providers", "", list_providers},
-      Route{"POST", "/v1/doctor", "provider", doctor},
+      Route{"POST", "/v1/doctor", "provider", for_operator<doctor>},
       Route{"GET", "/v1/settings", "", show_settings},
-      Route{"PUT", "/v1/settings", "", replace_settings},
+      Route{"PUT", "/v1/settings", "", for_operator<replace_settings>},
       Route{"GET", "/v1/events", "after follow sandbox", stream_events},
-      Route{"GET", "/metrics", "", metrics},
+      Route{"GET", "/metrics", "", for_operator<metrics>},
   };
   return routes;
 }

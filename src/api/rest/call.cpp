@@ -4,20 +4,13 @@
 
 #include "base/encoding.hpp"
 #include "base/text.hpp"
-#include "image/digest.hpp"
+#include "crypto/key.hpp"
 
 namespace berth::api {
 namespace {
 
 constexpr std::size_t max_page_size = 1000;
 constexpr std::size_t max_idempotency_key = 255;
-
-std::string hex_digest(std::string_view bytes) {
-  image::Digester digester;
-  digester.add(bytes);
-  const std::string digest = digester.finish();
-  return digest.substr(digest.find(':') + 1);
-}
 
 // Base64 in its URL form, so that a cursor survives being pasted into a query.
 std::string swap_url_digits(std::string text, std::string_view from, std::string_view to) {
@@ -28,6 +21,13 @@ std::string swap_url_digits(std::string text, std::string_view from, std::string
 }
 
 }  // namespace
+
+Result<> Call::require_operator() const {
+  if (is_member) return fail(Errc::forbidden, "this is for the whole deployment; ask the operator");
+  if (owner == broker::operator_owner) return {};
+  return fail(Errc::invalid_request,
+              "this is for the whole deployment; leave out Berth-Owner (--owner)");
+}
 
 const std::string& Call::path_value(std::string_view name) const {
   return std::ranges::find(path, name, &Parameters::value_type::first)->second;
@@ -80,7 +80,7 @@ Result<broker::Idempotency> Call::idempotency(const json::Value& body) const {
     return fail(Errc::invalid_request, "an Idempotency-Key may be {} bytes at most",
                 max_idempotency_key);
   }
-  return broker::Idempotency{hex_digest(key), hex_digest(json::serialize(body))};
+  return broker::Idempotency{crypto::sha256_hex(key), crypto::sha256_hex(json::serialize(body))};
 }
 
 broker::ByteSource Call::body_source() {

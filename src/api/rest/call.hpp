@@ -22,11 +22,15 @@ struct Call {
   broker::Broker& broker;
   http::Exchange& exchange;
   std::string owner;
+  bool is_member = false;
   Parameters path;
   Parameters query;
 
   // Set by a route that runs a command, so that an error can say whether it started.
   std::optional<std::optional<bool>> command_started;
+
+  [[nodiscard]] broker::Caller caller() const { return {owner, is_member}; }
+  [[nodiscard]] Result<> require_operator() const;
 
   [[nodiscard]] const std::string& path_value(std::string_view name) const;
   [[nodiscard]] std::optional<std::string> query_value(std::string_view name) const;
@@ -87,6 +91,12 @@ struct Route {
   bool is_resumable = false;  // It only watches, so a broker that is stopping does not wait for it.
 };
 
+template <Async<Result<>> (*Handle)(Call&)>
+Async<Result<>> for_operator(Call& call) {
+  CO_TRY(call.require_operator());
+  co_return co_await Handle(call);
+}
+
 std::span<const Route> broker_routes();
 std::span<const Route> check_routes();
 std::span<const Route> sandbox_routes();
@@ -98,5 +108,8 @@ std::span<const Route> workspace_routes();
 std::span<const Route> version_routes();
 std::span<const Route> agent_routes();
 std::span<const Route> feed_routes();
+std::span<const Route> network_routes();
+std::span<const Route> secret_routes();
+std::span<const Route> token_routes();
 
 }  // namespace berth::api

@@ -72,7 +72,7 @@ Async<Result<>> exec(Call& call) {
   CO_TRY(co_await await_start(call, *task));
   const auto collected = CO_TRY(co_await collect(*task, limit));
 
-  json::Object result = view_of(collected.outcome, *sandbox);
+  json::Object result = view_of(collected.outcome, *sandbox, task->made_ms());
   add_stream(result, "stdout", collected.out);
   add_stream(result, "stderr", collected.err);
   result["id"] = task->id();

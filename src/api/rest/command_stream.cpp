@@ -38,7 +38,7 @@ Async<Result<>> follow(Session& session, const broker::Sandbox& sandbox,
   if (woken) started["wake"] = view_of(*woken);
   CO_TRY(co_await session.relay.tell("started", std::move(started)));
   const wire::Outcome outcome = CO_TRY(co_await session.relay.carry(*session.task));
-  co_return co_await session.relay.tell("exit", view_of(outcome, sandbox));
+  co_return co_await session.relay.tell("exit", view_of(outcome, sandbox, session.task->made_ms()));
 }
 
 Async<Result<>> run_command(Session& session, broker::Sandbox& sandbox,
@@ -67,8 +67,8 @@ Async<Result<>> run(Session& session, Handle& sandbox) {
   const auto request =
       CO_TRY(read_command(command_part != nullptr ? *command_part : nothing, "command."));
 
-  sandbox =
-      CO_TRY(co_await session.call.broker.sandboxes.create_ephemeral(session.call.owner, wanted));
+  sandbox = CO_TRY(
+      co_await session.call.broker.sandboxes.create_ephemeral(session.call.caller(), wanted));
   CO_TRY(co_await session.relay.tell("sandbox", {{"sandbox", view_of(*sandbox)}}));
   co_return co_await run_command(session, *sandbox, request);
 }

@@ -87,6 +87,20 @@ std::vector<std::string> Fields::list_of_bytes(std::string_view key) {
   return {};
 }
 
+std::vector<std::string> Fields::list_of_text(std::string_view key) {
+  std::vector<std::string> list;
+  const json::Value* found = value(key);
+  if (found == nullptr) return list;
+  if (const json::Array* array = found->if_array()) {
+    for (const json::Value& element : *array) {
+      if (element.is_string()) list.emplace_back(element.get_string());
+    }
+    if (list.size() == array->size()) return list;
+  }
+  reject(key, "a list of strings");
+  return {};
+}
+
 StringMap Fields::map_of_bytes(std::string_view key) {
   StringMap map;
   const json::Value* found = value(key);

@@ -25,6 +25,7 @@ class Fields {
   std::optional<std::int64_t> integer(std::string_view key);
   std::optional<std::int64_t> integer(std::string_view key, std::int64_t least, std::int64_t most);
   std::vector<std::string> list_of_bytes(std::string_view key);
+  std::vector<std::string> list_of_text(std::string_view key);  // It may be empty.
   StringMap map_of_bytes(std::string_view key);
   StringMap map_of_text(std::string_view key);
 

@@ -82,7 +82,8 @@ Async<Result<>> fork(Call& call) {
       .names = fields.list_of_bytes("names"),
       .count = static_cast<std::size_t>(fields.integer("count", 1, INT32_MAX).value_or(0)),
       .snapshot = fields.text("snapshot"),
-      .labels = fields.map_of_text("labels")};
+      .labels = fields.map_of_text("labels"),
+      .is_by_member = call.is_member};
   CO_TRY(fields.finish());
   const auto sandbox = CO_TRY(call.sandbox());
   const auto idempotency = CO_TRY(call.idempotency(json::Array{sandbox->record().id, body}));

@@ -1,17 +1,16 @@
 #include "api/rest/requests.hpp"
 
+#include <set>
+
 #include "base/signals.hpp"
 
 namespace berth::api {
 namespace {
 
-Result<std::optional<EgressMode>> read_egress(const json::Value& value) {
-  Fields fields(value, "egress.");
-  const auto mode = parse_egress_mode(fields.text("mode").value_or(""));
-  if (!mode) fields.reject("mode", "off, allow or open");
-  if (mode == EgressMode::allow) fields.value("allow");  // So that the mode is what gets refused.
-  TRY(fields.finish());
-  return mode;
+std::vector<std::string> read_secrets(Fields& fields) {
+  const std::vector<std::string> listed = fields.list_of_text("secrets");
+  const std::set<std::string> sorted(listed.begin(), listed.end());
+  return {sorted.begin(), sorted.end()};
 }
 
 std::optional<bool> read_writable_root(Fields& fields) {
@@ -41,6 +40,15 @@ Result<Settings> read_settings(const json::Value& value, const char* path) {
   return settings;
 }
 
+Result<EgressGrant> read_egress(const json::Value& value, const char* path) {
+  Fields fields(value, path);
+  const auto mode = parse_egress_mode(fields.text("mode").value_or(""));
+  if (!mode) fields.reject("mode", "off, allow or open");
+  std::vector<std::string> allow = fields.list_of_text("allow");
+  TRY(fields.finish());
+  return egress::normalise({*mode, std::move(allow)});
+}
+
 Result<SandboxRequest> read_sandbox_request(const json::Value& value) {
   Fields fields(value);
   SandboxRequest request{.name = fields.text("name"),
@@ -51,6 +59,7 @@ Result<SandboxRequest> read_sandbox_request(const json::Value& value) {
                          .working_directory = fields.text("workingDirectory"),
                          .env = fields.map_of_bytes("env"),
                          .labels = fields.map_of_text("labels"),
+                         .secrets = read_secrets(fields),
                          .workspace = fields.text("workspace"),
                          .workspace_mode = read_workspace_mode(fields),
                          .workspace_version = fields.integer("workspaceVersion"),
@@ -59,7 +68,8 @@ Result<SandboxRequest> read_sandbox_request(const json::Value& value) {
                          .idle_timeout_ms = fields.integer("idleTimeoutMs")};
   if (const auto* settings = fields.value("settings"))
     request.settings = TRY(read_settings(*settings, "settings."));
-  if (const auto* egress = fields.value("egress")) request.egress = {*TRY(read_egress(*egress))};
+  if (const auto* egress = fields.value("egress"))
+    request.egress = TRY(read_egress(*egress, "egress."));
   TRY(fields.finish());
   return request;
 }

@@ -8,6 +8,7 @@ namespace berth::api {
 
 // `path` is as for Fields.
 Result<Settings> read_settings(const json::Value& value, const char* path);
+Result<EgressGrant> read_egress(const json::Value& value, const char* path);
 Result<SandboxRequest> read_sandbox_request(const json::Value& value);
 
 // Finishes `fields`, so read any others of the same object first.

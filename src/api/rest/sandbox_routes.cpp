@@ -27,7 +27,7 @@ Async<Result<>> create(Call& call) {
   const SandboxRequest request = CO_TRY(read_sandbox_request(body));
   const auto idempotency = CO_TRY(call.idempotency(body));
   const auto obtained =
-      CO_TRY(co_await call.broker.sandboxes.get_or_create(call.owner, request, idempotency));
+      CO_TRY(co_await call.broker.sandboxes.get_or_create(call.caller(), request, idempotency));
   co_return co_await call.reply(obtained.is_new ? 201 : 200, view_of(*obtained.sandbox));
 }
 

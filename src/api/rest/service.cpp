@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "api/access.hpp"
+#include "api/preview/preview.hpp"
 #include "api/rest/call.hpp"
 #include "api/rest/problem.hpp"
 #include "api/rest/views.hpp"
@@ -15,9 +17,10 @@ namespace {
 const std::vector<Route>& all_routes() {
   static const auto all = [] {
     std::vector<Route> routes;
-    for (const auto group : {command_routes(), file_routes(), sandbox_routes(), lifecycle_routes(),
-                             feed_routes(), workspace_routes(), version_routes(), agent_routes(),
-                             image_routes(), broker_routes(), check_routes()}) {
+    for (const auto group :
+         {command_routes(), file_routes(), sandbox_routes(), lifecycle_routes(), feed_routes(),
+          workspace_routes(), version_routes(), agent_routes(), image_routes(), broker_routes(),
+          network_routes(), secret_routes(), token_routes(), check_routes()}) {
       routes.insert(routes.end(), group.begin(), group.end());
     }
     return routes;
@@ -78,24 +81,17 @@ Result<Parameters> parse_query(std::string query, const Route& route) {
   return parameters;
 }
 
-Result<std::string> authenticate(const http::Request& request, const std::string& token) {
-  constexpr std::string_view scheme = "Bearer ";
-  const auto header = http::find_header(request.headers, "Authorization").value_or("");
-  if (!equal_ignoring_case(header.substr(0, scheme.size()), scheme)) {
-    return fail(Errc::unauthorized,
-                "send the header `Authorization: Bearer $SANDBOX_BROKER_TOKEN`");
-  }
-  if (!equal_in_constant_time(token, trim(header.substr(scheme.size())))) {
-    return fail(Errc::unauthorized, "this broker has another token; check SANDBOX_BROKER_TOKEN");
-  }
-  return std::string(broker::operator_owner);
-}
-
 // A stranger learns nothing, not even which routes there are.
-Async<Result<>> dispatch(Call& call, const Lookup& lookup, const std::string& token) {
+Async<Result<>> dispatch(Call& call, const Lookup& lookup) {
+  broker::Context& context = call.broker.context;
   const http::Request& request = call.exchange.request();
-  if (lookup.route == nullptr || !lookup.route->is_public)
-    call.owner = CO_TRY(authenticate(request, token));
+  std::shared_ptr<void> attendance;
+  if (lookup.route == nullptr || !lookup.route->is_public) {
+    const broker::Caller caller = CO_TRY(authenticate(context, request));
+    call.owner = caller.owner;
+    call.is_member = caller.is_member;
+    attendance = CO_TRY(attend(context, call.owner, call.exchange));
+  }
   if (lookup.route == nullptr && lookup.other_methods.empty()) {
     co_return fail(Errc::not_found, "there is no such route; docs/openapi.yaml lists them");
   }
@@ -106,7 +102,6 @@ Async<Result<>> dispatch(Call& call, const Lookup& lookup, const std::string& to
   if (const auto mark = request.target.find('?'); mark != std::string::npos) {
     call.query = CO_TRY(parse_query(request.target.substr(mark + 1), *lookup.route));
   }
-  broker::Context& context = call.broker.context;
   if (context.is_draining)
     co_return fail(Errc::unavailable, "the broker is stopping; try again shortly");
   const int weight = lookup.route->is_resumable ? 0 : 1;
@@ -127,12 +122,35 @@ Async<> send_problem(http::Exchange& exchange, Errc code, json::Object problem,
   ignore(co_await exchange.respond(response, json::serialize(problem) + "\n"));
 }
 
-Async<> handle(broker::Broker& broker, const std::string& token, http::Exchange& exchange) {
+Async<> refuse(http::Exchange& exchange, Error error) {
+  co_await send_problem(exchange, error.code, problem_of(error), {});
+}
+
+std::optional<broker::Preview> preview_of(const broker::Broker& broker,
+                                          const http::Exchange& exchange) {
+  return preview_at(broker.context.preview_site,
+                    http::find_header(exchange.request().headers, "Host").value_or(""));
+}
+
+Async<> handle_preview(broker::Broker& broker, http::Exchange& exchange) {
+  const auto preview = preview_of(broker, exchange);
+  if (!preview)
+    co_return co_await refuse(
+        exchange, {Errc::not_found, "this is not a preview's host; `berth preview` prints one"});
+  const auto served = co_await serve_preview(broker, exchange, *preview);
+  if (!served && exchange.status() == 0) co_await refuse(exchange, served.error());
+  broker.context.metrics.add(broker::Metrics::Name::requests,
+                             {{"method", ""},
+                              {"route", "preview"},
+                              {"status", format("{}xx", std::min(exchange.status() / 100, 5))}});
+}
+
+Async<> handle(broker::Broker& broker, http::Exchange& exchange) {
   const auto began = Clock::now();
   const std::string_view target = exchange.request().target;
   const Lookup lookup = find_route(exchange.request().method, target.substr(0, target.find('?')));
   Call call{.broker = broker, .exchange = exchange, .path = lookup.parameters};
-  const auto handled = co_await dispatch(call, lookup, token);
+  const auto handled = co_await dispatch(call, lookup);
 
   if (!handled && exchange.status() == 0) {
     const Error& error = handled.error();
@@ -152,26 +170,35 @@ Async<> handle(broker::Broker& broker, const std::string& token, http::Exchange&
 
   // The route's pattern and not the target, whose query can hold anything.
   const bool is_ours = !handled && status_of(handled.error().code) == 500;
+  // A secret's name that is refused may be its value.
+  const bool is_named =
+      !call.owner.empty() && !call.path.empty() && (handled || call.path[0].first != "secret");
   const auto elapsed = std::chrono::duration_cast<Milliseconds>(Clock::now() - began);
-  log::info("request",
-            {{"method", lookup.route != nullptr ? lookup.route->method : ""},
-             {"route", lookup.route != nullptr ? lookup.route->path : ""},
-             {"name", call.owner.empty() || call.path.empty() ? "" : call.path[0].second},
-             {"status", exchange.status()},
-             {"code", handled ? "" : name_of(handled.error().code)},
-             {"ms", elapsed.count()}});
+  log::info("request", {{"method", lookup.route != nullptr ? lookup.route->method : ""},
+                        {"route", lookup.route != nullptr ? lookup.route->path : ""},
+                        {"owner", call.owner},
+                        {"name", is_named ? call.path[0].second : ""},
+                        {"status", exchange.status()},
+                        {"code", handled ? "" : name_of(handled.error().code)},
+                        {"ms", elapsed.count()}});
   if (is_ours) log::error("request_failed", {{"error", handled.error().message}});
 }
 
 }  // namespace
 
-http::Service make_rest_service(broker::Broker& broker, std::string token) {
-  return {.handle = [&broker, token = std::move(token)](
-                        http::Exchange& exchange) { return handle(broker, token, exchange); },
-          .refuse =
-              [](http::Exchange& exchange, const Error& error) {
-                return send_problem(exchange, error.code, problem_of(error), {});
-              }};
+http::Service make_service(broker::Broker& broker) {
+  return {.handle =
+              [&broker](http::Exchange& exchange) {
+                return preview_of(broker, exchange) ? handle_preview(broker, exchange)
+                                                    : handle(broker, exchange);
+              },
+          .refuse = refuse};
+}
+
+http::Service make_preview_service(broker::Broker& broker) {
+  return {
+      .handle = [&broker](http::Exchange& exchange) { return handle_preview(broker, exchange); },
+      .refuse = refuse};
 }
 
 std::vector<std::string> list_routes() {

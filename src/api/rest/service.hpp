@@ -8,8 +8,9 @@
 
 namespace berth::api {
 
-// The REST API. The caller sets the service's timeouts and limits.
-http::Service make_rest_service(broker::Broker& broker, std::string token);
+// The REST API, and previews under their own host names. The caller sets the timeouts and limits.
+http::Service make_service(broker::Broker& broker);
+http::Service make_preview_service(broker::Broker& broker);
 
 // "METHOD /path/{parameter}" for each route.
 std::vector<std::string> list_routes();

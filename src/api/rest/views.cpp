@@ -107,6 +107,7 @@ json::Object view_of(const broker::Sandbox& sandbox) {
   std::vector<std::string> notes = record.notes;
   for (std::string& note : sandbox.folders().unreported()) notes.push_back(std::move(note));
   if (const auto how = sandbox.restraint()) notes.push_back(explain(*how, record.name));
+  for (std::string& note : sandbox.network().notes()) notes.push_back(std::move(note));
 
   json::Object view{{"name", record.name},
                     {"id", record.id},
@@ -120,7 +121,8 @@ json::Object view_of(const broker::Sandbox& sandbox) {
                     {"envNames", std::move(env_names)},
                     {"labels", std::move(labels)},
                     {"settings", view_of(spec.settings)},
-                    {"egress", json::Object{{"mode", name_of(spec.egress.mode)}}},
+                    {"egress", view_of(spec.egress)},
+                    {"secrets", array_of(spec.secrets)},
                     {"notes", array_of(notes)},
                     {"createdAt", format_time(record.created_ms)}};
   if (const auto* binding = sandbox.folders().workspace()) {
@@ -135,7 +137,31 @@ json::Object view_of(const broker::Sandbox& sandbox) {
   return view;
 }
 
-json::Object view_of(const wire::Outcome& outcome, const broker::Sandbox& sandbox) {
+json::Object view_of(const EgressGrant& grant) {
+  json::Object view{{"mode", name_of(grant.mode)}};
+  if (grant.mode == EgressMode::allow || !grant.allow.empty())
+    view["allow"] = array_of(grant.allow);
+  return view;
+}
+
+json::Object view_of(const store::DecisionRecord& record, const broker::Sandbox& sandbox) {
+  const egress::Decision decision = broker::decision_of(record);
+  json::Object view{
+      {"host", record.host},
+      {"allowed", !decision.is_denial()},
+      {"verdict", record.verdict},
+      {"detail", to_utf8(decision.sentence(broker::Network::granting(sandbox.record())))},
+      {"count", record.count},
+      {"firstAt", format_time(record.first_ms)},
+      {"lastAt", format_time(record.last_ms)}};
+  if (record.port != 0) view["port"] = record.port;
+  if (!record.address.empty()) view["address"] = record.address;
+  if (const std::string rule = decision.missing_rule(); !rule.empty()) view["allowWith"] = rule;
+  return view;
+}
+
+json::Object view_of(const wire::Outcome& outcome, const broker::Sandbox& sandbox,
+                     std::optional<std::int64_t> began_ms) {
   using wire::Reason;
   constexpr std::array reasons{"exited",        "signalled", "timed_out",
                                "out_of_memory", "cancelled", "lost"};
@@ -152,6 +178,12 @@ json::Object view_of(const wire::Outcome& outcome, const broker::Sandbox& sandbo
   if (is_stopping && outcome.reason == Reason::cancelled) {
     view["stopReason"] = name_of(sandbox.lifecycle().record().stop_reason);
   }
+  if (!began_ms) return view;
+  json::Array denied;
+  for (const auto& denial : sandbox.network().denials(*began_ms, outcome.duration_ms)) {
+    denied.emplace_back(view_of(denial, sandbox));
+  }
+  if (!denied.empty()) view["egressDenied"] = std::move(denied);
   return view;
 }
 
@@ -161,7 +193,7 @@ json::Object view_of(const wire::CommandInfo& command, const broker::Sandbox& sa
       {"command", to_utf8(command.command)}, {"state", state_of(command)},
       {"terminal", command.terminal},        {"startedAt", format_time(command.started_ms)},
       {"outputBytes", command.output_bytes}};
-  if (command.outcome) view["outcome"] = view_of(*command.outcome, sandbox);
+  if (command.outcome) view["outcome"] = view_of(*command.outcome, sandbox, command.started_ms);
   return view;
 }
 

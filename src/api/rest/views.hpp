@@ -14,7 +14,11 @@ json::Object view_of(const Settings& settings);
 json::Object view_of(const broker::Woken& woken);
 json::Object view_of(const broker::Usage& usage);
 json::Object view_of(const store::SnapshotRecord& snapshot, const broker::Sandbox& sandbox);
-json::Object view_of(const wire::Outcome& outcome, const broker::Sandbox& sandbox);
+json::Object view_of(const EgressGrant& grant);
+json::Object view_of(const store::DecisionRecord& record, const broker::Sandbox& sandbox);
+// Given when the command began, it has the hosts that were denied while it ran.
+json::Object view_of(const wire::Outcome& outcome, const broker::Sandbox& sandbox,
+                     std::optional<std::int64_t> began_ms = {});
 json::Object view_of(const wire::CommandInfo& command, const broker::Sandbox& sandbox);
 json::Object view_of(const wire::FileInfo& file);
 json::Object view_of(const store::ImageRecord& image);

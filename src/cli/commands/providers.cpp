@@ -19,6 +19,7 @@ Row row_of(const json::Object& provider) {
           yes_or_no(flag_at(provider, "default")),
           yes_or_no(flag_at(provider, "available")),
           text_at(capabilities, "isolation"),
+          text_at(capabilities, "egressPath"),
           yes_or_no(flag_at(capabilities, "images")),
           text_at(capabilities, "savedState"),
           yes_or_no(flag_at(capabilities, "pause")),
@@ -31,6 +32,8 @@ Row row_of(const json::Object& provider) {
 std::string remarks_on(const json::Object& provider) {
   auto remarks = texts_at(provider, "notes");
   if (provider.contains("problem")) remarks.insert(remarks.begin(), text_at(provider, "problem"));
+  for (std::string& exposure : texts_at(object_at(provider, "capabilities"), "exposures"))
+    remarks.push_back(std::move(exposure));
   std::string text;
   for (const auto& remark : remarks) {
     text += printable(format("{}: {}", text_at(provider, "name"), remark)) + "\n";
@@ -50,8 +53,8 @@ Example:
   Async<Result<Exit>> run() override {
     auto broker = CO_TRY(Broker::find());
     const auto items = CO_TRY(co_await broker.list("/v1/providers"));
-    const Row headings{"NAME",  "DEFAULT", "AVAILABLE", "ISOLATION", "IMAGES",  "STATE",
-                       "PAUSE", "FORK",    "IDLE",      "CAP",       "SETTINGS"};
+    const Row headings{"NAME",  "DEFAULT", "AVAILABLE", "ISOLATION", "EGRESS", "IMAGES",
+                       "STATE", "PAUSE",   "FORK",      "IDLE",      "CAP",    "SETTINGS"};
     CO_TRY(print_listing(items, as_json_, {headings, row_of}));
     std::string remarks;
     for (const auto& provider : items) remarks += remarks_on(object_of(provider));

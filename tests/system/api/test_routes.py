@@ -1,6 +1,5 @@
-"""The real routes are the documented ones, and each needs the token."""
+"""The real routes are the documented ones. access/ has who may call each."""
 
-import re
 import subprocess
 
 import jsonschema
@@ -43,14 +42,8 @@ def test_the_harness_notices_an_undocumented_field():
         openapi.check_schema("Outcome", {**outcome, "surprise": 1})
 
 
-def test_every_route_but_health_needs_the_token(api, routes):
-    api.create(name="x")
-    anonymous = {"Authorization": None}
-    assert api.request("GET", "/healthz", headers=anonymous).json == {"status": "ok"}
-    for method, template in set(routes) - {("GET", "/healthz")}:
-        with refused("unauthorized"):
-            api.request(method, re.sub(r"{\w+}", "x", template), headers=anonymous)
-    assert api.names() == ["x"]
+def test_health_needs_no_token(api):
+    assert api.request("GET", "/healthz", headers={"Authorization": None}).json == {"status": "ok"}
 
 
 def test_only_the_exact_token_is_accepted(api):
@@ -60,15 +53,6 @@ def test_only_the_exact_token_is_accepted(api):
         with refused("unauthorized"):
             api.request("GET", "/v1/status", headers={"Authorization": wrong})
     api.request("GET", "/v1/status", headers={"Authorization": f"Bearer {token}"})
-
-
-def test_a_websocket_needs_the_token_too(api):
-    with api.websocket("/v1/run"):
-        pass
-    upgrade = {"Connection": "Upgrade", "Upgrade": "websocket", "Sec-WebSocket-Version": "13",
-               "Sec-WebSocket-Key": "A" * 22 + "==", "Authorization": None}
-    with refused("unauthorized"):
-        api.request("GET", "/v1/run", headers=upgrade)
 
 
 def test_unknown_paths_methods_and_parameters_are_problems(api):

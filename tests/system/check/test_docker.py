@@ -54,7 +54,7 @@ WEAKENINGS = {
     "sockets": (binding("../proxy.sock", "/var/run/docker.sock"), failures("sockets")),
     "network": (setting(NetworkMode="bridge"), failures("internet", "host", "neighbour")),
 }
-# The short form applies several at once, and each check still holds in one run and fails in another.
+# The short form applies several at once, and each check still holds once and fails once.
 GROUPS = ["capabilities root memory restart database", "privileges cpu neighbour-files network",
           "processes work sockets"]
 
@@ -75,7 +75,8 @@ def small_image(engine):
 @pytest.fixture
 def check_with(engine, private_berth):
     def run(*options, **provider):
-        config = {"sandbox_provider": "docker", "providers": {"docker": {"host": engine.url, **provider}}}
+        config = {"sandbox_provider": "docker",
+                  "providers": {"docker": {"host": engine.url, **provider}}}
         private_berth.home.mkdir(exist_ok=True)
         (private_berth.home / "berth.yaml").write_text(yaml.safe_dump(config))
         return check(private_berth, *options, wrapper=engine.in_its_network())
@@ -108,7 +109,8 @@ def test_each_weakening_fails_its_checks_and_no_other(engine, scratch, private_b
 
     with engine_proxy.tampering(engine, scratch / "proxy.sock", weaken) as url:
         report = check_with("--image", small_image, host=url)
-    assert not_held(report) == {name: verdict for _, broken in chosen for name, verdict in broken.items()}
+    assert not_held(report) == {name: verdict for _, broken in chosen
+                                for name, verdict in broken.items()}
 
 
 def test_dockers_own_networks_are_reported_as_exposures(private_berth, check_with, small_image,

@@ -1,37 +1,13 @@
 """images/base: its tools work offline in a hardened sandbox, with no options."""
 
-import io
-import json
 import struct
-import zipfile
 
 import pytest
 
 from support import base_image, needs
-from support.archives import file, tar
+from support.packages import WHEEL_NAME, npm_package, wheel
 
 PAGE = b"<body style='margin: 0; font: 90px sans-serif'>berth"
-
-
-def wheel():
-    members = {
-        "hello.py": "def main():\n    print('hello from pip')\n",
-        "hello-1.0.dist-info/METADATA": "Metadata-Version: 2.1\nName: hello\nVersion: 1.0\n",
-        "hello-1.0.dist-info/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n",
-        "hello-1.0.dist-info/entry_points.txt": "[console_scripts]\npip-hello = hello:main\n",
-        "hello-1.0.dist-info/RECORD": "",
-    }
-    packed = io.BytesIO()
-    with zipfile.ZipFile(packed, "w") as archive:
-        for name, content in members.items():
-            archive.writestr(name, content)
-    return packed.getvalue()
-
-
-def npm_package():
-    manifest = {"name": "hello", "version": "1.0.0", "bin": {"npm-hello": "index.js"}}
-    return tar([file("package/package.json", json.dumps(manifest).encode()),
-                file("package/index.js", b"#!/usr/bin/env node\nconsole.log('hello from npm')\n")])
 
 
 def takes_a_screenshot(sandbox):
@@ -47,7 +23,7 @@ def takes_a_screenshot(sandbox):
 
 
 def installs_with_pip(sandbox):
-    sandbox.write("hello-1.0-py3-none-any.whl", wheel())
+    sandbox.write(WHEEL_NAME, wheel())
     sandbox.run("pip install --no-index --find-links . hello")
     assert sandbox.run("command -v pip-hello; pip-hello").split("\n") == [
         "/work/.local/bin/pip-hello", "hello from pip"]
@@ -57,8 +33,8 @@ def installs_with_pip(sandbox):
 
 
 def installs_with_npm(sandbox):
-    sandbox.write("hello.tar", npm_package())
-    sandbox.run("npm install --offline ./hello.tar && npm install --offline -g ./hello.tar")
+    sandbox.write("hello.tgz", npm_package())
+    sandbox.run("npm install --offline ./hello.tgz && npm install --offline -g ./hello.tgz")
     assert sandbox.run("node_modules/.bin/npm-hello") == "hello from npm"
     assert sandbox.run("command -v npm-hello") == "/work/.local/bin/npm-hello"
 

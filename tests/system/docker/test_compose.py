@@ -1,4 +1,4 @@
-"""deploy/compose, built from the .deb and brought up on the tests' engine, which has no registry."""
+"""deploy/compose, built from the .deb and brought up on an engine that has no registry."""
 
 import hashlib
 import json
@@ -98,7 +98,8 @@ def test_the_stack_runs_sandboxes_and_keeps_the_broker_from_them(engine, compose
 
     berth("create", "kept")
     berth("exec", "kept", "--", "sh", "-c", "echo intact > /tmp/file")
-    compose.config_file.write_text(compose.config_file.read_text().replace("#providers", "providers"))
+    config = compose.config_file.read_text()
+    compose.config_file.write_text(config.replace("#providers", "providers"))
     compose("--profile", "sandbox", "up", "--detach", "--wait", "--force-recreate")
     assert berth("exec", "kept", "--", "cat", "/tmp/file") == "intact"
     berth("rm", "kept")

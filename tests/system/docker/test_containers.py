@@ -51,7 +51,7 @@ def test_identity_and_folders(sandbox):
     status = host.parse_status(sandbox.run("cat /proc/self/status"))
     assert [int(status[key][0], 16) for key in ("CapBnd", "NoNewPrivs", "Seccomp")] == [0, 1, 2]
     assert sandbox.run("cat /proc/1/comm") == "berth-guest"
-    sandbox.run("for folder in /tmp /work /workspace; do cp /bin/true $folder && $folder/true; done")
+    sandbox.run("for each in /tmp /work /workspace; do cp /bin/true $each && $each/true; done")
     assert not sandbox.succeeds("touch /var/tmp/file")
     sandbox.run(["python3", "-c", "import socket; socket.socket().bind(('127.0.0.1', 80))"])
 

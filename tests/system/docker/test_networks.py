@@ -56,7 +56,8 @@ def bridge_host(engine):
         server = stack.enter_context(subprocess.Popen(argv, stdout=subprocess.PIPE))
         stack.callback(server.kill)
         port = int(server.stdout.readline())
-        interface = subprocess.check_output(engine.in_its_network("ip", "-br", "-4", "a", "s", "docker0"))
+        interface = subprocess.check_output(
+            engine.in_its_network("ip", "-br", "-4", "a", "s", "docker0"))
         yield interface.decode().split()[2].partition("/")[0], port
 
 
@@ -76,7 +77,8 @@ def test_sandboxes_share_an_internal_network(make_network, start_broker, engine)
     assert is_greeted(client, networks_of(engine, server)["inside"]["IPAddress"], port)
 
 
-@pytest.mark.parametrize("name, reason", [("bridge", "is not internal"), ("host", "is not internal"),
+@pytest.mark.parametrize("name, reason", [("bridge", "is not internal"),
+                                          ("host", "is not internal"),
                                           ("absent", "does not exist")])
 def test_any_other_network_is_refused(start_broker, name, reason):
     with refused("unavailable", mentioning=f"'{name}' {reason}"):

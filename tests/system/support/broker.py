@@ -20,12 +20,12 @@ ALLOWED_GROWTH = 32 << 20
 
 class Broker:
     def __init__(self, home, config, berthd=programs.BERTHD, wrapper=(), env=None, pass_fds=(),
-                 engine=None):
+                 engine=None, tls=None):
         """`wrapper` is a command that ends by executing its arguments."""
         self.home = home
         self.engine = engine
         self.token = secrets.token_hex(16)
-        self.api = Client(None, self.token)
+        self.api = Client(None, self.token, tls=tls)
         self.process = None
         self._baseline = None
         self._log = home.with_suffix(".log")
@@ -132,6 +132,6 @@ def listening_address(process):
     """The URL that a starting berthd announces, and its host and port."""
     assert select.select([process.stdout], [], [], DEADLINE)[0], "berthd announced nothing"
     line = process.stdout.readline().decode()
-    match = re.fullmatch(r"listening on (http://(127\.0\.0\.1):(\d+))\n", line)
+    match = re.fullmatch(r"listening on (https?://(127\.0\.0\.1):(\d+))\n", line)
     assert match, f"berthd did not start: {line!r}"
     return match[1], (match[2], int(match[3]))

@@ -52,10 +52,12 @@ def _target(path, query):
 
 
 class Client:
-    def __init__(self, address, token):
+    def __init__(self, address, token, headers=None, tls=None):
         """`address` is a host and port, or the path of a Unix socket."""
         self.address = address
         self.token = token
+        self._headers = headers or {}
+        self._tls = tls
         self.sandbox_ids = set()
 
     def connect(self):
@@ -63,12 +65,14 @@ class Client:
         connection = socket.socket(family)
         connection.settimeout(SILENCE_TIMEOUT)
         connection.connect(self.address)
+        if self._tls:
+            return self._tls.wrap_socket(connection, server_hostname="localhost")
         return connection
 
     @contextlib.contextmanager
     def sent(self, method, path, query=None, body=None, headers=None):
         """Sends a request and leaves the reply unread. A header that is None is left out."""
-        headers = {"Authorization": f"Bearer {self.token}", **(headers or {})}
+        headers = {"Authorization": f"Bearer {self.token}", **self._headers, **(headers or {})}
         if isinstance(body, dict):
             body = json.dumps(body).encode()
             headers["Content-Type"] = "application/json"
@@ -130,6 +134,9 @@ class Client:
         return self.request("PUT", image_path(name), body=archive).json
 
     def remove_everything(self):
+        """This is the operator's client."""
+        for member in self.items("/v1/tokens"):
+            self.delete(f"/v1/tokens/{member['name']}")
         for each in self.items("/v1/sandboxes"):
             self.sandbox_ids.add(each["id"])
             # One made by /v1/run may be on its way out already.

@@ -10,6 +10,7 @@ BERTH = BUILD / "bin/berth"
 BERTHD = BUILD / "bin/berthd"
 GUEST = BUILD / "bin/berth-guest"
 LAUNCHER = BUILD / "libexec/berth/berth-launcher"
-ALL = (BERTH, BERTHD, GUEST, LAUNCHER)
+ALL = (BERTH, BERTHD, GUEST, LAUNCHER, LAUNCHER.with_name("berth-tls"),
+       LAUNCHER.with_name("berth-probe"))
 
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"

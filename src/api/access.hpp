@@ -1,0 +1,19 @@
+#pragma once
+
+#include "broker/context.hpp"
+#include "http/server.hpp"
+
+// Who is calling.
+namespace berth::api {
+
+// By the bearer token alone.
+Result<broker::Caller> identify(const broker::Context& context, const http::Request& request);
+
+// The same, and then the member whom the operator names in Berth-Owner.
+Result<broker::Caller> authenticate(const broker::Context& context, const http::Request& request);
+
+// While the result is held, replacing or revoking the owner's token ends the connection.
+Result<std::shared_ptr<void>> attend(broker::Context& context, const std::string& owner,
+                                     const http::Exchange& exchange);
+
+}  // namespace berth::api

@@ -1,0 +1,151 @@
+#include "api/preview/preview.hpp"
+
+#include <algorithm>
+
+#include "api/access.hpp"
+#include "base/text.hpp"
+#include "http/connection.hpp"
+
+namespace berth::api {
+namespace {
+
+constexpr std::string_view token_header = "Berth-Preview-Token";
+
+// Takes the items NAME=VALUE out of a list, and returns their values.
+std::vector<std::string> take_named(std::string& list, char separator, std::string_view name) {
+  const std::string start = format("{}=", name);
+  std::vector<std::string> taken;
+  std::vector<std::string> others;
+  for (const std::string_view item : split(list, separator)) {
+    if (equal_ignoring_case(trim(item).substr(0, start.size()), start)) {
+      taken.emplace_back(trim(item).substr(start.size()));
+    } else {
+      others.emplace_back(item);
+    }
+  }
+  if (!taken.empty()) list = trim(join(others, {&separator, 1}));
+  return taken;
+}
+
+// The sandbox sees none of them.
+struct Credentials {
+  std::vector<std::string> in_query;
+  std::vector<std::string> in_header;
+  std::vector<std::string> in_cookies;
+};
+
+Credentials take_credentials(const broker::Context& context, http::Request& request) {
+  Credentials found;
+  if (const auto mark = request.target.find('?'); mark != std::string::npos) {
+    std::string query = request.target.substr(mark + 1);
+    found.in_query = take_named(query, '&', preview_parameter);
+    if (!found.in_query.empty())
+      request.target = request.target.substr(0, mark) + (query.empty() ? "" : "?" + query);
+  }
+  if (const auto token = http::find_header(request.headers, token_header))
+    found.in_header.emplace_back(*token);
+  http::remove_header(request.headers, token_header);
+  for (auto& [name, value] : request.headers) {
+    if (!equal_ignoring_case(name, "Cookie")) continue;
+    for (std::string& token : take_named(value, ';', preview_parameter))
+      found.in_cookies.push_back(std::move(token));
+  }
+  if (http::find_header(request.headers, "Cookie") == "")
+    http::remove_header(request.headers, "Cookie");
+  if (identify(context, request)) http::remove_header(request.headers, "Authorization");
+  return found;
+}
+
+// The preview whose page made the request, if one did.
+std::optional<broker::Preview> initiator_of(const broker::PreviewSite& site,
+                                            const http::Request& request) {
+  const std::string_view origin = http::find_header(request.headers, "Origin").value_or("");
+  const auto mark = origin.find("://");
+  return mark != std::string_view::npos ? preview_at(site, origin.substr(mark + 3)) : std::nullopt;
+}
+
+bool is_navigation(const http::Request& request) {
+  return request.method == "GET" &&
+         http::find_header(request.headers, "Accept").value_or("").contains("text/html");
+}
+
+void localise(http::Response& response, std::uint16_t port, const std::string& origin) {
+  for (auto& [name, value] : response.headers) {
+    // Other sandboxes' previews are in the same domain.
+    if (equal_ignoring_case(name, "Set-Cookie")) take_named(value, ';', "Domain");
+    if (!equal_ignoring_case(name, "Location")) continue;
+    for (const char* host : {"localhost", "127.0.0.1"}) {
+      const std::string inner = format("http://{}:{}", host, port);
+      if (value == inner || value.starts_with(inner + "/")) value.replace(0, inner.size(), origin);
+    }
+  }
+}
+
+}  // namespace
+
+Async<Result<>> serve_preview(broker::Broker& broker, http::Exchange& exchange,
+                              const broker::Preview& preview) {
+  broker::Context& context = broker.context;
+  const broker::PreviewSite& site = context.preview_site;
+  http::Request request = exchange.request();
+  const Credentials credentials = take_credentials(context, request);
+  const auto sandbox = broker.sandboxes.with_id(preview.sandbox_id);
+  const auto opens = [&](const std::string& token) {
+    return sandbox && opens_preview(context, *sandbox, preview.port, token, unix_time_ms());
+  };
+  const auto from_query = std::ranges::find_if(credentials.in_query, opens);
+  const bool sets_cookie = from_query != credentials.in_query.end();
+  const auto initiator = initiator_of(site, request);
+  const bool is_own_page = initiator && initiator->sandbox_id == preview.sandbox_id;
+  if (!sets_cookie && std::ranges::none_of(credentials.in_header, opens)) {
+    if (std::ranges::none_of(credentials.in_cookies, opens)) {
+      co_return fail(Errc::unauthorized,
+                     "this preview needs a credential that has not expired; `berth preview NAME "
+                     "{}` prints a URL with one",
+                     preview.port);
+    }
+    if (http::find_header(request.headers, "Origin") && !is_own_page) {
+      co_return fail(Errc::forbidden,
+                     "another site's page may not use this preview's cookie; send the header {}",
+                     token_header);
+    }
+  }
+  if (!request.target.starts_with('/'))
+    co_return fail(Errc::invalid_request, "a preview's target must be a path");
+
+  const std::string origin = format("{}://{}", site.is_secure ? "https" : "http",
+                                    *http::find_header(request.headers, "Host"));
+  http::Headers added;
+  if (sets_cookie) {
+    added.emplace_back("Set-Cookie",
+                       format("{}={}; Path=/; HttpOnly; SameSite=Lax{}", preview_parameter,
+                              *from_query, site.is_secure ? "; Secure" : ""));
+  }
+  // So that the credential leaves the address bar, where the sandbox's scripts could read it.
+  if (sets_cookie && is_navigation(request)) {
+    added.emplace_back("Location", origin + request.target);
+    co_return co_await exchange.respond({303, std::move(added)});
+  }
+
+  const std::string inner = format("localhost:{}", preview.port);
+  http::set_header(request.headers, "Host", inner);
+  http::remove_header(request.headers, "X-Forwarded-Host");
+  if (is_own_page && initiator->port == preview.port)
+    http::set_header(request.headers, "Origin", "http://" + inner);
+
+  const auto attendance = CO_TRY(attend(context, sandbox->record().owner, exchange));
+  auto [stream, on_traffic] = CO_TRY(co_await sandbox->connect_to(preview.port));
+  http::Connection upstream(CO_TRY(async::socket_for(std::move(stream), std::move(on_traffic))),
+                            std::nullopt);
+  const auto forwarded =
+      co_await exchange.forward(upstream, std::move(request), [&](http::Response& response) {
+        localise(response, preview.port, origin);
+        response.headers.insert(response.headers.end(), added.begin(), added.end());
+      });
+  if (forwarded) co_return forwarded;
+  co_return fail(Errc::protocol_error,
+                 "the server on the sandbox's port {} gave no HTTP answer: {}", preview.port,
+                 forwarded.error().message);
+}
+
+}  // namespace berth::api

@@ -1,0 +1,73 @@
+#include <array>
+
+#include "api/rest/call.hpp"
+#include "api/rest/fields.hpp"
+#include "api/rest/views.hpp"
+#include "base/text.hpp"
+
+namespace berth::api {
+namespace {
+
+json::Object view_of(const store::SecretRecord& secret) {
+  json::Object view{{"name", secret.name},
+                    {"scope", secret.owner == broker::deployment_owner ? "deployment" : "owner"},
+                    {"hosts", array_of(secret.hosts)},
+                    {"updatedAt", format_time(secret.updated_ms)}};
+  if (!secret.header.empty()) view["header"] = secret.header;
+  if (!secret.username.empty()) view["username"] = secret.username;
+  return view;
+}
+
+Result<std::string> owner_in_scope(const Call& call) {
+  const std::string scope = call.query_value("scope").value_or("owner");
+  if (scope == "owner") return call.owner;
+  if (scope != "deployment") {
+    return fail(Errc::invalid_request, "'scope' must be owner or deployment, not {}", quote(scope));
+  }
+  TRY(call.require_operator());
+  return std::string(broker::deployment_owner);
+}
+
+Async<Result<>> list(Call& call) {
+  Page page = CO_TRY(Page::of(call));
+  for (const std::string& owner : {std::string(broker::deployment_owner), call.owner}) {
+    for (const store::SecretRecord& secret : call.broker.context.secrets.list(owner)) {
+      page.offer(format("{} {}", owner, secret.name), [&] { return view_of(secret); });
+    }
+  }
+  co_return co_await call.reply(200, page.finish());
+}
+
+Async<Result<>> set(Call& call) {
+  const std::string owner = CO_TRY(owner_in_scope(call));
+  const json::Value body = CO_TRY(co_await call.json_body());
+  Fields fields(body);
+  const std::string value = fields.bytes("value").value_or("");
+  const store::SecretRecord wanted{.owner = owner,
+                                   .name = call.path_value("secret"),
+                                   .hosts = fields.list_of_text("hosts"),
+                                   .header = fields.text("header").value_or(""),
+                                   .username = fields.text("username").value_or("")};
+  CO_TRY(fields.finish());
+  const auto secret = CO_TRY(co_await call.broker.context.secrets.set(wanted, value));
+  co_return co_await call.reply(200, view_of(secret));
+}
+
+Async<Result<>> remove(Call& call) {
+  const std::string owner = CO_TRY(owner_in_scope(call));
+  CO_TRY(co_await call.broker.context.secrets.remove(owner, call.path_value("secret")));
+  co_return co_await call.reply_empty();
+}
+
+}  // namespace
+
+std::span<const Route> secret_routes() {
+  static constexpr std::array routes{
+      Route{"GET", "/v1/secrets", "cursor limit", list},
+      Route{"PUT", "/v1/secrets/{secret}", "scope", set},
+      Route{"DELETE", "/v1/secrets/{secret}", "scope", remove},
+  };
+  return routes;
+}
+
+}  // namespace berth::api

@@ -1,0 +1,82 @@
+#include "base/log.hpp"
+#include "broker/broker.hpp"
+#include "workspace/agents.hpp"
+
+// What a member's terms mean for all that the member owns.
+namespace berth::broker {
+namespace {
+
+// With the sandboxes gone, only named workspaces and agents are left.
+Result<> remove_workspaces(workspace::Repository& repository, const std::string& owner) {
+  for (;;) {
+    const auto first = TRY(repository.catalog.workspaces({owner, ""}, 1));
+    if (first.empty() || first[0].key.owner != owner) return {};
+    const workspace::Key& key = first[0].key;
+    const bool is_agents =
+        std::ranges::count(workspace::agent_folders, workspace::kind_of(key)) > 0;
+    TRY(is_agents ? workspace::remove_agent(repository, owner, workspace::short_name(key))
+                  : workspace::remove(repository, key));
+  }
+}
+
+Async<Result<>> remove_sandboxes(Sandboxes& sandboxes, const std::string& owner) {
+  for (const auto& removed : co_await sandboxes.remove_all(sandboxes.list(owner), Removal::forced))
+    CO_TRY(removed);
+  co_return Result<>{};
+}
+
+}  // namespace
+
+Async<Result<>> Broker::change_member(const std::string& name, const MemberTerms& terms) {
+  CO_TRY(co_await context.members.change(name, terms));
+  co_return terms.egress_ceiling ? co_await apply_ceiling(name) : Result<>{};
+}
+
+Async<Result<>> Broker::apply_ceiling(const std::string& owner) {
+  const auto lower = [&](const Grants& present) { return under_ceiling(context, owner, present); };
+  Result<> outcome;
+  for (const Sandboxes::Handle& sandbox : sandboxes.list(owner)) {
+    if (auto changed = co_await sandbox->change_egress(lower); !changed)
+      outcome = std::move(changed);
+  }
+  co_return outcome;
+}
+
+Async<Result<>> Broker::revoke(std::string name) {
+  const auto turn = co_await revoking_.lock();
+  CO_TRY(co_await context.members.revoke(name));
+  // Removing the sandboxes ends most calls, and one that was under way may yet make another.
+  CO_TRY(co_await remove_sandboxes(sandboxes, name));
+  co_await context.members.await_calls(name);
+  CO_TRY(co_await remove_sandboxes(sandboxes, name));
+
+  CO_TRY(co_await async::offload(async::Lane::blocking,
+                                 [&] { return remove_workspaces(context.repository, name); }));
+  for (const Images::Image& image : images.list(name))
+    CO_TRY(co_await images.remove(name, image->name, image->provider));
+  for (const store::SecretRecord& secret : context.secrets.list(name))
+    CO_TRY(co_await context.secrets.remove(name, secret.name));
+  CO_TRY(co_await context.journal.flush());
+  co_return co_await context.members.erase(name);
+}
+
+Async<> Broker::finish_changes_to_members() {
+  for (const store::MemberRecord& member : context.members.list()) {
+    const auto finished = member.token_digest.empty() ? co_await revoke(member.name)
+                                                      : co_await apply_ceiling(member.name);
+    if (!finished)
+      log::error("member_not_settled",
+                 {{"member", member.name}, {"error", finished.error().message}});
+  }
+}
+
+Async<Result<>> check_room_for_workspace(Context& context, const workspace::Key& key) {
+  if (key.owner == operator_owner) co_return Result<>{};
+  const auto others =
+      CO_TRY(co_await context.with_store([&](store::Store& store) -> Result<std::int64_t> {
+        return TRY(store.catalog().workspace(key)) ? -1 : TRY(store.count_workspaces(key.owner));
+      }));
+  co_return context.members.check_quota(key.owner, &store::Quotas::workspaces, others + 1);
+}
+
+}  // namespace berth::broker

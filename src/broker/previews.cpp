@@ -1,0 +1,41 @@
+#include "broker/previews.hpp"
+
+#include "base/text.hpp"
+
+namespace berth::broker {
+
+std::optional<Preview> preview_at(const PreviewSite& site, std::string_view host) {
+  const auto dash = host.find('-');
+  const auto port = parse_number<std::uint16_t>(host.substr(0, dash));
+  const auto target = port ? egress::Target::parse(host, 0) : std::nullopt;
+  const auto dot = host.find('.');
+  if (!target || dot == std::string_view::npos || dot < dash ||
+      target->host.substr(dot) != "." + site.domain) {
+    return std::nullopt;
+  }
+  return Preview{target->host.substr(dash + 1, dot - dash - 1), *port};
+}
+
+std::string origin_of(const PreviewSite& site, const Preview& preview) {
+  const std::uint16_t usual_port = site.is_secure ? 443 : 80;
+  return format("{}://{}-{}.{}", site.is_secure ? "https" : "http", preview.port,
+                preview.sandbox_id,
+                egress::with_port(site.domain, site.port == usual_port ? 0 : site.port));
+}
+
+std::string sign_preview(const Context& context, const Sandbox& sandbox, std::uint16_t port,
+                         std::int64_t expires_ms) {
+  const auto member = context.members.find(sandbox.record().owner);
+  const std::string terms = format("preview\n{}\n{}\n{}\n{}", sandbox.record().id, port, expires_ms,
+                                   member ? member->token_digest : context.operator_token);
+  return format("{}-{}", expires_ms, context.secrets.key().sign(terms));
+}
+
+bool opens_preview(const Context& context, const Sandbox& sandbox, std::uint16_t port,
+                   std::string_view token, std::int64_t now_ms) {
+  const auto expires_ms = parse_number<std::int64_t>(token.substr(0, token.find('-')));
+  return expires_ms > now_ms &&
+         equal_in_constant_time(sign_preview(context, sandbox, port, *expires_ms), token);
+}
+
+}  // namespace berth::broker

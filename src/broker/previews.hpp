@@ -1,0 +1,24 @@
+#pragma once
+
+#include "broker/sandboxes.hpp"
+
+// A preview is one port of one sandbox, served under a host name of its own: PORT-ID.DOMAIN.
+namespace berth::broker {
+
+struct Preview {
+  std::string sandbox_id;
+  std::uint16_t port = 0;
+};
+
+// Nothing if the value of this Host header is not of that form, whatever its port.
+std::optional<Preview> preview_at(const PreviewSite& site, std::string_view host);
+
+std::string origin_of(const PreviewSite& site, const Preview& preview);
+
+// "EXPIRY-SIGNATURE". Nothing is stored. It is void once its owner's token has been replaced.
+std::string sign_preview(const Context& context, const Sandbox& sandbox, std::uint16_t port,
+                         std::int64_t expires_ms);
+bool opens_preview(const Context& context, const Sandbox& sandbox, std::uint16_t port,
+                   std::string_view token, std::int64_t now_ms);
+
+}  // namespace berth::broker

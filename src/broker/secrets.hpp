@@ -1,0 +1,65 @@
+#pragma once
+
+#include <map>
+
+#include "async/event.hpp"
+#include "crypto/authority.hpp"
+#include "crypto/key.hpp"
+#include "egress/credential.hpp"
+#include "egress/rule.hpp"
+#include "store/store.hpp"
+
+namespace berth::broker {
+
+// Owns the secrets that any sandbox may name. No member can be called this.
+inline constexpr std::string_view deployment_owner = "*";
+
+// Values come in through `set`, and go out only to sandboxes and to the hosts that they are bound
+// to.
+class Secrets {
+ public:
+  using Names = std::vector<std::string>;
+
+  Secrets(store::Store& store, crypto::Key key) : store_(store), key_(std::move(key)) {}
+
+  Async<Result<>> load(const store::Deployment& deployment);
+
+  // `secret` has yet to be sealed.
+  Async<Result<store::SecretRecord>> set(store::SecretRecord secret, std::string value);
+  Async<Result<>> remove(const std::string& owner, const std::string& name);
+  [[nodiscard]] std::vector<store::SecretRecord> list(const std::string& owner) const;
+
+  // These four are for a sandbox. Its owner's secrets come before the deployment's.
+  [[nodiscard]] Result<> check_usable(const std::string& owner, const Names& names) const;
+  [[nodiscard]] StringMap variables(const std::string& owner, const Names& names) const;
+  [[nodiscard]] bool any_is_bound(const std::string& owner, const Names& names) const;
+  [[nodiscard]] std::vector<egress::Credential> credentials(const std::string& owner,
+                                                            const Names& names,
+                                                            const egress::Target& target) const;
+
+  // Made on first use.
+  Async<Result<crypto::Authority*>> authority();
+
+  [[nodiscard]] const crypto::Key& key() const { return key_; }
+
+ private:
+  struct Secret {
+    store::SecretRecord record;
+    Result<std::string> value;
+    std::string placeholder;
+  };
+
+  void remember(const store::SecretRecord& record);
+  [[nodiscard]] const Secret* find(const std::string& owner, const std::string& name) const;
+  [[nodiscard]] std::vector<const Secret*> usable(const std::string& owner,
+                                                  const Names& names) const;
+
+  store::Store& store_;
+  crypto::Key key_;
+  std::string identity_;
+  std::map<std::pair<std::string, std::string>, Secret> by_name_;
+  std::optional<crypto::Authority> authority_;
+  async::Mutex changing_;
+};
+
+}  // namespace berth::broker
