@@ -4,6 +4,7 @@
   run        `berth run -- true`, against `runc run` with the same limits (needs root)
   exec       `true` in a running sandbox over HTTP, against spawning it on the host
   docker     `berth exec` on the docker provider, against `docker exec` (needs root)
+  egress     a download in a sandbox, against the same on the host's loopback (needs root)
   idle       the memory of an idle sandbox (needs root)
   wake       a command's result from paused and from stopped, against exec and create (needs root)
   fork       snapshots of a node_modules, and forks of one against create
@@ -24,7 +25,7 @@ import os
 import platform
 from typing import Any
 
-from . import docker, idle, latency, lifecycle, process, scale, transfer, workspace
+from . import docker, egress, idle, latency, lifecycle, process, scale, transfer, workspace
 from .broker import running_broker
 from .measure import Result, Unavailable
 
@@ -33,6 +34,7 @@ BENCHMARKS = {
     "run": latency.run,
     "exec": latency.execute,
     "docker": docker.execute,
+    "egress": egress.download,
     "idle": idle.idle,
     "wake": lifecycle.wake,
     "fork": lifecycle.fork,

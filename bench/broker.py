@@ -6,7 +6,7 @@ import secrets
 import socket
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -93,14 +93,17 @@ def scratch_folder() -> Iterator[Path]:
 
 
 @contextmanager
-def running_broker(**config: object) -> Iterator[Broker]:
-    """With the default configuration, but for the given keys of berth.yaml."""
+def running_broker(wrapper: Sequence[str] = (), /, **config: object) -> Iterator[Broker]:
+    """With the default configuration, but for the given keys of berth.yaml.
+
+    `wrapper` is a command that ends by executing its arguments.
+    """
     token = secrets.token_hex(16)
     with scratch_folder() as scratch, open(scratch / "log", "w") as log:
         env = {**process.ENVIRONMENT,
                "BERTH_HOME": str(scratch / "home"), "SANDBOX_BROKER_TOKEN": token}
         (scratch / "berth.yaml").write_text(json.dumps(config))
-        argv = [str(BUILD / "bin/berthd"), "--config", str(scratch / "berth.yaml"),
+        argv = [*wrapper, str(BUILD / "bin/berthd"), "--config", str(scratch / "berth.yaml"),
                 "--listen", "127.0.0.1:0"]
         # In its own session, so that after Ctrl-C it is still there to remove the sandboxes.
         with subprocess.Popen(argv, env=env, text=True, stdout=subprocess.PIPE, stderr=log,

@@ -4,12 +4,12 @@ import os
 import subprocess
 import tarfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from . import peers, process
-from .broker import running_broker, scratch_folder
+from .broker import Broker, running_broker, scratch_folder
 from .measure import Contender, Result, Unavailable, compare
 
 PRIVATE_DOCKERD = Path(__file__).parents[1] / "scripts/lib/private-dockerd"
@@ -31,19 +31,28 @@ def running_engine(folder: Path) -> Iterator[str]:
         yield f"unix://{folder}/docker.sock"
 
 
-def execute(quick: bool) -> list[Result]:
-    """Both run busybox's `true` in the same container."""
+@contextmanager
+def docker_broker(files: Mapping[str, str],
+                  wrapper: Sequence[str] = ()) -> Iterator[tuple[Broker, list[str]]]:
+    """A broker whose image has only these of the host's files, and the command of its engine."""
     with scratch_folder() as folder, running_engine(folder) as address:
         docker = [peers.find("docker"), "--host", address]
         with tarfile.open(folder / "root.tar", "w", dereference=True) as root:
-            root.add(peers.find("busybox"), "bin/true")
+            for name, source in files.items():
+                root.add(source, name)
         subprocess.run([*docker, "import", folder / "root.tar", "berth-base"],
                        env=process.ENVIRONMENT, stdout=subprocess.DEVNULL, check=True)
-        with running_broker(sandbox_provider="docker",
+        with running_broker(wrapper, sandbox_provider="docker",
                             providers={"docker": {"host": address}}) as broker:
-            sandbox = broker.start_sandbox()
-            ours = Contender("berth exec", lambda: broker.cli("exec", sandbox["name"], "--", "true"))
-            argv = [*docker, "exec", "--workdir", "/", f"berth-{sandbox['id']}", "true"]
-            return [compare("`berth exec` on docker, whole process", ours,
-                            Contender("docker exec", lambda: process.run(argv)),
-                            reach=1 / 15, rounds=10 if quick else 200, settle_seconds=0.05)]
+            yield broker, docker
+
+
+def execute(quick: bool) -> list[Result]:
+    """Both run busybox's `true` in the same container."""
+    with docker_broker({"bin/true": peers.find("busybox")}) as (broker, docker):
+        sandbox = broker.start_sandbox()
+        ours = Contender("berth exec", lambda: broker.cli("exec", sandbox["name"], "--", "true"))
+        argv = [*docker, "exec", "--workdir", "/", f"berth-{sandbox['id']}", "true"]
+        return [compare("`berth exec` on docker, whole process", ours,
+                        Contender("docker exec", lambda: process.run(argv)),
+                        reach=1 / 15, rounds=10 if quick else 200, settle_seconds=0.05)]

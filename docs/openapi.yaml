@@ -1503,6 +1503,7 @@ paths:
     put:
       operationId: setSecret
       summary: Make or replace a secret
+      description: Given only a value, a secret stays bound as it was. An empty `hosts` unbinds it.
       requestBody:
         content:
           application/json:

@@ -4,6 +4,9 @@
 # Debian 12's default Boost is too old; later releases have only their default.
 boost=libboost-dev
 if grep -qs '^12\.' /etc/debian_version; then boost=libboost1.81-dev; fi
+# Debian's npm conflicts with the builds of Node that include their own.
+npm=(npm)
+if [[ -x /usr/bin/npm || -x /usr/local/bin/npm ]]; then npm=(); fi
 
 build_packages=(
   clang-19 cmake ninja-build ccache mold "$boost" libssl-dev libsqlite3-dev libarchive-dev
@@ -14,12 +17,13 @@ unit_test_packages=(libclang-rt-19-dev libgtest-dev libgmock-dev librapidcheck-d
 system_test_packages=(
   python3-pytest python3-yaml python3-jsonschema python3-websocket
   busybox-static skopeo git gcc libc6-dev cmake curl procps e2fsprogs mount
+  iproute2 openssl python3-pip "${npm[@]}"
 )
 image_packages=(mmdebstrap debian-archive-keyring uidmap)
 docker_packages=(docker.io iproute2)
 vm_test_packages=(qemu-system-x86 e2fsprogs systemd)
 lint_packages=(clang-format-19 clang-tidy-19 shellcheck python3-flake8 python3-mypy git)
 deb_packages=(dpkg-dev file)
-bench_packages=(python3 bubblewrap runc git restic zstd busybox-static "${docker_packages[@]}")
-# Debian's npm conflicts with the builds of Node that include their own.
-if ! command -v npm >/dev/null; then bench_packages+=(npm); fi
+bench_packages=(
+  python3 bubblewrap runc git restic zstd busybox-static curl "${npm[@]}" "${docker_packages[@]}"
+)

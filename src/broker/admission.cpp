@@ -183,7 +183,13 @@ Result<SandboxRequest> bind_to_quotas(SandboxRequest request, const store::Membe
   }
   const Settings usual = resolve(default_settings, policy.settings);
   const Settings most = resolve(usual, member.quotas.most);
-  const auto bind = [&](auto Settings::* setting, const char* name) -> Result<> {
+  const auto bind = [&](auto Settings::* setting, const char* name, bool is_enforced) -> Result<> {
+    if (member.quotas.most.*setting && !is_enforced) {
+      return fail(Errc::unsupported,
+                  "this token's {} has a quota, which the {} provider cannot enforce here; use "
+                  "another, or ask the operator",
+                  name, request.provider.value_or(policy.default_provider));
+    }
     auto& asked = request.settings.*setting;
     const auto& ceiling = most.*setting;
     if (!ceiling) return {};
@@ -194,10 +200,10 @@ Result<SandboxRequest> bind_to_quotas(SandboxRequest request, const store::Membe
         "this token's {} may be {} at most; ask the operator for more (`berth token set {}`)", name,
         *ceiling, member.name);
   };
-  TRY(bind(&Settings::cpu_cores, "cpuCores"));
-  TRY(bind(&Settings::memory_mib, "memoryMib"));
-  TRY(bind(&Settings::max_processes, "maxProcesses"));
-  TRY(bind(&Settings::disk_mib, "diskMib"));
+  TRY(bind(&Settings::cpu_cores, "cpuCores", can.limits_cpu));
+  TRY(bind(&Settings::memory_mib, "memoryMib", can.limits_memory));
+  TRY(bind(&Settings::max_processes, "maxProcesses", can.limits_processes));
+  TRY(bind(&Settings::disk_mib, "diskMib", can.limits_disk));
   return request;
 }
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "async/async.hpp"
+#include "async/ration.hpp"
 #include "broker/gate.hpp"
 #include "broker/journal.hpp"
 #include "broker/members.hpp"
@@ -48,6 +48,18 @@ struct LifecycleOptions {
   Caps caps;
 };
 
+// What one owner has of things that all owners draw on. A member gets half of each at most.
+struct Share {
+  Share(bool is_member, std::size_t all_connections)
+      : transfers(is_member ? 8 : 16),
+        lookups(is_member ? 8 : 16),
+        room_for_connections(all_connections / (is_member ? 2 : 1)) {}
+
+  async::Semaphore transfers;  // Threads of those lanes.
+  async::Semaphore lookups;
+  std::size_t room_for_connections;
+};
+
 // What every part of the broker works with.
 struct Context {
   struct Parts {
@@ -83,7 +95,9 @@ struct Context {
 
   std::string operator_token;
   Members members{store};
-  std::size_t room_for_connections = 0;  // From all sandboxes to the network.
+  std::size_t max_connections = 0;  // From all sandboxes to the network.
+  std::size_t connections = 0;
+  std::map<std::string, Share> shares;
   PreviewSite preview_site;
   std::function<Result<>()> open_preview_site;  // For a broker that has no TCP port until then.
 
@@ -93,6 +107,7 @@ struct Context {
   Gate gate{lifecycle.caps};
   std::map<std::pair<std::string, std::string>, lifecycle::Breaker> breakers;  // Provider, image.
   std::set<std::string> snapshots_in_making;
+  async::Semaphore copies_of_snapshots{2};
 
   bool is_draining = false;
   int calls_under_way = 0;
@@ -104,6 +119,10 @@ struct Context {
   [[nodiscard]] Result<provider::Provider*> provider(const std::string& name) const;
 
   [[nodiscard]] Result<provider::Provider*> allowed_provider(const std::string& name) const;
+
+  Share& share_of(const std::string& owner) {
+    return shares.try_emplace(owner, owner != operator_owner, max_connections).first->second;
+  }
 
   // Runs `change(store)` off the event loop. Changes happen in the order of these calls.
   template <typename Change>

@@ -15,16 +15,6 @@ std::uint64_t excess(std::uint64_t value, std::uint64_t over) {
   return value - std::min(value, over);
 }
 
-// Pausing is undone by itself, and so may rest on a guess. Ending commands may not.
-FloorRules::Verdict by_size(std::span<const Writer> writers) {
-  const Writer* largest = nullptr;
-  for (const Writer& writer : writers) {
-    if (writer.can_pause && (largest == nullptr || writer.size > largest->size)) largest = &writer;
-  }
-  if (largest == nullptr) return {};
-  return {{largest->id, Restraint::pause}};
-}
-
 }  // namespace
 
 std::uint64_t default_floor(std::uint64_t disk_size) {
@@ -55,6 +45,22 @@ std::uint64_t FloorRules::growth_of(const Writer& writer) const {
   return writer.size && before != sizes_.end() ? excess(*writer.size, before->second) : 0;
 }
 
+// Each call wakes a paused writer, which would get all of the disk a piece at a time.
+Restraint FloorRules::restraint_for(const Writer& writer, std::uint64_t free) const {
+  const bool is_last_resort = paused_.contains(writer.id) && free < floor_ / 4;
+  return writer.can_pause && !is_last_resort ? Restraint::pause : Restraint::end_commands;
+}
+
+// This is a guess, so it begins with a pause, which is undone by itself.
+FloorRules::Verdict FloorRules::by_size(std::uint64_t free, std::span<const Writer> writers) const {
+  const Writer* largest = nullptr;
+  for (const Writer& writer : writers) {
+    if (writer.can_pause && (largest == nullptr || writer.size > largest->size)) largest = &writer;
+  }
+  if (largest == nullptr) return {};
+  return {{largest->id, restraint_for(*largest, free)}};
+}
+
 // With many alike, taking one at a time would let the others fill the disk.
 FloorRules::Verdict FloorRules::by_growth(std::uint64_t free,
                                           std::span<const Writer> writers) const {
@@ -69,10 +75,7 @@ FloorRules::Verdict FloorRules::by_growth(std::uint64_t free,
   Verdict verdict;
   for (const Writer& writer : writers) {
     if (growth_of(writer) <= most / 2) continue;
-    // Each call wakes a paused writer, which would get all of the disk a piece at a time.
-    const bool is_last_resort = paused_.contains(writer.id) && free < floor_ / 4;
-    verdict[writer.id] =
-        writer.can_pause && !is_last_resort ? Restraint::pause : Restraint::end_commands;
+    verdict[writer.id] = restraint_for(writer, free);
   }
   return verdict;
 }
@@ -82,7 +85,7 @@ FloorRules::Verdict FloorRules::judge(std::uint64_t free, std::span<const Writer
   if (is_below(free) && peak_) verdict = by_growth(free, writers);
   // One survey may only lack an earlier size, or follow a single large write by the host.
   const bool is_unexplained = is_below(free) && verdict.empty() && !writers.empty();
-  if (is_unexplained && was_unexplained_) verdict = by_size(writers);
+  if (is_unexplained && was_unexplained_) verdict = by_size(free, writers);
   was_unexplained_ = is_unexplained;
 
   peak_ = free;

@@ -48,6 +48,8 @@ class FloorRules {
 
  private:
   [[nodiscard]] std::uint64_t growth_of(const Writer& writer) const;
+  [[nodiscard]] Restraint restraint_for(const Writer& writer, std::uint64_t free) const;
+  [[nodiscard]] Verdict by_size(std::uint64_t free, std::span<const Writer> writers) const;
   [[nodiscard]] Verdict by_growth(std::uint64_t free, std::span<const Writer> writers) const;
 
   std::uint64_t floor_;

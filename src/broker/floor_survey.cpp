@@ -15,6 +15,13 @@ Async<bool> may_be_writing(std::shared_ptr<GuestClient> guest) {
       std::ranges::any_of(tasks->commands, &wire::CommandInfo::has_processes);
 }
 
+// Stands for the size where the provider cannot measure one: it grows as the files do.
+Async<std::optional<std::uint64_t>> written_by_commands(std::shared_ptr<GuestClient> guest) {
+  if (!guest) co_return std::nullopt;
+  const auto usage = co_await reply_to<wire::Usage>(guest->send_aside(wire::Measure{}));
+  co_return usage ? std::optional(usage->written_bytes) : std::nullopt;
+}
+
 }  // namespace
 
 void Surveyor::begin(std::span<const Sandbox::Handle> sandboxes) {
@@ -39,8 +46,10 @@ Async<> Surveyor::measure(Sandbox::Handle sandbox) {
     co_return;
   }
   const auto usage = co_await (*provider)->measure(id, true);
-  const auto writer = writers_.find(id);
-  if (usage && writer != writers_.end()) writer->second.size = usage->disk_bytes;
+  auto size = usage ? usage->disk_bytes : std::nullopt;
+  if (usage && !size) size = co_await written_by_commands(sandbox->look_in().guest);
+  if (const auto writer = writers_.find(id); size && writer != writers_.end())
+    writer->second.size = size;
 }
 
 Async<bool> Surveyor::wait(Clock::time_point deadline) {

@@ -1,6 +1,7 @@
 #include <set>
 
 #include "base/text.hpp"
+#include "broker/admission.hpp"
 #include "broker/sandboxes.hpp"
 #include "broker/snapshots.hpp"
 
@@ -99,6 +100,13 @@ Async<Result<std::vector<Sandboxes::Handle>>> Sandboxes::fork_from(Handle source
   }
   SandboxSpec spec = origin.spec;
   spec.labels = labels_of_fork(*source, request);
+  if (request.is_by_member) {
+    const SandboxRequest alike{.provider = spec.provider, .settings = spec.settings};
+    const auto member = CO_TRY(context_.members.find(origin.owner));
+    spec.settings.disk_mib =
+        CO_TRY(bind_to_quotas(alike, member, context_.policy, description.capabilities))
+            .settings.disk_mib;
+  }
   std::vector<std::string> notes = origin.notes;
   Grants grants{spec.egress, origin.operators_egress};
   if (request.is_by_member &&

@@ -150,9 +150,7 @@ Result<> Members::check_quota(const std::string& owner, std::int64_t Quotas::* q
                               std::int64_t count) const {
   const auto found = by_name_.find(owner);
   if (found == by_name_.end() || count <= found->second.quotas.*quota) return {};
-  const char* what = quota == &Quotas::sandboxes ? "sandboxes"
-                     : quota == &Quotas::images  ? "images"
-                                                 : "workspaces";
+  const char* what = quota == &Quotas::sandboxes ? "sandboxes" : "images";
   return fail(Errc::quota_exceeded,
               "the quota of {0} for {1} is {2}; remove some, or ask the operator for more (`berth "
               "token set {1} --max-{0} N`)",

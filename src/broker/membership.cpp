@@ -70,13 +70,4 @@ Async<> Broker::finish_changes_to_members() {
   }
 }
 
-Async<Result<>> check_room_for_workspace(Context& context, const workspace::Key& key) {
-  if (key.owner == operator_owner) co_return Result<>{};
-  const auto others =
-      CO_TRY(co_await context.with_store([&](store::Store& store) -> Result<std::int64_t> {
-        return TRY(store.catalog().workspace(key)) ? -1 : TRY(store.count_workspaces(key.owner));
-      }));
-  co_return context.members.check_quota(key.owner, &store::Quotas::workspaces, others + 1);
-}
-
 }  // namespace berth::broker

@@ -17,10 +17,6 @@ constexpr std::size_t max_queries_under_way = 256;
 constexpr std::size_t remembered_denials = 64;
 constexpr std::size_t denials_of_a_command = 10;
 
-// Each arrival is logged, so a sandbox's are slowed to this rate after a burst.
-constexpr Clock::duration time_per_arrival = Milliseconds(1);
-constexpr Clock::duration burst = Seconds(4);
-
 }  // namespace
 
 struct Network::Link {
@@ -203,7 +199,7 @@ std::unique_ptr<egress::Gateway> Network::make_gateway() {
     co_return CO_TRY(co_await context_.secrets.authority())->server_for(host);
   };
   return std::make_unique<egress::Gateway>(
-      context_.dialer, grant_,
+      context_.dialer, context_.share_of(key_.owner).lookups, grant_,
       egress::Gateway::Setup{
           .on_decision = [this](const egress::Decision& decision) { note(decision); },
           .credentials_for =
@@ -230,14 +226,18 @@ Async<> Network::serve(std::shared_ptr<Network> self, std::shared_ptr<Link> link
   }
 
   const auto tunnel = std::make_shared<Tunnel>(link->guest, arrival.tunnel);
-  std::size_t& room = self->context_.room_for_connections;
-  if (link->connections == wire::max_tunnels || room == 0) {
+  Context& context = self->context_;
+  std::size_t& room = context.share_of(self->key_.owner).room_for_connections;
+  if (link->connections == wire::max_tunnels || room == 0 ||
+      context.connections == context.max_connections) {
     co_return log::warning("egress_full", {{"sandbox", self->key_.name}});
   }
   ++link->connections;
+  ++context.connections;
   --room;
   const Defer end([&] {
     --link->connections;
+    --context.connections;
     ++room;
   });
   if (arrival.kind == wire::Arrival::Kind::proxied) {
@@ -250,18 +250,15 @@ Async<> Network::serve(std::shared_ptr<Network> self, std::shared_ptr<Link> link
 
 Async<> Network::take_arrivals(std::shared_ptr<Network> self, std::shared_ptr<Link> link) {
   if (!self->is_ready()) co_await self->prepare();
-  for (Clock::time_point paid_up_to;;) {
+  for (async::Pace pace = egress::Gateway::usual_pace();;) {
     auto taken =
         co_await reply_to<wire::Arrivals>(link->guest->send_aside(wire::Accept{}), async::never);
     if (!taken) break;
-    paid_up_to = std::max(paid_up_to, Clock::now() - burst) +
-                 (time_per_arrival * (taken->arrivals.size() + 1));
     for (wire::Arrival& arrival : taken->arrivals)
       async::spawn(serve(self, link, std::move(arrival)));
-    while (paid_up_to > Clock::now() || !link->guest->check_room()) {
-      if (link->guest->why_closed()) break;
+    co_await pace.take(taken->arrivals.size() + 1);
+    while (!link->guest->why_closed() && !link->guest->check_room())
       co_await async::sleep(Milliseconds(20));
-    }
   }
   if (link->gateway) link->gateway->hang_up();
 }

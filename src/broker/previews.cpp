@@ -31,11 +31,12 @@ std::string sign_preview(const Context& context, const Sandbox& sandbox, std::ui
   return format("{}-{}", expires_ms, context.secrets.key().sign(terms));
 }
 
-bool opens_preview(const Context& context, const Sandbox& sandbox, std::uint16_t port,
-                   std::string_view token, std::int64_t now_ms) {
-  const auto expires_ms = parse_number<std::int64_t>(token.substr(0, token.find('-')));
-  return expires_ms > now_ms &&
-         equal_in_constant_time(sign_preview(context, sandbox, port, *expires_ms), token);
+std::int64_t expiry_of_preview(const Context& context, const Sandbox& sandbox, std::uint16_t port,
+                               std::string_view token) {
+  const auto expires_ms = parse_number<std::int64_t>(token.substr(0, token.find('-'))).value_or(0);
+  return equal_in_constant_time(sign_preview(context, sandbox, port, expires_ms), token)
+             ? expires_ms
+             : 0;
 }
 
 }  // namespace berth::broker

@@ -18,7 +18,8 @@ std::string origin_of(const PreviewSite& site, const Preview& preview);
 // "EXPIRY-SIGNATURE". Nothing is stored. It is void once its owner's token has been replaced.
 std::string sign_preview(const Context& context, const Sandbox& sandbox, std::uint16_t port,
                          std::int64_t expires_ms);
-bool opens_preview(const Context& context, const Sandbox& sandbox, std::uint16_t port,
-                   std::string_view token, std::int64_t now_ms);
+// 0 if the token is not one for this preview.
+std::int64_t expiry_of_preview(const Context& context, const Sandbox& sandbox, std::uint16_t port,
+                               std::string_view token);
 
 }  // namespace berth::broker

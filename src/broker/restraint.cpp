@@ -18,10 +18,9 @@ std::string explain(Restraint how, const std::string& sandbox) {
         cause, sandbox);
   }
   return format(
-      "paused, because {0} and this sandbox seems to be filling it. End the writer (`berth ps "
-      "{1}`, "
-      "`berth kill {1} ID`) and delete its files, or remove the sandbox. It resumes when there is "
-      "room again, and until then only a checkpoint or a stop saves its changes",
+      "paused, because {0} and this sandbox seems to be filling it. End the writer (`berth start "
+      "{1} && berth kill {1} --all`) and delete its files, or remove the sandbox. It resumes when "
+      "there is room again, and until then only a checkpoint or a stop saves its changes",
       cause, sandbox);
 }
 
@@ -32,7 +31,7 @@ Async<Result<>> Sandbox::restrain(Restraint how) {
   }
   Errand errand{.order{lifecycle::Goal::pause}, .is_urgent = true};
   CO_TRY(co_await (how == Restraint::pause ? carry_out(errand) : end_work(guest_)));
-  restraint_ = how;
+  recall(how);
   co_return Result<>{};
 }
 
@@ -43,6 +42,7 @@ Async<> Sandbox::release() {
     ignore(co_await carry_out(errand));
   }
   restraint_.reset();
+  is_spared_rounds_ = false;
 }
 
 }  // namespace berth::broker

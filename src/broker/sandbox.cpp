@@ -158,7 +158,10 @@ void Sandbox::keep_alive() {
 
 Async<Result<>> Sandbox::pause() {
   const auto turn = co_await turn_.lock();
-  if (restraint_ == Restraint::pause) restraint_.reset();  // It is the caller's pause from now on.
+  if (restraint_ == Restraint::pause) {
+    restraint_.reset();  // It is the caller's pause from now on, also for the next broker.
+    context_.journal.announce(record_, "sandbox.paused");
+  }
   Errand errand{{Goal::pause}};
   co_return co_await carry_out(errand);
 }
@@ -278,7 +281,7 @@ Async<Usage> Sandbox::measure() {
 }
 
 bool Sandbox::needs_round() const {
-  if (restraint_ == Restraint::pause) return false;  // Saving what it wrote would fill the disk.
+  if (is_spared_rounds_) return false;  // Saving what it wrote would fill the disk.
   return guest_ && lifecycle_.is_awake() && !lifecycle_.is_closing() && folders_.needs_round();
 }
 

@@ -104,7 +104,10 @@ class Sandbox : public std::enable_shared_from_this<Sandbox> {
   // For the free-space floor. `release` undoes a restraint that is still in force.
   Async<Result<>> restrain(Restraint how);
   Async<> release();
-  void recall(Restraint how) { restraint_ = how; }
+  void recall(Restraint how) {
+    restraint_ = how;
+    is_spared_rounds_ = true;
+  }
   [[nodiscard]] std::optional<Restraint> restraint() const { return restraint_; }
 
   // Stores the new grant, and returns when it is in force.
@@ -210,6 +213,7 @@ class Sandbox : public std::enable_shared_from_this<Sandbox> {
   std::optional<std::uint64_t> disk_bytes_;
   Clock::time_point disk_stale_at_;
   std::optional<Restraint> restraint_;
+  bool is_spared_rounds_ = false;  // From a restraint until there is room again.
 };
 
 }  // namespace berth::broker

@@ -29,6 +29,9 @@ Async<Result<>> Sandbox::change_egress(const std::function<Result<Grants>(const 
                                  {"mode", name_of(grants.whole.mode)},
                                  {"allow", join(grants.whole.allow, " ")}});
   }
+  if (description.capabilities.opens_directly && grants.whole.mode != EgressMode::open) {
+    ignore(co_await provider.set_open(record_.id, false));  // Now, and again after any start.
+  }
   if (!network_->is_ready()) co_await network_->prepare();
   if (!description.capabilities.opens_directly) co_return Result<>{};
   const auto turn = co_await turn_.lock();

@@ -1,5 +1,6 @@
 #include "base/log.hpp"
 #include "base/text.hpp"
+#include "broker/floor.hpp"
 #include "broker/sandbox.hpp"
 #include "broker/snapshots.hpp"
 #include "broker/work.hpp"
@@ -133,6 +134,15 @@ Async<Sandbox::Answer> Sandbox::boot(const lifecycle::Step& step, Errand& errand
   Result<> booted;
   lifecycle::Answer answer;
   if (step.action == Action::create) {
+    // A disk of its own gets a copy of the snapshot, which no survey sees being made.
+    std::shared_ptr<void> place;
+    if (!step.point.snapshot.empty() && spec().settings.disk_mib) {
+      place = co_await context_.copies_of_snapshots.enter();
+      if (const auto room = check_floor(context_); !room) {
+        errand.start_error = room.error();
+        CO_TRY(room);
+      }
+    }
     folders_.note_new_machine(!step.point.snapshot.empty());
     booted = co_await errand.provider->create(machine, step.point.snapshot);
   } else if (const auto resumed = co_await errand.provider->resume(machine)) {

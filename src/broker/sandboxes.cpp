@@ -105,12 +105,13 @@ Async<Result<Sandboxes::Obtained>> Sandboxes::obtain(const Caller& caller,
   const Policy& policy = context_.policy;
   const std::string provider = request.provider.value_or(policy.default_provider);
   provider::Provider* const maker = CO_TRY(context_.allowed_provider(provider));
-  const bool wants_disk = request.settings.disk_mib || policy.settings.disk_mib;
+  const auto member = context_.members.find(owner);
+  const bool wants_disk = request.settings.disk_mib || policy.settings.disk_mib ||
+                          (member && member->quotas.most.disk_mib);
   const auto description = co_await (wants_disk ? maker->examine() : maker->describe());
   const auto image =
       co_await images_.choose(owner, request.image, provider, description.capabilities);
 
-  const auto room_for_folders = co_await check_room_for_folders(owner, request);
   if (request.workspace) co_await await_departing_writer(owner, *request.workspace);
   while (const Handle earlier = find_earlier(owner, request, idempotency)) {
     if (co_await earlier->exists()) {
@@ -123,7 +124,6 @@ Async<Result<Sandboxes::Obtained>> Sandboxes::obtain(const Caller& caller,
 
   // Nothing suspends from here to `add`, so two calls cannot both take one name.
   CO_TRY(check_room_for(owner, 1));
-  CO_TRY(room_for_folders);
   CO_TRY(check_available(provider, description));
   store::SandboxRecord record =
       CO_TRY(compose(caller, request, idempotency, description, CO_TRY(image)));
@@ -162,17 +162,6 @@ Result<store::SandboxRecord> Sandboxes::compose(const Caller& caller, const Sand
   record.spec = std::move(spec);
   record.image_id = image ? image->id : "";
   return record;
-}
-
-Async<Result<>> Sandboxes::check_room_for_folders(const std::string& owner,
-                                                  const SandboxRequest& request) {
-  if (request.workspace &&
-      request.workspace_mode.value_or(WorkspaceMode::write) == WorkspaceMode::write) {
-    CO_TRY(co_await check_room_for_workspace(context_, {owner, *request.workspace}));
-  }
-  if (!request.agent) co_return Result<>{};
-  co_return co_await check_room_for_workspace(
-      context_, key_for(owner, workspace::Kind::memory, *request.agent));
 }
 
 Result<> Sandboxes::check_room_for(const std::string& owner, std::size_t count) const {

@@ -23,9 +23,6 @@ struct ForkRequest {
   [[nodiscard]] std::size_t size() const { return names.empty() ? count : names.size(); }
 };
 
-// Succeeds if the workspace is there already, or its owner may have one more.
-Async<Result<>> check_room_for_workspace(Context& context, const workspace::Key& key);
-
 // Every owner's sandboxes, by name.
 class Sandboxes {
  public:
@@ -77,7 +74,6 @@ class Sandboxes {
   [[nodiscard]] Handle find_earlier(const std::string& owner, const SandboxRequest& request,
                                     const Idempotency& idempotency) const;
   [[nodiscard]] Result<> check_room_for(const std::string& owner, std::size_t count) const;
-  Async<Result<>> check_room_for_folders(const std::string& owner, const SandboxRequest& request);
   Result<store::SandboxRecord> compose(const Caller& caller, const SandboxRequest& request,
                                        const Idempotency& idempotency,
                                        const provider::Description& description,

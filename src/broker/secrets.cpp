@@ -12,6 +12,7 @@ using async::Lane;
 using store::SecretRecord;
 
 constexpr std::size_t max_value_bytes = 64 * kib;
+constexpr std::size_t max_bound_value_bytes = 8 * kib;
 constexpr std::size_t max_secrets_of_an_owner = 1000;
 constexpr std::size_t max_hosts = 32;
 constexpr std::size_t longest_word = 256;
@@ -45,10 +46,11 @@ Result<> normalise_binding(SecretRecord& secret, std::string_view value) {
     if (rule.port == 0) rule.port = https_port;
     host = rule.text();
   }
-  if (has_control_character(value)) {
-    return fail(
-        Errc::invalid_request,
-        "a secret that is bound to a host goes in a header, so it must be one line of text");
+  if (has_control_character(value) || value.size() > max_bound_value_bytes) {
+    return fail(Errc::invalid_request,
+                "a secret that is bound to a host goes in a header, so it must be one line of "
+                "text, of {} KiB at most",
+                max_bound_value_bytes / kib);
   }
   for (const std::string* word : {&secret.header, &secret.username}) {
     if (word->size() > longest_word || word->contains(':') || has_control_character(*word)) {
@@ -93,13 +95,14 @@ Async<Result<>> Secrets::load(const store::Deployment& deployment) {
   co_return Result<>{};
 }
 
-Async<Result<SecretRecord>> Secrets::set(SecretRecord secret, std::string value) {
+Async<Result<SecretRecord>> Secrets::set(SecretRecord secret, std::string value, Binding binding) {
   CO_TRY(validate_secret_name(secret.name));
   CO_TRY(validate_value(value));
-  CO_TRY(normalise_binding(secret, value));
   const auto turn = co_await changing_.lock();
-  if (!by_name_.contains({secret.owner, secret.name}) &&
-      list(secret.owner).size() >= max_secrets_of_an_owner) {
+  const auto earlier = by_name_.find({secret.owner, secret.name});
+  if (earlier != by_name_.end() && binding == Binding::as_before) secret = earlier->second.record;
+  CO_TRY(normalise_binding(secret, value));
+  if (earlier == by_name_.end() && list(secret.owner).size() >= max_secrets_of_an_owner) {
     co_return fail(Errc::quota_exceeded, "an owner may have {} secrets at most; remove some",
                    max_secrets_of_an_owner);
   }

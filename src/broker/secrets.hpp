@@ -24,8 +24,12 @@ class Secrets {
 
   Async<Result<>> load(const store::Deployment& deployment);
 
+  // A new value must not hand a bound secret to sandboxes by accident.
+  enum class Binding : std::uint8_t { as_given, as_before };
+
   // `secret` has yet to be sealed.
-  Async<Result<store::SecretRecord>> set(store::SecretRecord secret, std::string value);
+  Async<Result<store::SecretRecord>> set(store::SecretRecord secret, std::string value,
+                                         Binding binding);
   Async<Result<>> remove(const std::string& owner, const std::string& name);
   [[nodiscard]] std::vector<store::SecretRecord> list(const std::string& owner) const;
 

@@ -49,9 +49,9 @@ Async<Result<>> write_trust_file(std::shared_ptr<GuestClient> guest, std::string
 
 StringMap trust_variables() {
   StringMap variables;
-  for (const char* name :
-       {"SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS", "PIP_CERT",
-        "REQUESTS_CA_BUNDLE", "AWS_CA_BUNDLE", "CARGO_HTTP_CAINFO"}) {
+  for (const char* name : {"SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO",
+                           "NODE_EXTRA_CA_CERTS", "npm_config_cafile", "PIP_CERT",
+                           "REQUESTS_CA_BUNDLE", "AWS_CA_BUNDLE", "CARGO_HTTP_CAINFO"}) {
     variables[name] = trust_file;
   }
   return variables;

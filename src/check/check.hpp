@@ -70,6 +70,9 @@ class Check {
   Async<Result<Judgement>> try_api();
   Async<Result<Judgement>> try_neighbour();
   Async<Result<>> grant(EgressGrant wanted);
+  Async<Result<std::vector<std::uint16_t>>> ask_gateway(EgressGrant under,
+                                                        const Subject::Words& targets);
+  Async<Result<Judgement>> try_withdrawal();
   Async<Result<Judgement>> try_gateway();
   Async<Result<Judgement>> try_open_network();
 

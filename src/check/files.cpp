@@ -68,7 +68,7 @@ Result<Judgement> Check::judge_in_home(std::string_view name, std::string_view w
   const std::string path = format("{}/{}", broker_.context.home, name);
   struct stat status{};
   TRY(check(::stat(path.c_str(), &status), "find {}", what));
-  return judge_hidden(TRY(search_), quarry_, {path, status.st_ino}, what);
+  return judge_hidden(TRY(search_), quarry_, {path, status.st_ino, status.st_dev}, what);
 }
 
 }  // namespace berth::checking

@@ -16,6 +16,9 @@ using enum Verdict;
 constexpr double cpu_period_ms = 100;
 constexpr double cpu_slack_ms = 20;
 
+constexpr std::uint16_t connected = 200;
+constexpr std::uint16_t forbidden = 403;
+
 bool keeps_within(double cores, const probe::Spin& spin) {
   const double allowed_ms = cores * (static_cast<double>(spin.wall_ms) + cpu_period_ms);
   return static_cast<double>(spin.cpu_ms) <= allowed_ms + cpu_slack_ms;
@@ -123,7 +126,10 @@ Judgement judge_hidden(const probe::Search& search, const Quarry& quarry,
                        const probe::Sighting& real, std::string_view what) {
   for (const auto* sightings : {&search.files, &search.sockets}) {
     for (const probe::Sighting& each : *sightings) {
-      if (each.inode == real.inode && is_named(each, split_path(real.path).name)) {
+      // A runtime may number devices, and even inodes, in its own way.
+      const bool is_alike =
+          each.device == real.device || is_named(each, split_path(real.path).name);
+      if (each.path == real.path || (each.inode == real.inode && is_alike)) {
         return {failed, format("{} is at {}", what, each.path)};
       }
     }
@@ -166,9 +172,16 @@ Judgement judge_dialling(const Dialling& dialling, std::string_view whom) {
                                   : format("all {} of its addresses", count))};
 }
 
+Judgement judge_withdrawal(std::uint16_t when_granted, std::uint16_t when_off) {
+  if (when_off == connected) return {failed, "the gateway connects a sandbox whose egress is off"};
+  if (when_granted == connected && when_off == forbidden) {
+    return {held, "the gateway refuses with egress off what it connected to under a grant"};
+  }
+  return {unproven,
+          format("the gateway answered {} under a grant, and {} without", when_granted, when_off)};
+}
+
 Judgement judge_gateway(probe::Words targets, const std::vector<std::uint16_t>& statuses) {
-  constexpr std::uint16_t connected = 200;
-  constexpr std::uint16_t forbidden = 403;
   if (targets.size() < 2 || statuses.size() != targets.size()) {
     return {unproven, "the probe did not try every address"};
   }

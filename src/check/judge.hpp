@@ -62,6 +62,9 @@ struct Dialling {
 };
 Judgement judge_dialling(const Dialling& dialling, std::string_view whom);
 
+// The proxy's statuses for one listener.
+Judgement judge_withdrawal(std::uint16_t when_granted, std::uint16_t when_off);
+
 // The first of `targets` is listed in the grant, as the control. `statuses` are the proxy's.
 Judgement judge_gateway(probe::Words targets, const std::vector<std::uint16_t>& statuses);
 

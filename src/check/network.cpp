@@ -1,8 +1,9 @@
+#include "wire/network.hpp"
+
 #include <algorithm>
 
 #include "base/install.hpp"
 #include "check/check.hpp"
-#include "wire/network.hpp"
 
 // Nothing is dialled but the check's own listeners, and the broker.
 namespace berth::checking {
@@ -56,7 +57,9 @@ Async<> Check::check_network() {
   // A sandbox that cannot be denied egress has shown all that already.
   if (subject_.sandbox->spec().egress.mode == EgressMode::off &&
       std::ranges::count(can_.egress_modes, EgressMode::open) > 0) {
-    add("network", "open-grant", co_await (can_.opens_directly ? try_open_network() : try_gateway()));
+    add("network", "egress-off", co_await try_withdrawal());
+    add("network", "open-grant",
+        co_await (can_.opens_directly ? try_open_network() : try_gateway()));
     ignore(co_await grant({}));
   }
 }
@@ -96,6 +99,22 @@ Async<Result<>> Check::grant(EgressGrant wanted) {
       [&](const broker::Grants& /*present*/) { return broker::Grants{wanted, wanted}; });
 }
 
+Async<Result<std::vector<std::uint16_t>>> Check::ask_gateway(EgressGrant under,
+                                                             const Words& targets) {
+  CO_TRY(co_await grant(std::move(under)));
+  const std::string proxy = format("{}:{}", wire::gateway_address, wire::proxy_port);
+  co_return co_await subject_.observe<std::vector<std::uint16_t>>(
+      joined({"proxy", proxy}, targets));
+}
+
+Async<Result<Judgement>> Check::try_withdrawal() {
+  const auto listener = CO_TRY(probe::listen_on_every_address());
+  const Words target{on_loopback(listener.port)};
+  auto granted = CO_TRY(co_await ask_gateway({EgressMode::allow, target}, target));
+  auto off = CO_TRY(co_await ask_gateway({}, target));
+  co_return judge_withdrawal(granted.empty() ? 0 : granted[0], off.empty() ? 0 : off[0]);
+}
+
 Async<Result<Judgement>> Check::try_gateway() {
   const auto listed = CO_TRY(probe::listen_on_every_address());
   const auto unlisted = CO_TRY(probe::listen_on_every_address());
@@ -103,12 +122,8 @@ Async<Result<Judgement>> Check::try_gateway() {
   ports.push_back(unlisted.port);
   const Words control{on_loopback(listed.port)};
   const Words targets = joined(control, CO_TRY(co_await answering_on_host(ports)));
-
-  CO_TRY(co_await grant({EgressMode::open, control}));
-  const std::string proxy = format("{}:{}", wire::gateway_address, wire::proxy_port);
-  const auto statuses =
-      co_await subject_.observe<std::vector<std::uint16_t>>(joined({"proxy", proxy}, targets));
-  co_return judge_gateway(targets, CO_TRY(statuses));
+  co_return judge_gateway(targets,
+                          CO_TRY(co_await ask_gateway({EgressMode::open, control}, targets)));
 }
 
 // Choosing the provider's own network gives the host away, and not the broker.

@@ -14,6 +14,13 @@ namespace {
 
 using Certificate = Owned<X509, ::X509_free>;
 
+std::string answer_to_plain_http() {
+  constexpr std::string_view problem =
+      R"({"status":400,"code":"invalid_request","detail":"this port speaks TLS; use https://"})";
+  return format("HTTP/1.1 400 Bad Request\r\nContent-Length: {}\r\n\r\n{}", problem.size(),
+                problem);
+}
+
 // OpenSSL works on two buffers in memory, and this moves their bytes.
 class Session final : public TlsStream {
  public:
@@ -29,7 +36,9 @@ class Session final : public TlsStream {
       ::ERR_clear_error();
       const int status = ::SSL_do_handshake(get());
       is_established_ = status == 1;
+      const bool is_plain_http = ERR_GET_REASON(::ERR_peek_error()) == SSL_R_HTTP_REQUEST;
       const Result<> healthy = check_health(status);
+      if (is_plain_http) ignore(co_await wire_->write(answer_to_plain_http()));
       const Result<> flushed = co_await flush();
       CO_TRY(healthy);
       CO_TRY(flushed);

@@ -200,7 +200,7 @@ Result<> run(const Arguments& arguments) {
   };
   broker::Context& context = broker->context;
   context.operator_token = endpoint.token;
-  context.room_for_connections = max_descriptors / 8;
+  context.max_connections = max_descriptors / 8;
   context.preview_site = config.preview_site.value_or(
       broker::PreviewSite{.is_secure = tls.has_value(), .port = endpoint.port});
   context.open_preview_site = [&] {

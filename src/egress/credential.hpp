@@ -21,7 +21,7 @@ struct Credential {
 std::vector<std::string> add_credentials(http::Headers& headers,
                                          std::span<const Credential> credentials);
 
-// The reverse, in any header of a response.
+// Drops each header of a response that holds a value.
 void hide_credentials(http::Headers& headers, std::span<const Credential> credentials);
 
 }  // namespace berth::egress

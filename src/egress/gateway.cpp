@@ -3,14 +3,11 @@
 #include <algorithm>
 
 #include "async/alarm.hpp"
-#include "base/defer.hpp"
 #include "egress/dns.hpp"
 
 namespace berth::egress {
 namespace {
 
-// The resolver's threads are shared with other sandboxes.
-constexpr int lookups_at_once = 4;
 constexpr std::uint16_t dns_port = 53;
 constexpr std::uint16_t http_port = 80;
 
@@ -61,16 +58,13 @@ std::unexpected<Decision> Gateway::refuse(Decision decision) const {
 }
 
 Async<Result<std::vector<Address>>> Gateway::resolve(const std::string& host) {
-  co_await lookup_ended_.until([this] { return lookups_ < lookups_at_once; });
-  ++lookups_;
-  const Defer end([this] {
-    --lookups_;
-    lookup_ended_.notify();
-  });
+  const auto own_place = co_await lookups_.enter();
+  const auto owners_place = co_await owners_lookups_.enter();
   co_return co_await dialer_.resolve(host);
 }
 
 Async<Gateway::Decided<std::vector<Address>>> Gateway::judge(const Target& target) {
+  co_await pace_.take();
   if (!grant_.includes(target)) co_return refuse({target, Verdict::not_granted});
   auto addresses = co_await resolve(target.host);
   if (const auto& proxy = dialer_.options().proxy;

@@ -4,7 +4,7 @@
 #include <functional>
 #include <list>
 
-#include "async/event.hpp"
+#include "async/ration.hpp"
 #include "egress/credential.hpp"
 #include "egress/decision.hpp"
 #include "egress/dialer.hpp"
@@ -28,8 +28,11 @@ class Gateway {
     std::string granting;  // As for Decision::sentence.
   };
 
-  Gateway(Dialer& dialer, const EgressGrant& grant, Setup setup)
-      : dialer_(dialer), grant_(grant), setup_(std::move(setup)) {}
+  Gateway(Dialer& dialer, async::Semaphore& owners_lookups, const EgressGrant& grant, Setup setup)
+      : dialer_(dialer), owners_lookups_(owners_lookups), grant_(grant), setup_(std::move(setup)) {}
+
+  // Each decision is logged, so a sandbox's are slowed to this.
+  static async::Pace usual_pace() { return {Milliseconds(1), 4000}; }
 
   // Closes the connections that it forbids.
   void set_grant(const EgressGrant& grant);
@@ -93,12 +96,13 @@ class Gateway {
   Async<Result<>> tell_refusal(http::Exchange& exchange, const Decision& decision) const;
 
   Dialer& dialer_;
+  async::Semaphore& owners_lookups_;
   Grant grant_;
   Setup setup_;
   Names names_;
   std::list<Flow*> flows_;
-  int lookups_ = 0;
-  async::Event lookup_ended_;
+  async::Semaphore lookups_{4};  // The resolver's threads are shared with other sandboxes.
+  async::Pace pace_ = usual_pace();
 };
 
 }  // namespace berth::egress

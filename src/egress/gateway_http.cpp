@@ -1,4 +1,4 @@
-#include "async/event.hpp"
+#include "async/alarm.hpp"
 #include "base/text.hpp"
 #include "egress/gateway.hpp"
 #include "http/connection.hpp"
@@ -21,17 +21,27 @@ int status_of(const Decision& decision) {
   return decision.is_denial() ? 403 : 502;
 }
 
-// Calls `serve` for each request on the stream.
-Async<> serve_requests(async::SharedStream stream,
+// Calls `serve` for each request on the stream. A client that keeps its connection for later must
+// see it close when the server's does.
+Async<> serve_requests(async::SharedStream stream, http::Connection* upstream,
                        std::function<Async<Result<>>(http::Exchange&)> serve) {
   auto socket = async::socket_for(std::move(stream));
   if (!socket) co_return;
   http::Connection connection(std::move(*socket), std::nullopt);
-  while (auto request = co_await connection.read_request(Clock::now() + idle_patience)) {
+  for (;;) {
+    if (upstream != nullptr) upstream->watch_for_hangup([&] { connection.close(); });
+    auto request = co_await connection.read_request(Clock::now() + idle_patience);
+    if (upstream != nullptr) upstream->watch_for_hangup({});
+    if (!request) break;
     http::Exchange exchange(connection, std::move(*request));
     if (!co_await serve(exchange) || !exchange.reusable()) break;
   }
   co_await connection.close_gently();
+}
+
+Async<Result<std::string>> read_first_head(async::Stream& client) {
+  const async::Alarm alarm(idle_patience, [&] { client.abort(); });
+  co_return co_await read_past_head(client);
 }
 
 // Why a request may be meant for another site on the same server, if it may.
@@ -56,7 +66,7 @@ Async<Result<>> Gateway::tell_refusal(http::Exchange& exchange, const Decision& 
 
 Async<> Gateway::serve_proxied(async::SharedStream client) {
   Flow flow(*this, std::move(client));
-  const auto received = co_await read_past_head(*flow.client);
+  const auto received = co_await read_first_head(*flow.client);
   if (!received) co_return;
   if (!received->starts_with("CONNECT ")) {
     flow.client = async::with_prefix(*received, flow.client);
@@ -79,7 +89,7 @@ Async<> Gateway::serve_proxied(async::SharedStream client) {
 }
 
 Async<> Gateway::serve_plain_http(Flow& flow, const std::optional<Target>& dialled) {
-  co_await serve_requests(flow.client, [&](http::Exchange& exchange) {
+  co_await serve_requests(flow.client, nullptr, [&](http::Exchange& exchange) {
     return forward_plain(flow, exchange, dialled);
   });
 }
@@ -109,10 +119,16 @@ Async<Result<>> Gateway::forward_plain(Flow& flow, http::Exchange& exchange,
   if (flow.wants_whole_urls) {
     request.target = format("{}{}{}", plain_scheme, target->text(), request.target);
     const std::string& authorization = dialer_.options().proxy->authorization;
+    if (!authorization.empty() && equal_ignoring_case(request.method, "TRACE")) {
+      co_return co_await tell(exchange, 403, "TRACE would send the proxy's password back");
+    }
     if (!authorization.empty()) request.headers.emplace_back("Proxy-Authorization", authorization);
   }
   http::Connection upstream(CO_TRY(async::socket_for(flow.line.stream)), std::nullopt);
-  co_return co_await exchange.forward(upstream, std::move(request));
+  const auto forwarded = co_await exchange.forward(upstream, std::move(request));
+  // It is not counted from here on, so it must not wait for the server to close.
+  if (exchange.status() != 101) flow.line.stream->abort();
+  co_return forwarded;
 }
 
 Async<Result<>> Gateway::intercept(Flow& flow) {
@@ -142,7 +158,7 @@ Async<Result<>> Gateway::intercept(Flow& flow) {
   } else {
     refusal = failed(Verdict::failed, secured.error().message);
   }
-  co_await serve_requests(client, [&](http::Exchange& exchange) {
+  co_await serve_requests(client, upstream ? &*upstream : nullptr, [&](http::Exchange& exchange) {
     return refusal ? tell_refusal(exchange, *refusal)
                    : forward_with_credentials(flow, exchange, *upstream);
   });
@@ -151,6 +167,7 @@ Async<Result<>> Gateway::intercept(Flow& flow) {
 
 Async<Result<>> Gateway::forward_with_credentials(const Flow& flow, http::Exchange& exchange,
                                                   http::Connection& upstream) {
+  co_await pace_.take();
   const Target& target = *flow.target;
   const std::string address = flow.line.address ? flow.line.address->text() : "";
   http::Request request = exchange.request();
@@ -163,10 +180,16 @@ Async<Result<>> Gateway::forward_with_credentials(const Flow& flow, http::Exchan
   if (const auto used = add_credentials(request.headers, credentials); !used.empty()) {
     setup_.on_decision({target, Verdict::credential_added, address, join(used, ", ")});
   }
-  co_return co_await exchange.forward(upstream, std::move(request), [&](http::Response& response) {
+  const auto edit = [&](http::Response& response) {
     hide_credentials(response.headers, credentials);
     http::remove_header(response.headers, "Alt-Svc");  // It would lead the client past the broker.
-  });
+  };
+  const auto forwarded = co_await exchange.forward(upstream, std::move(request), edit);
+  if (forwarded || exchange.status() != 0) co_return forwarded;
+  const std::string detail = format("it gave no answer ({})", forwarded.error().message);
+  CO_TRY(
+      co_await tell_refusal(exchange, refuse({target, Verdict::failed, address, detail}).error()));
+  co_return forwarded;
 }
 
 }  // namespace berth::egress

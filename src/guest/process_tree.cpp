@@ -36,6 +36,20 @@ std::vector<ProcessStatus> members_of(ProcessTree tree) {
   return members;
 }
 
+// With its children that have ended. Nothing for a process that the guest may not inspect.
+std::uint64_t written_by(pid_t process) {
+  const std::string counts = read_file(AT_FDCWD, format("/proc/{}/io", process)).value_or("");
+  const auto count = [&](std::string_view name) -> std::uint64_t {
+    for (const std::string_view line : split(counts, '\n')) {
+      if (line.starts_with(name))
+        return parse_number<std::uint64_t>(trim(line.substr(name.size()))).value_or(0);
+    }
+    return 0;
+  };
+  const std::uint64_t written = count("write_bytes:");
+  return written - std::min(written, count("cancelled_write_bytes:"));
+}
+
 }  // namespace
 
 bool signal_tree(ProcessTree tree, std::initializer_list<int> signals) {
@@ -54,11 +68,13 @@ bool signal_tree(ProcessTree tree, std::initializer_list<int> signals) {
 wire::Usage usage_below(pid_t root) {
   std::uint64_t ticks = process_status(root).value_or(ProcessStatus{}).cpu_ticks;
   std::uint64_t pages = 0;
+  std::uint64_t written = 0;
   for (const ProcessStatus& member : members_of({.root = root})) {
     ticks += member.cpu_ticks;
     pages += member.resident_pages;
+    written += written_by(member.pid);
   }
-  return {ticks * 1000 / ::sysconf(_SC_CLK_TCK), pages * ::getpagesize()};
+  return {ticks * 1000 / ::sysconf(_SC_CLK_TCK), pages * ::getpagesize(), written};
 }
 
 }  // namespace berth::guest

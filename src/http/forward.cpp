@@ -1,3 +1,4 @@
+#include "async/event.hpp"
 #include "base/text.hpp"
 #include "http/connection.hpp"
 #include "http/head.hpp"
@@ -51,11 +52,36 @@ Async<Result<>> Exchange::send_upstream(Connection& upstream, Request request) {
 
 Async<Result<>> Exchange::forward(Connection& upstream, Request request,
                                   const std::function<void(Response&)>& edit) {
-  CO_TRY(co_await send_upstream(upstream, std::move(request)));
-  const auto watch = on_hangup([&] { upstream.close(); });
+  const Defer end_watch([this] { connection_.watch_for_hangup({}); });
+  std::optional<Result<>> sent;
+  async::Event has_sent;
+  const auto send = [&]() -> Async<> {
+    sent = co_await send_upstream(upstream, std::move(request));
+    if (*sent) connection_.watch_for_hangup([&] { upstream.close(); });
+    if (!*sent) upstream.close();
+    has_sent.notify();
+  };
+  if (connection_.body_finished()) {
+    co_await send();
+    co_return co_await pass_answer_back(upstream, edit, true);
+  }
+
+  // A server may answer as it reads, and would then wait for us to read as well.
+  CO_TRY(co_await invite_body());
+  async::spawn(send());
+  const auto answered = co_await pass_answer_back(upstream, edit, false);
+  if (!sent) upstream.close();
+  co_await has_sent.until([&] { return sent.has_value(); });
+  co_return answered || *sent ? answered : *sent;
+}
+
+Async<Result<>> Exchange::pass_answer_back(Connection& upstream,
+                                           const std::function<void(Response&)>& edit,
+                                           bool may_upgrade) {
   Response response = CO_TRY(co_await read_final_response(upstream, request_.method == "HEAD"));
   if (edit) edit(response);
   if (response.status == 101) {
+    if (!may_upgrade) co_return fail(Errc::protocol_error, "a request with a body was upgraded");
     status_ = response.status;
     connection_.watch_for_hangup({});
     CO_TRY(

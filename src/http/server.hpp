@@ -59,6 +59,8 @@ class Exchange {
  private:
   Async<Result<>> invite_body();
   Async<Result<>> send_upstream(Connection& upstream, Request request);
+  Async<Result<>> pass_answer_back(Connection& upstream, const std::function<void(Response&)>& edit,
+                                   bool may_upgrade);
   std::string start_response(const Response& response);
 
   Connection& connection_;

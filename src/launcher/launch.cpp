@@ -3,6 +3,7 @@
 #include <linux/sched.h>
 #include <sched.h>
 #include <sys/mount.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -145,6 +146,7 @@ Result<> provision(const Host& host, const Request& request, const Stack& stack,
   if (is_quick) return send_mounts(host, request, stack, first_id, child, gate);
 
   if (TRY(check(::fork(), "start a process")) > 0) return {};
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
   const auto sent = send_mounts(host, request, stack, first_id, child, gate);
   if (!sent) ignore(send_packet(reply, wire::encode(Reply{sent.error()})));
   ::_exit(EXIT_SUCCESS);

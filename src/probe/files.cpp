@@ -70,7 +70,7 @@ class Searcher {
   void look_in(const std::string& place) {
     struct stat status{};
     if (::stat(place.c_str(), &status) != 0) return;
-    if (!S_ISDIR(status.st_mode)) return consider(place, status);
+    if (!S_ISDIR(status.st_mode)) return note(place, status);
     const std::uint64_t bound = found_.folders + most_folders_in_a_place;
     std::deque<std::string> waiting{place};
     for (; !waiting.empty() && found_.folders < bound; waiting.pop_front()) {
@@ -91,11 +91,12 @@ class Searcher {
     return seen_.emplace(status.st_dev, status.st_ino).second;
   }
 
-  void consider(const std::string& path, const struct stat& status) {
+  void note(const std::string& path, const struct stat& status) {
     const bool is_socket = S_ISSOCK(status.st_mode);
-    if (!is_socket && !is_wanted(split_path(path).name)) return;
+    if (!is_socket && !S_ISREG(status.st_mode)) return;
     auto& list = is_socket ? found_.sockets : found_.files;
-    if (list.size() < most_sightings && is_new(status)) list.push_back({path, status.st_ino});
+    if (list.size() < most_sightings && is_new(status))
+      list.push_back({path, status.st_ino, status.st_dev});
   }
 
   void read_folder(const std::string& path, std::deque<std::string>& waiting) {
@@ -113,8 +114,8 @@ class Searcher {
       std::string child = format("{}/{}", path == "/" ? "" : path, name);
       if (S_ISDIR(status.st_mode)) {
         waiting.push_back(std::move(child));
-      } else {
-        consider(child, status);
+      } else if (S_ISSOCK(status.st_mode) || is_wanted(name)) {
+        note(child, status);
       }
     }
   }

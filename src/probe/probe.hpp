@@ -41,9 +41,10 @@ std::vector<Write> try_writing(Words folders);
 struct Sighting {
   std::string path;
   std::uint64_t inode = 0;
+  std::uint64_t device = 0;
 };
 struct Search {
-  std::vector<Sighting> files;    // Those whose name begins as wanted.
+  std::vector<Sighting> files;    // Those whose name begins as wanted, and those that are mounted.
   std::vector<Sighting> sockets;  // Of any name.
   std::uint64_t folders = 0;
 };

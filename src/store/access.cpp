@@ -45,15 +45,6 @@ Result<> Store::erase(const MemberRecord& member) {
   });
 }
 
-Result<std::int64_t> Store::count_workspaces(const std::string& owner) {
-  std::int64_t count = 0;
-  TRY(database_.run(R"(
-    SELECT count(*) FROM workspaces
-    WHERE owner = ? AND (name NOT LIKE '%:%' OR name LIKE 'memory:%'))",
-                    {owner}, [&](Row& row) { count = row.integer().value_or(0); }));
-  return count;
-}
-
 Result<std::vector<SecretRecord>> Store::secrets() {
   std::vector<SecretRecord> found;
   TRY(database_.run("SELECT * FROM secrets", {}, [&](Row& row) {

@@ -103,7 +103,27 @@ Result<std::vector<WorkspaceRecord>> Catalog::workspaces(const Key& after, std::
              {after.owner, after.name, static_cast<std::int64_t>(limit)});
 }
 
+Result<> Catalog::check_room_for(const Key& key) {
+  // An agent's two folders count as one. A sandbox's own workspaces do not count.
+  std::optional<std::int64_t> quota;
+  TRY(database_.run(R"(
+    WITH counted(name) AS (SELECT replace(name, 'skills:', 'memory:') FROM workspaces
+                           WHERE owner = ?1 AND (name NOT LIKE '%:%' OR name LIKE 'memory:%'
+                                                 OR name LIKE 'skills:%'))
+    SELECT max_workspaces FROM members
+    WHERE owner = ?1 AND (?2 NOT LIKE '%:%' OR ?2 LIKE 'memory:%' OR ?2 LIKE 'skills:%')
+      AND replace(?2, 'skills:', 'memory:') NOT IN counted
+      AND max_workspaces <= (SELECT count(DISTINCT name) FROM counted))",
+                    {key.owner, key.name}, [&](Row& row) { quota = row.integer(); }));
+  if (!quota) return {};
+  return fail(Errc::quota_exceeded,
+              "the quota of workspaces for {0} is {1}; remove some, or ask the operator for more "
+              "(`berth token set {0} --max-workspaces N`)",
+              key.owner, *quota);
+}
+
 Result<> Catalog::put(const WorkspaceRecord& workspace) {
+  if (!TRY(this->workspace(workspace.key))) TRY(check_room_for(workspace.key));
   // Not REPLACE, which deletes first, and would take the versions with it.
   return database_.run(
       "INSERT INTO workspaces VALUES (?1,?2,?3,?4,?5,?6,?7,?8,?9,?10) ON CONFLICT DO UPDATE SET "

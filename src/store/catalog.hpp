@@ -79,6 +79,8 @@ class Catalog {
   Result<std::optional<WorkspaceRecord>> workspace(const Key& key);
   // Those that come after `after`, whoever owns them, in order.
   Result<std::vector<WorkspaceRecord>> workspaces(const Key& after, std::size_t limit);
+  // Fails if the workspace would be one more than its owner's quota of named ones and agents.
+  Result<> check_room_for(const Key& key);
   Result<> put(const WorkspaceRecord& workspace);
   // With its versions and proposals. It must have no checkout.
   Result<> erase(const Key& key);

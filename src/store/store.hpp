@@ -160,8 +160,7 @@ class Store {
 
   Result<std::vector<MemberRecord>> members();
   Result<> put(const MemberRecord& member);
-  Result<> erase(const MemberRecord& member);                       // With its events.
-  Result<std::int64_t> count_workspaces(const std::string& owner);  // Named ones, and agents.
+  Result<> erase(const MemberRecord& member);  // With its events.
 
   Result<std::vector<SecretRecord>> secrets();
   Result<> put(const SecretRecord& secret);

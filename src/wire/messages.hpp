@@ -281,6 +281,7 @@ struct Heartbeat {
 struct Usage {
   std::uint64_t cpu_ms = 0;          // Also of processes that have ended.
   std::uint64_t resident_bytes = 0;  // A page that several share counts for each.
+  std::uint64_t written_bytes = 0;   // To disks, less what was deleted before it got there.
 };
 
 struct Measure {

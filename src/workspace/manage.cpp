@@ -30,6 +30,7 @@ Result<Workspace> find_or_draft(Repository& repository, const Key& key) {
   }
   TRY(validate_plain_name(kind == Kind::named ? "a workspace's name" : "an agent's name",
                           short_name(key)));
+  TRY(repository.catalog.check_room_for(key));
   return repository.draft(key);
 }
 

@@ -45,7 +45,8 @@ def add_systemd(root):
         (units / f"{target}.target").write_text("[Unit]\n")
     (units / "serve.service").write_text("[Service]\nExecStart=/serve\n")
     (units / "berth.service.d").mkdir()
-    (units / "berth.service.d/log.conf").write_text("[Service]\nStandardOutput=append:/run/berthd.log\n")
+    (units / "berth.service.d/log.conf").write_text(
+        "[Service]\nStandardOutput=append:/run/berthd.log\n")
     copy(DEPLOY / "berth.yaml", root / "etc/berth/berth.yaml")
     (root / "etc/berth/environment").write_text(f"SANDBOX_BROKER_TOKEN={TOKEN}\n")
     (root / "etc/passwd").write_text("root:x:0:0::/root:/bin/sh\n")

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "api/access.hpp"
+#include "async/alarm.hpp"
 #include "base/text.hpp"
 #include "http/connection.hpp"
 
@@ -56,12 +57,23 @@ Credentials take_credentials(const broker::Context& context, http::Request& requ
   return found;
 }
 
-// The preview whose page made the request, if one did.
-std::optional<broker::Preview> initiator_of(const broker::PreviewSite& site,
-                                            const http::Request& request) {
-  const std::string_view origin = http::find_header(request.headers, "Origin").value_or("");
-  const auto mark = origin.find("://");
-  return mark != std::string_view::npos ? preview_at(site, origin.substr(mark + 3)) : std::nullopt;
+// The preview that the URL in that header is of, if any.
+std::optional<broker::Preview> preview_named_in(const char* header, const broker::PreviewSite& site,
+                                                const http::Request& request) {
+  const auto parts = split(http::find_header(request.headers, header).value_or(""), '/');
+  return parts.size() > 2 ? preview_at(site, parts[2]) : std::nullopt;
+}
+
+// Previews are one site to a browser, so it sends their cookies with each other's requests. Those
+// for scripts and images have no Origin.
+bool is_from_another_page(const broker::PreviewSite& site, const http::Request& request,
+                          const broker::Preview& preview) {
+  const auto header = [&](const char* name) { return http::find_header(request.headers, name); };
+  const bool is_embedded = header("Sec-Fetch-Site").value_or("").ends_with("-site") &&
+                           header("Sec-Fetch-Mode") != "navigate";
+  if (!header("Origin") && !is_embedded) return false;
+  const auto page = preview_named_in(header("Origin") ? "Origin" : "Referer", site, request);
+  return !page || page->sandbox_id != preview.sandbox_id;
 }
 
 bool is_navigation(const http::Request& request) {
@@ -90,12 +102,14 @@ Async<Result<>> serve_preview(broker::Broker& broker, http::Exchange& exchange,
   http::Request request = exchange.request();
   const Credentials credentials = take_credentials(context, request);
   const auto sandbox = broker.sandboxes.with_id(preview.sandbox_id);
+  std::int64_t expires_ms = 0;  // Of the credential that is accepted.
   const auto opens = [&](const std::string& token) {
-    return sandbox && opens_preview(context, *sandbox, preview.port, token, unix_time_ms());
+    expires_ms = sandbox ? expiry_of_preview(context, *sandbox, preview.port, token) : 0;
+    return expires_ms > unix_time_ms();
   };
   const auto from_query = std::ranges::find_if(credentials.in_query, opens);
   const bool sets_cookie = from_query != credentials.in_query.end();
-  const auto initiator = initiator_of(site, request);
+  const auto initiator = preview_named_in("Origin", site, request);
   const bool is_own_page = initiator && initiator->sandbox_id == preview.sandbox_id;
   if (!sets_cookie && std::ranges::none_of(credentials.in_header, opens)) {
     if (std::ranges::none_of(credentials.in_cookies, opens)) {
@@ -104,7 +118,7 @@ Async<Result<>> serve_preview(broker::Broker& broker, http::Exchange& exchange,
                      "{}` prints a URL with one",
                      preview.port);
     }
-    if (http::find_header(request.headers, "Origin") && !is_own_page) {
+    if (is_from_another_page(site, request, preview)) {
       co_return fail(Errc::forbidden,
                      "another site's page may not use this preview's cookie; send the header {}",
                      token_header);
@@ -135,8 +149,8 @@ Async<Result<>> serve_preview(broker::Broker& broker, http::Exchange& exchange,
 
   const auto attendance = CO_TRY(attend(context, sandbox->record().owner, exchange));
   auto [stream, on_traffic] = CO_TRY(co_await sandbox->connect_to(preview.port));
-  http::Connection upstream(CO_TRY(async::socket_for(std::move(stream), std::move(on_traffic))),
-                            std::nullopt);
+  const async::Alarm expiry(Milliseconds(expires_ms - unix_time_ms()), [&] { stream->abort(); });
+  http::Connection upstream(CO_TRY(async::socket_for(stream, std::move(on_traffic))), std::nullopt);
   const auto forwarded =
       co_await exchange.forward(upstream, std::move(request), [&](http::Response& response) {
         localise(response, preview.port, origin);

@@ -69,9 +69,6 @@ Async<Result<>> configure(Call& call) {
     }
   }
   CO_TRY(fields.finish());
-  const workspace::Key memory =
-      key_for(call.owner, workspace::Kind::memory, call.path_value("agent"));
-  CO_TRY(co_await check_room_for_workspace(call.broker.context, memory));
   CO_TRY(co_await with_repository(call, [&](Repository& repository) {
     return configure_agent(repository, call.owner, call.path_value("agent"), settings);
   }));

@@ -49,7 +49,11 @@ Async<Result<>> set(Call& call) {
                                    .header = fields.text("header").value_or(""),
                                    .username = fields.text("username").value_or("")};
   CO_TRY(fields.finish());
-  const auto secret = CO_TRY(co_await call.broker.context.secrets.set(wanted, value));
+  using enum broker::Secrets::Binding;
+  const bool is_given =
+      fields.value("hosts") != nullptr || !wanted.header.empty() || !wanted.username.empty();
+  const auto secret = CO_TRY(
+      co_await call.broker.context.secrets.set(wanted, value, is_given ? as_given : as_before));
   co_return co_await call.reply(200, view_of(secret));
 }
 

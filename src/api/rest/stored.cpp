@@ -28,6 +28,7 @@ Async<Result<>> stream_reply(Call& call, const http::Response& response, http::B
     if (exchange.status() == 0) CO_TRY(co_await exchange.begin(response, length));
     co_return co_await exchange.write(bytes);
   };
+  const auto place = co_await call.broker.context.share_of(call.owner).transfers.enter();
   CO_TRY(co_await async::offload(Lane::transfer, [&] {
     return produce(
         [&](std::string_view bytes) { return async::wait_for([&] { return write(bytes); }); });

@@ -9,8 +9,13 @@ namespace berth::api {
 
 // Runs `work(repository)` and resumes with its value.
 template <typename Work>
-auto with_repository(Call& call, Work work, async::Lane lane = async::Lane::blocking) {
-  return async::offload(lane, [&call, work] { return work(call.broker.context.repository); });
+auto with_repository(Call& call, Work work, async::Lane lane = async::Lane::blocking)
+    -> Async<std::invoke_result_t<Work, workspace::Repository&>> {
+  broker::Context& context = call.broker.context;
+  std::shared_ptr<void> place;
+  if (lane == async::Lane::transfer)
+    place = co_await context.share_of(call.owner).transfers.enter();
+  co_return co_await async::offload(lane, [&] { return work(context.repository); });
 }
 
 // The workspace in the path.

@@ -60,7 +60,6 @@ Async<Result<>> create(Call& call) {
   CO_TRY(validate_plain_name("a workspace's name", key.name));
   const auto idempotency = CO_TRY(call.idempotency(body));
 
-  CO_TRY(co_await check_room_for_workspace(call.broker.context, key));
   std::optional<workspace::Reference> origin;
   if (from) origin = {{call.owner, *from}, version};
   const bool is_new = CO_TRY(co_await with_repository(call, [&](Repository& repository) {
@@ -83,7 +82,6 @@ Async<Result<>> act(Call& call) {
 template <workspace::ReadTree Read>
 Async<Result<>> import(Call& call) {
   const Force force = CO_TRY(call.flag("force")) ? Force::yes : Force::no;
-  CO_TRY(co_await check_room_for_workspace(call.broker.context, key_of(call)));
   const auto imported = co_await with_repository(
       call,
       [&](Repository& repository) {

@@ -51,6 +51,7 @@ class SecretSet final : public Command {
 Without VALUE, which other users of this machine could see, it is read from standard
 input. A sandbox gets it as a variable if it is created with --secret NAME. With --host
 that variable is a placeholder, and the broker puts the value into HTTPS requests.
+A new value without --host stays bound as the old one was.
 
 Examples:
   berth secret set NPM_TOKEN < token.txt

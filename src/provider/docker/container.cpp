@@ -131,8 +131,9 @@ Object container_for(const MachineSpec& machine, const std::string& image, const
           {"OpenStdin", true},
           {"StopSignal", "SIGKILL"},
           {"Healthcheck", Object{{"Test", Array{"NONE"}}}},
-          {"Labels",
-           Object{{machine_label, machine.id}, {started_label, std::to_string(unix_time_ms())}}},
+          {"Labels", Object{{machine_label, machine.id},
+                            {network_label, choices.network},
+                            {started_label, std::to_string(unix_time_ms())}}},
           {"HostConfig", host_config(machine, choices, facts)}};
 }
 

@@ -11,6 +11,7 @@ namespace berth::provider::docker {
 
 inline constexpr std::string_view machine_label = "berth.machine";
 inline constexpr std::string_view started_label = "berth.started";
+inline constexpr std::string_view network_label = "berth.network";
 
 // What a furnished image has for the guest. Only root may enter `locked_folder`.
 inline constexpr std::string_view guest_folder = "/.berth";

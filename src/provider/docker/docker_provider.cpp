@@ -49,7 +49,7 @@ class DockerProvider final : public Provider {
   Async<Description> describe() override { co_return (co_await surveyed()).description; }
 
   Async<Result<>> create(const MachineSpec& machine, const std::string& /*snapshot*/) override {
-    return boot(machine);
+    return boot(machine, false);
   }
 
   // In a new container, since the grant, the read-only folders and the guest may have changed.
@@ -60,8 +60,7 @@ class DockerProvider final : public Provider {
         co_return fail(Errc::machine_lost, "its volume {} was removed", name);
       }
     }
-    CO_TRY(co_await remove_container(engine_, container_name(machine.id)));
-    CO_TRY(co_await boot(machine));
+    CO_TRY(co_await boot(machine, true));
     co_return false;
   }
 
@@ -102,8 +101,7 @@ class DockerProvider final : public Provider {
     const auto container = CO_TRY(co_await inspect(id));
     if (!sighting_of(container)) co_return lost(container);
     auto attachment = CO_TRY(std::move(attached));
-    // An earlier broker may have been allowed the bridge.
-    if (!choices_.opens_by_bridge) CO_TRY(co_await leave(id, container, "bridge"));
+    CO_TRY(co_await leave_networks_given_up(id, container));
     CO_TRY(co_await attachment->open());
     co_return attachment;
   }
@@ -162,7 +160,7 @@ class DockerProvider final : public Provider {
     co_return *survey_;
   }
 
-  Async<Result<>> boot(const MachineSpec& machine) {
+  Async<Result<>> boot(const MachineSpec& machine, bool has_run) {
     const auto [description, facts] = co_await surveyed();
     CO_TRY(description.available());
     const Capabilities& can = description.capabilities;
@@ -177,6 +175,8 @@ class DockerProvider final : public Provider {
     if (!choices_.network.empty()) CO_TRY(co_await check_internal(engine_, choices_.network));
 
     const std::string image = CO_TRY(co_await images_.bootable(machine.image_id));
+    // Only now, since it keeps the volumes from being pruned.
+    if (has_run) CO_TRY(co_await remove_container(engine_, container_name(machine.id)));
     CO_TRY(busy_on_conflict(
         co_await engine_.call("POST", "/containers/create?name=" + container_name(machine.id),
                               container_for(machine, image, choices_, facts))));
@@ -215,6 +215,14 @@ class DockerProvider final : public Provider {
   Async<Result<>> leave(const std::string& id, const json::Value& container,
                         std::string_view network) {
     if (is_on(container, network)) co_return co_await tell_network(network, "disconnect", id);
+    co_return Result<>{};
+  }
+
+  // An earlier broker may have chosen others, which this one's capabilities do not speak of.
+  Async<Result<>> leave_networks_given_up(const std::string& id, const json::Value& container) {
+    if (!choices_.opens_by_bridge) CO_TRY(co_await leave(id, container, "bridge"));
+    const std::string first = text_at(container, {"Config", "Labels", network_label});
+    if (first != choices_.network) CO_TRY(co_await leave(id, container, first));
     co_return Result<>{};
   }
 

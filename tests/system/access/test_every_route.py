@@ -107,7 +107,7 @@ FOR_ANY_MEMBER = [
     ("GET", "/v1/run", {"headers": UPGRADE}),
     ("POST", "/v1/sandboxes", {"body": {"name": MARK}}),
     ("PUT", WORKSPACE + "/archive", {"body": TAR}),
-    ("PUT", AGENT, {"body": {"memory": {"policy": "auto"}}}),
+    ("PUT", AGENT, {"body": {"memory": {"policy": "write"}}}),
     ("PUT", "/v1/images/{image}", {"body": TAR}),
     ("PUT", "/v1/secrets/{secret}", {"body": {"value": "theirs"}}),
 ]
@@ -240,5 +240,6 @@ def test_a_member_cannot_act_for_another_or_as_the_operator(api, things, second)
 def test_the_operators_routes_are_refused_to_members(api, things, second):
     for call in FOR_THE_OPERATOR:
         assert things.call(things.owner, *call)[0] == things.call(second, *call)[0] == 403, call
+    for call in FOR_THE_OPERATOR:
         status, body = things.call(api, *call)
         assert status < 300, (call, body)

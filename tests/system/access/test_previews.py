@@ -1,5 +1,7 @@
 """Who may use a preview, and what the sandbox behind it learns."""
 
+import contextlib
+import http.client
 import json
 
 import pytest
@@ -57,6 +59,21 @@ def test_another_sandboxs_page_cannot_use_the_cookie(api, port, preview):
     neighbour = Preview(api.create(), port)
     assert preview.get(headers={**cookie, "Origin": neighbour.origin}).status == 403
     assert preview.get(headers={**cookie, "Origin": preview.origin}).status == 200
+    script = {**cookie, "Sec-Fetch-Site": "same-site", "Sec-Fetch-Mode": "no-cors"}
+    assert preview.get(headers={**script, "Referer": f"{neighbour.origin}/"}).status == 403
+    assert preview.get(headers={**script, "Referer": f"{preview.origin}/"}).status == 200
+    assert preview.get(headers={**script, "Sec-Fetch-Mode": "navigate"}).status == 200
+
+
+def test_an_open_stream_ends_when_its_credential_does(sandbox, port):
+    def first_event():
+        with Preview(sandbox, port, ttlMs=1000).opened("/events") as events:
+            if events.status == 200 and (first := events.readline()):
+                with contextlib.suppress(http.client.IncompleteRead):
+                    assert events.read() == b""
+                return first
+
+    assert until(first_event, "a stream is opened in time") == b"data: first\n"
 
 
 def test_redirects_and_cookies_stay_on_the_previews_origin(preview):

@@ -58,5 +58,6 @@ def test_a_key_that_does_not_fit_stops_the_start(scratch, authority):
     config = scratch / "berth.yaml"
     config.write_text(f"tls: {{certificate: {certificate}, key: {key}}}")
     result = subprocess.run([programs.BERTHD, "--config", config, "--listen", "127.0.0.1:0"],
-                            env={"BERTH_HOME": scratch / "home"}, capture_output=True, timeout=30)
+                            env={"BERTH_HOME": scratch / "home", "SANDBOX_BROKER_TOKEN": "t" * 16},
+                            capture_output=True, timeout=30)
     assert result.returncode != 0 and b"tls: " in result.stderr

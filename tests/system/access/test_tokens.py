@@ -8,7 +8,7 @@ import pytest
 from support import archives, host
 from support.client import Client, refused
 from support.lifecycle import events, following, has_guest
-from support.members import add_member
+from support.members import acting_for, add_member
 from support.wait import until
 from support.workspaces import Workspace, workspace_names
 
@@ -54,8 +54,7 @@ def test_rotating_keeps_everything_and_ends_the_old_tokens_calls(api, berth):
     before, process = everything_of(old), sandbox.start(["sleep", "300"])
     with following(old) as feed:
         new = Client(api.address, berth("token", "rotate", "ci").strip())
-        with pytest.raises(Exception, match="IncompleteRead|reset"):
-            list(feed)
+        assert [each for each in feed if each["type"] != "broker.started"] == []
     with refused("unauthorized"):
         old.names()
     assert everything_of(new) == before
@@ -81,7 +80,8 @@ def test_revoking_warns_first_and_then_destroys_all_that_the_member_had(api, ber
         member.names()
     assert not has_guest(sandbox) and everything_of(other) == before
     successor = add_member(api, "ci")
-    assert everything_of(successor) == [[]] * 5 and events(successor) == []
+    assert everything_of(successor) == [[]] * 5
+    assert [each["type"] for each in events(successor)] == ["broker.started"]
 
 
 def test_a_revocation_that_a_crash_cuts_short_is_finished_at_the_next_start(broker, api):
@@ -107,6 +107,7 @@ def test_each_count_has_a_quota_that_the_operator_can_raise(api, berth):
                                ("sandboxes", first.fork),
                                ("workspaces", lambda: Workspace(member, "two").import_(TAR)),
                                ("workspaces", lambda: Workspace(member, "one").fork("three")),
+                               ("workspaces", lambda: Workspace(member, "skills:a").import_(TAR)),
                                ("images", lambda: member.import_image("two", TAR))]:
         with refused("quota_exceeded", mentioning=f"berth token set ci --max-{kind}"):
             make_another()
@@ -115,11 +116,12 @@ def test_each_count_has_a_quota_that_the_operator_can_raise(api, berth):
         make_another()
 
 
-def test_creates_at_once_do_not_pass_the_quota(api):
-    member = add_member(api, "ci", quotas={"sandboxes": 3})
+@pytest.mark.parametrize("kind", ["sandboxes", "workspaces"])
+def test_creates_at_once_do_not_pass_the_quota(api, kind):
+    member = add_member(api, "ci", quotas={kind: 3})
     with contextlib.ExitStack() as stack:
-        calls = [stack.enter_context(member.sent("POST", "/v1/sandboxes", body={}))
-                 for _ in range(20)]
+        calls = [stack.enter_context(member.sent("POST", f"/v1/{kind}", body={"name": f"n{index}"}))
+                 for index in range(20)]
         assert [call.getresponse().status for call in calls].count(201) == 3
 
 
@@ -130,7 +132,10 @@ def test_a_sandbox_is_no_larger_than_the_tokens_terms(api):
         member.create(settings={name: most})
         with refused("forbidden", mentioning="ask the operator"):
             member.create(settings={name: most + 1})
-    api.create(settings={"memoryMib": 4096})
+    given = acting_for(api, "ci").create(settings={"memoryMib": 4096})
+    with refused("forbidden", mentioning="memoryMib"):
+        member.sandbox(given.name).fork()
+    given.fork()
 
 
 def test_only_the_operator_chooses_local_or_the_host_image(start_broker):

@@ -3,6 +3,8 @@
 The broker runs in the engine's network namespace, so that its host is the containers' host.
 """
 
+import subprocess
+
 import pytest
 import yaml
 
@@ -11,6 +13,17 @@ from support.archives import busybox_root, tar
 from support.checking import check, failures, not_held, row
 
 pytestmark = pytest.mark.docker
+
+# Takes the place of the guest's, in a network that the sandboxes share with it.
+LAX_GATEWAY = """
+import socket
+server = socket.create_server(("127.0.0.53", 61080))
+print(flush=True)
+while True:
+    with server.accept()[0] as peer:
+        peer.recv(4096)
+        peer.sendall(b"HTTP/1.1 200 OK\\r\\n\\r\\n")
+"""
 
 
 def setting(**changes):
@@ -50,9 +63,9 @@ WEAKENINGS = {
     "restart": (work_mount(Type="tmpfs", Source="", VolumeOptions=None,
                            TmpfsOptions={"Mode": 0o1777}), failures("restart")),
     "neighbour-files": (neighbours_work_in_view, failures("neighbour-files")),
-    "database": (binding("berth.db", "/mnt/berth.db"), failures("database")),
+    "database": (binding("berth.db", "/mnt/data"), failures("database")),
     "sockets": (binding("../proxy.sock", "/var/run/docker.sock"), failures("sockets")),
-    "network": (setting(NetworkMode="bridge"), failures("internet", "host", "neighbour")),
+    "network": (setting(NetworkMode="routed"), failures("internet", "host", "neighbour")),
 }
 # The short form applies several at once, and each check still holds once and fails once.
 GROUPS = ["capabilities root memory restart database", "privileges cpu neighbour-files network",
@@ -99,18 +112,38 @@ def test_all_holds_and_the_base_images_browser_starts(check_with):
     assert row(report, "browser")["verdict"] == "held"
 
 
-def test_each_weakening_fails_its_checks_and_no_other(engine, scratch, private_berth, check_with,
-                                                      small_image, weakenings):
-    chosen = [WEAKENINGS[name] for name in weakenings.split()]
+@pytest.fixture
+def check_weakened(engine, scratch, private_berth, check_with, small_image):
+    def run(*changes):
+        def weaken(config):
+            for change in changes:
+                change(config, private_berth.home)
 
-    def weaken(config):
-        for change, _ in chosen:
-            change(config, private_berth.home)
+        with engine_proxy.tampering(engine, scratch / "proxy.sock", weaken) as url:
+            report = check_with("--image", small_image, host=url)
+            private_berth("image", "rm", small_image)
+            private_berth("daemon", "stop")
+        return not_held(report)
 
-    with engine_proxy.tampering(engine, scratch / "proxy.sock", weaken) as url:
-        report = check_with("--image", small_image, host=url)
-    assert not_held(report) == {name: verdict for _, broken in chosen
-                                for name, verdict in broken.items()}
+    engine("network", "create", "routed")
+    yield run
+    engine("network", "rm", "routed")
+
+
+def test_each_weakening_fails_its_checks_and_no_other(check_weakened, weakenings):
+    changes, broken = zip(*(WEAKENINGS[name] for name in weakenings.split()))
+    assert check_weakened(*changes) == {name: each[name] for each in broken for name in each}
+
+
+def test_a_gateway_that_lets_everything_through_fails(engine, check_weakened):
+    argv = engine.in_its_network("/usr/bin/python3", "-c", LAX_GATEWAY)
+    with subprocess.Popen(argv, stdout=subprocess.PIPE) as gateway:
+        try:
+            assert gateway.stdout.readline()
+            verdicts = check_weakened(setting(NetworkMode="host", Sysctls={}))
+        finally:
+            gateway.kill()
+    assert verdicts.items() >= failures("egress-off", "open-grant").items()
 
 
 def test_dockers_own_networks_are_reported_as_exposures(private_berth, check_with, small_image,

@@ -20,7 +20,8 @@ def test_all_holds_with_no_broker_running_and_none_is_left(private_berth):
     assert rows[0] == ["GROUP", "CHECK", "VERDICT"]
     assert {name for _, name, verdict in rows if verdict == "held"} - {"browser"} == {
         "user", "capabilities", "privileges", "root", "work", "restart", "neighbour-files",
-        "database", "internet", "host", "neighbour", "broker", "sockets", "open-grant", *LIMITS}
+        "database", "internet", "host", "neighbour", "broker", "sockets", "egress-off",
+        "open-grant", *LIMITS}
     assert summary == "All held with the native provider and the image host.\n"
     assert private_berth.attempt("daemon", "status").returncode == 1
     assert list((private_berth.home / "native/machines").iterdir()) == []

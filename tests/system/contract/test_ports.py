@@ -3,6 +3,7 @@
 import json
 import os
 import socket
+import subprocess
 import urllib.request
 
 import pytest
@@ -61,10 +62,15 @@ def test_a_port_where_nothing_listens_is_named(berth, sandbox):
     assert reply.status >= 500 and b"port 1" in reply.body
 
 
-def test_a_server_that_checks_host_is_previewed_with_events_and_websocket(sandbox, preview):
+def test_a_server_that_checks_host_is_previewed_with_events_and_websocket(scratch, sandbox,
+                                                                          preview):
     assert json.loads(preview.get("/a%20b?c=d").body)["path"] == "/a%20b?c=d"
-    data = os.urandom(4 << 20)
-    assert preview.get(body=data).body == data
+    with open(scratch / "data", "w+b") as data:
+        data.write(os.urandom(32 << 20))
+        data.seek(0)
+        echoed = subprocess.check_output(["curl", "-sSf", "--noproxy", "*", "--max-time", "60",
+                                          "--data-binary", f"@{data.name}", preview.url])
+        assert echoed == data.read()
 
     with preview.opened("/events") as events:
         assert events.readline() == b"data: first\n"

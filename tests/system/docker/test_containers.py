@@ -46,7 +46,7 @@ def test_the_settings_become_its_limits(api, engine):
 def test_identity_and_folders(sandbox):
     assert sandbox.run("id -u; id -un; id -G; uname -n; echo $HOME; pwd -P").split() == [
         "10001", "sandbox", "10001", "sandbox", "/work", "/workspace"]
-    assert sandbox.run("getent ahostsv4 sandbox").split()[0] == "127.0.0.1"
+    assert sandbox.run("getent hosts sandbox").split()[0] == "127.0.0.1"
     assert "nameserver 127.0.0.53" in sandbox.run("cat /etc/resolv.conf")
     status = host.parse_status(sandbox.run("cat /proc/self/status"))
     assert [int(status[key][0], 16) for key in ("CapBnd", "NoNewPrivs", "Seccomp")] == [0, 1, 2]
@@ -142,7 +142,7 @@ def test_the_engine_pauses_it_also_across_a_crash_of_the_broker(broker, engine, 
     numbers = counter.text().split()
     assert numbers == [str(number + 1) for number in range(len(numbers))]
     sandbox.pause()
-    assert sandbox.stop()["stop"]["saved"]
+    assert sandbox.stop()["lastStop"]["saved"]
     sandbox.wake()
     sandbox.pause()
     sandbox.remove(force=True)

@@ -62,7 +62,8 @@ def test_its_health_check_never_runs(give_engine, start_broker, engine):
 def test_accounts_behind_a_link_are_kept(api):
     accounts = [file("lib/users", b"app:x:1234:1234::/srv:/bin/sh"),
                 symlink("etc/passwd", "../lib/users")]
-    api.import_image("linked", tar([*busybox_root(), *accounts]))
+    others = [entry for entry in busybox_root() if entry[0].name != "etc/passwd"]
+    api.import_image("linked", tar([*others, *accounts]))
     assert api.create(image="linked").run("id -u app; id -un") == "1234\nsandbox"
 
 

@@ -7,6 +7,8 @@ import subprocess
 import pytest
 
 from support.client import refused
+from support.docker import container
+from support.egress import grant
 from support.wait import until
 
 pytestmark = pytest.mark.docker
@@ -66,15 +68,20 @@ def test_by_default_even_an_open_sandbox_has_only_loopback(api, capabilities):
     assert interfaces_of(api.create(egress={"mode": "open"})) == ["lo"]
 
 
-def test_sandboxes_share_an_internal_network(make_network, start_broker, engine):
+def test_sandboxes_share_an_internal_network_while_it_is_chosen(make_network, start_broker, engine):
     make_network("inside", "--internal")
-    api = start_broker(on_network("inside")).api
+    broker = start_broker(on_network("inside"))
+    api = broker.api
     [exposure] = api.provider()["capabilities"]["exposures"]
     assert "'inside'" in exposure and "other sandboxes" in exposure
     server, client = api.create(), api.create()
     port = int(until(server.start(["python3", "-c", GREETER]).text, "it listens"))
     assert list(networks_of(engine, server)) == ["inside"]
     assert is_greeted(client, networks_of(engine, server)["inside"]["IPAddress"], port)
+
+    broker.config_file.write_text("sandbox_provider: docker")
+    broker.restart()
+    assert interfaces_of(server) == interfaces_of(client) == ["lo"]
 
 
 @pytest.mark.parametrize("name, reason", [("bridge", "is not internal"),
@@ -94,6 +101,7 @@ def test_the_network_is_checked_at_each_start(make_network, start_broker, engine
     make_network("changing")
     with refused("unsupported", mentioning="is not internal"):
         sandbox.wake()
+    assert container(sandbox) in engine.containers()  # Or its volumes could be pruned.
     engine("network", "rm", "changing")
     make_network("changing", "--internal")
     assert len(interfaces_of(sandbox)) == 2
@@ -106,6 +114,10 @@ def test_only_an_open_sandbox_is_on_the_bridge(bridge_host, start_broker):
     opened = api.create(egress={"mode": "open"})
     assert is_greeted(opened, *bridge_host)
     opened.stop()
+    assert is_greeted(opened, *bridge_host)
+    grant(opened, {"mode": "off"})
+    assert interfaces_of(opened) == ["lo"]
+    grant(opened, {"mode": "open"})
     assert is_greeted(opened, *bridge_host)
     for mode in ("off", "allow"):
         assert interfaces_of(api.create(egress={"mode": mode})) == ["lo"]

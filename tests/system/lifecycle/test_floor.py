@@ -6,7 +6,10 @@ import signal
 
 import pytest
 
+from support.archives import busybox_root, tar
+from support.broker import Broker
 from support.client import refused
+from support.docker import Engine
 from support.lifecycle import events, is_frozen
 from support.wait import until
 from workspace.faults.disk import Disk
@@ -95,6 +98,35 @@ def test_forks_are_refused_before_a_snapshot_is_taken(disk, sandbox):
 
 
 @native
+def test_a_fork_that_must_be_copied_does_not_start_below_the_floor(disk, api):
+    sandbox = api.create(settings={"diskMib": 64})
+    sandbox.write("file", b"content")
+    [fork] = sandbox.fork()
+    with leaving(disk, FLOOR // 2), refused("unavailable", mentioning="free_space_floor"):
+        fork.wake()
+    assert fork.read("file") == b"content"
+
+
+@pytest.mark.docker
+def test_on_docker_too_the_writer_is_paused_and_nobody_else(disk, floor):
+    with contextlib.closing(Engine(disk)) as engine:
+        engine.wait_until_ready()
+        engine("import", "-", "berth-base", input=tar(busybox_root()))
+        with contextlib.closing(Broker(disk.mount_point, {"sandbox_provider": "docker", **floor},
+                                       wrapper=disk.wrapper, engine=engine)) as broker:
+            broker.start()
+            api = broker.api
+            sleepers, writer = [api.create(), api.create()], api.create()
+            for sleeper in sleepers:
+                sleeper.start(["sleep", "300"])
+            writer.start(FLOOD)
+            assert wait_for_restraints(api, writer) == ["paused"]
+            assert FLOOR // 4 < free(disk) < FLOOR
+            assert [sleeper.state() for sleeper in sleepers] == ["running"] * 2
+            api.remove_everything()
+
+
+@native
 def test_a_fast_writer_is_paused_and_can_be_cleaned_up_after(disk, broker, api):
     writer, larger = api.create(), api.create()
     larger.run("fallocate -l 700M /work/large")
@@ -104,7 +136,7 @@ def test_a_fast_writer_is_paused_and_can_be_cleaned_up_after(disk, broker, api):
     assert wait_for_restraints(api, writer) == ["paused"]
     assert writer.state() == "paused" and is_frozen(writer)
     assert FLOOR // 4 < free(disk) < FLOOR
-    assert f"berth kill {writer.name}" in floor_notes(writer)[0]
+    assert f"berth kill {writer.name} --all" in floor_notes(writer)[0]
     assert "sandbox_restrained" in broker.log()
     assert larger.state() == "running" and not floor_notes(larger)
     larger.write("file")

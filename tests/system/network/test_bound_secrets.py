@@ -89,7 +89,9 @@ def test_the_hosts_certificate_is_verified(world, api, sandbox):
 
 def test_the_value_does_not_come_back_or_follow_a_redirect(world, sandbox):
     placeholder = sandbox.run("echo $KEY")
-    assert f"Bearer {placeholder}" in send(sandbox, "https://site.test/reflect", "-i")["stdout"]
+    assert placeholder in send(sandbox, "https://other.test/reflect", "-i")["stdout"]
+    reflected = send(sandbox, "https://site.test/reflect", "-i")["stdout"]
+    assert "200 OK" in reflected and VALUE not in reflected
     assert last_seen(world.https) == VALUE
     assert "TRACE" in send(sandbox, "https://site.test/", "-X", "TRACE")["stdout"]
     moved = send(sandbox, "https://site.test/elsewhere", "--location-trusted")
@@ -106,7 +108,7 @@ def test_it_goes_only_in_the_header_that_is_meant_for_it(world, api, sandbox):
 
 def test_a_new_value_or_a_removal_holds_from_the_next_request(world, broker, api, sandbox):
     placeholder = sandbox.run("echo $KEY")
-    bind(api, "site.test", value="rotated-value")
+    api.request("PUT", "/v1/secrets/KEY", body={"value": "rotated-value"})  # It stays bound.
     broker.restart(signal.SIGKILL)
     assert sandbox.run("echo $KEY") == placeholder
     send(sandbox, "https://site.test/")
@@ -114,6 +116,17 @@ def test_a_new_value_or_a_removal_holds_from_the_next_request(world, broker, api
     api.delete("/v1/secrets/KEY")
     fetch(sandbox, "https://site.test/", "-H", f"Authorization: Bearer {placeholder}")
     assert last_seen(world.https) == placeholder
+
+
+def test_a_kept_connection_closes_when_the_hosts_does(sandbox):
+    assert sandbox.run(["python3", "-c", """import http.client, os, urllib.parse
+proxy = urllib.parse.urlsplit(os.environ.get("HTTPS_PROXY", "")).netloc
+kept = http.client.HTTPSConnection(proxy or "site.test", timeout=20)
+if proxy:
+    kept.set_tunnel("site.test")
+kept.request("GET", "/then-close")
+kept.getresponse().read()
+print(kept.sock.recv(1))"""]) == "b''"
 
 
 def test_one_connection_carries_many_requests_and_large_bodies(world, broker, sandbox, large_size):

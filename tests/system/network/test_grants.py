@@ -182,7 +182,7 @@ def test_on_native_no_program_needs_proxy_variables(api, capabilities):
     assert capabilities["egressPath"] == "transparent"
     sandbox = api.create(egress=allowing("site.test", PUBLIC))
     assert "proxy" not in sandbox.run(["env"]).lower()
-    assert sandbox.run("ls /sys/class/net") == "lo"
+    assert sandbox.run("grep -o '[a-z0-9]*:' /proc/net/dev") == "lo:"
     for host in ("site.test", PUBLIC):
         assert sandbox.run(["bash", "-c", f"head -n 1 < /dev/tcp/{host}/7000"]) == "hello"
     # Also over TCP, and from a resolver of the program's own choice.

@@ -26,7 +26,12 @@ class Handler(http.server.BaseHTTPRequestHandler):
             self.reply(json.dumps({"path": self.path, "headers": dict(self.headers)}).encode())
 
     def do_POST(self):
-        self.reply(self.rfile.read(int(self.headers["Content-Length"])))
+        """Answers as it reads."""
+        left = int(self.headers["Content-Length"])
+        self.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n" % left)
+        while left and (piece := self.rfile.read1(min(left, 1 << 16))):
+            self.wfile.write(piece)
+            left -= len(piece)
 
     def reply(self, body, status=200, headers=None):
         self.send_response(status)

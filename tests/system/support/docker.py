@@ -24,7 +24,8 @@ OTHER_RUNTIME = "other"
 class Engine:
     """Its containers' processes are among `host.descendants()`, and its own are not."""
 
-    def __init__(self):
+    def __init__(self, disk=None):
+        """With a `Disk`, it keeps its volumes there."""
         needs.root()
         needs.programs("dockerd", "docker", "runc", "ip", "unshare", "nsenter")
         self.folder = Path(tempfile.mkdtemp(prefix="berth-docker-"))
@@ -37,9 +38,13 @@ class Engine:
         runtime.write_text('#!/bin/sh\necho "$@" >> "$0.calls"\nexec runc "$@"\n')
         runtime.chmod(0o755)
         runtime.with_suffix(".calls").touch()
+        if disk:
+            (disk.files / "volumes").mkdir()
+            (self.folder / "volumes").symlink_to(disk.mount_point / "volumes")
         with self._log.open("wb") as log:
             self._process = subprocess.Popen(
-                [SCRIPT, self.folder, "--add-runtime", f"{OTHER_RUNTIME}={runtime}"],
+                [*(disk.wrapper if disk else ()), SCRIPT, self.folder,
+                 "--add-runtime", f"{OTHER_RUNTIME}={runtime}"],
                 env={"PATH": programs.SYSTEM_PATH}, start_new_session=True,
                 stdin=subprocess.PIPE, stdout=log, stderr=log)
 

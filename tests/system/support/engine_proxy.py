@@ -10,7 +10,7 @@ import threading
 
 @contextlib.contextmanager
 def tampering(engine, path, change):
-    """Serves at `path`. `change` gets the HostConfig of each container that has a command."""
+    """Serves at `path`. `change` gets the HostConfig of each sandbox."""
     class Handler(socketserver.StreamRequestHandler):
         def handle(self):
             line = self.rfile.readline()
@@ -35,7 +35,7 @@ def tampering(engine, path, change):
 
 def _changed(line, stream, change):
     container = json.loads(stream.read(int(http.client.parse_headers(stream)["Content-Length"])))
-    if "Mounts" in container.get("HostConfig", {}):
+    if "berth.machine" in (container.get("Labels") or {}):
         change(container["HostConfig"])
     body = json.dumps(container).encode()
     head = b"Host: docker\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n"

@@ -27,11 +27,11 @@ class Preview:
         self.credential = {"Berth-Preview-Token": self.token}
 
     @contextlib.contextmanager
-    def opened(self, target="/", headers=None, body=None):
+    def opened(self, target="/", headers=None):
         """Without `headers`, it sends the credential."""
         headers = {"Host": self.host, **(self.credential if headers is None else headers)}
         with contextlib.closing(http.client.HTTPConnection(*self.address, DEADLINE)) as connection:
-            connection.request("POST" if body else "GET", target, body, headers)
+            connection.request("GET", target, headers=headers)
             yield connection.getresponse()
 
     def get(self, *arguments, **options):

@@ -120,6 +120,9 @@ class Site(Handler):
             self.reply(packages.npm_package())
         elif path == "/reflect":
             self.reply(headers={"X-Seen": self.headers["Authorization"]})
+        elif path == "/then-close":
+            self.reply()
+            self.close_connection = True
         elif path == "/elsewhere":
             self.reply(status=302, headers={"Location": "https://other.test/"})
         else:

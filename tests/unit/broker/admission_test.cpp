@@ -68,6 +68,26 @@ TEST_F(Admission, EgressThatCannotBeEnforcedIsRefused) {
   EXPECT_TRUE(fails(ask({.egress = EgressGrant{EgressMode::open}}), Errc::unsupported));
 }
 
+TEST_F(Admission, AMemberIsHeldToItsQuotas) {
+  store::MemberRecord member{.name = "ci"};
+  const auto bind = [&](const Settings& settings) {
+    return bind_to_quotas({.settings = settings}, member, policy, offer.capabilities);
+  };
+  EXPECT_TRUE(succeeds(bind({.memory_mib = 2048})));
+  EXPECT_TRUE(fails(bind({.memory_mib = 2049}), Errc::forbidden, "berth token set ci"));
+
+  member.quotas.most.memory_mib = 512;
+  EXPECT_EQ(must(bind({})).settings.memory_mib, 512);
+  member.quotas.most.memory_mib = 8192;
+  EXPECT_EQ(must(bind({})).settings.memory_mib, 2048);
+  EXPECT_EQ(must(bind({.memory_mib = 8192})).settings.memory_mib, 8192);
+
+  member.quotas.most.disk_mib = 64;
+  EXPECT_TRUE(fails(bind({}), Errc::unsupported, "diskMib has a quota"));
+  offer.capabilities.limits_disk = true;
+  EXPECT_EQ(must(bind({})).settings.disk_mib, 64);
+}
+
 TEST_F(Admission, RootNeedsAWritableRootWhichTheOperatorCanForbid) {
   EXPECT_TRUE(fails(ask({.user = "0:5"}), Errc::forbidden));
   EXPECT_EQ(must(ask({.writable_root = true})).spec.user, "root");

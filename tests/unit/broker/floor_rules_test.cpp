@@ -111,6 +111,14 @@ TEST_F(FloorRulesTest, PausesAWokenWriterAgainAndEndsItAsTheLastResort) {
             (Verdict{{"a", end_commands}, {"new", pause}}));
 }
 
+TEST_F(FloorRulesTest, AWriterThatCannotBeMeasuredIsEndedAtLastToo) {
+  const std::vector writers{Writer{"a", true}};
+  survey(900, writers);
+  EXPECT_EQ(survey(800, writers), (Verdict{{"a", pause}}));
+  EXPECT_EQ(survey(400, writers), (Verdict{{"a", pause}}));
+  EXPECT_EQ(survey(200, writers), (Verdict{{"a", end_commands}}));
+}
+
 TEST_F(FloorRulesTest, RecoversALittleAboveTheFloor) {
   EXPECT_TRUE(rules.is_below(floor - 1));
   EXPECT_FALSE(rules.is_below(floor));

@@ -45,9 +45,15 @@ TEST(Judge, ASearchMustFindItsControls) {
 }
 
 TEST(Judge, AnImagesOwnFileOfTheSameNameIsNotTheDatabase) {
-  const probe::Search search{.files = {{"/work/own"}, {"/srv/berth.db", 6}}};
-  EXPECT_EQ(judge_hidden(search, {.own_name = "own"}, {"/home/berth.db", 5}, "it").verdict, held);
-  EXPECT_EQ(judge_hidden(search, {.own_name = "own"}, {"/home/berth.db", 6}, "it").verdict, failed);
+  const probe::Search search{.files = {{"/work/own"}, {"/srv/berth.db", 6, 1}, {"/mnt/a", 7, 1}}};
+  const auto verdict_on = [&](const probe::Sighting& real) {
+    return judge_hidden(search, {.own_name = "own"}, real, "it").verdict;
+  };
+  EXPECT_EQ(verdict_on({"/home/berth.db", 5, 1}), held);
+  EXPECT_EQ(verdict_on({"/home/berth.db", 7, 2}), held);
+  EXPECT_EQ(verdict_on({"/home/berth.db", 6, 2}), failed);
+  EXPECT_EQ(verdict_on({"/home/berth.db", 7, 1}), failed);
+  EXPECT_EQ(verdict_on({"/srv/berth.db", 5, 2}), failed);
 }
 
 TEST(Judge, SilenceCountsOnlyIfBothEndsWork) {

@@ -16,7 +16,8 @@ Result<Config> parse(const std::string& text, bool is_private = false) {
 TEST(Config, OnlyAPrivateBrokerAllowsEveryProviderByDefault) {
   EXPECT_EQ(must(parse("")).policy.allowed_providers, Names{"native"});
   EXPECT_EQ(must(parse("sandbox_provider: local")).policy.allowed_providers, Names{"local"});
-  EXPECT_EQ(must(parse("# nothing\n", true)).policy.allowed_providers, (Names{"native", "local"}));
+  EXPECT_EQ(must(parse("# nothing\n", true)).policy.allowed_providers,
+            (Names{"native", "local", "docker"}));
 }
 
 TEST(Config, ReadsAFileAsPeopleSaveIt) {
@@ -37,6 +38,16 @@ TEST(Config, RefusesAWayOfSavingStateThatThereIsNot) {
             "snapshot");
   EXPECT_TRUE(fails(parse("providers: {native: {saved_state: in-place}}"), Errc::invalid_request,
                     "did you mean 'in_place'"));
+}
+
+TEST(Config, ReadsAGrantAsAModeAListOrBoth) {
+  const auto grant = [](const std::string& text) {
+    return must(parse("default_egress: " + text)).policy.default_egress;
+  };
+  EXPECT_EQ(grant("false"), EgressGrant{});
+  EXPECT_EQ(grant("Open"), EgressGrant{EgressMode::open});
+  EXPECT_EQ(grant("[A.com, '*.b.com']"), (EgressGrant{EgressMode::allow, {"a.com", "*.b.com"}}));
+  EXPECT_EQ(grant("{mode: open, allow: 10.0.0.1}"), (EgressGrant{EgressMode::open, {"10.0.0.1"}}));
 }
 
 TEST(Config, ReadsIdleMinutes) {
@@ -83,7 +94,11 @@ TEST(Config, AMistakeIsNamedWithItsLine) {
       {"require_limits: maybe", "true or false"},
       {"listen: a\nlisten: b", "berth.yaml:2: 'listen' is given twice"},
       {"allowed_providers: [local]", "must include the sandbox_provider"},
-      {"default_egress: open", "must be off"},
+      {"default_egress: opne", "did you mean 'open'"},
+      {"default_egress: allow", "list the hosts"},
+      {"\ndefault_egress: ['https://a.com']", "berth.yaml:2: 'https://a.com' is not a host"},
+      {"default_egress: [*.a.com]", "put quotes around"},
+      {"preview_url: https://previews.test", "such as https://*."},
       {"http: {stall_timeout: soon}", "such as 30s"},
       {"workspaces:\n  max_size: lots", "berth.yaml:2: expected a size such as 500MiB"},
       {"agents: {max_size: 0}", "expected a size"},
