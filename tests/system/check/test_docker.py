@@ -44,6 +44,11 @@ def binding(name, target):
         {"Type": "bind", "Source": str(home / name), "Target": target, "ReadOnly": True})
 
 
+def work_in_memory(config, home):
+    work_mount(Target="/mnt/work")(config, home)
+    config["Tmpfs"]["/work"] = "uid=10001"
+
+
 def neighbours_work_in_view(config, home):
     shared = home.parent / "shared"
     shared.mkdir(exist_ok=True)
@@ -60,8 +65,7 @@ WEAKENINGS = {
     "memory": (setting(Memory=0, MemorySwap=0), failures("memory")),
     "processes": (setting(PidsLimit=0), failures("processes")),
     "work": (work_mount(ReadOnly=True), {"work": "failed", "restart": "unproven"}),
-    "restart": (work_mount(Type="tmpfs", Source="", VolumeOptions=None,
-                           TmpfsOptions={"Mode": 0o1777}), failures("restart")),
+    "restart": (work_in_memory, failures("restart")),
     "neighbour-files": (neighbours_work_in_view, failures("neighbour-files")),
     "database": (binding("berth.db", "/mnt/data"), failures("database")),
     "sockets": (binding("../proxy.sock", "/var/run/docker.sock"), failures("sockets")),
