@@ -484,11 +484,12 @@ paths:
 
         From the broker: binary messages, whose first byte is 1 for standard output or 2 for
         standard error; and the text messages `{"type": "started", "id": "…", "wake"?: Wake}`,
-        `{"type": "ack", "bytes": N}`, and last `{"type": "exit", …Outcome}` or
+        `{"type": "ack", "bytes": N}`, `{"type": "note", "text": "…"}`, and last `{"type": "exit", …Outcome}` or
         `{"type": "error", …Problem}`.
 
         `ack` counts all the input that has been dealt with so far. The broker stops reading while
         4 MiB are unacknowledged, so a client that stays under that is sure to get a signal through.
+        A signal wakes a sandbox that is paused.
       responses:
         "101": {description: A WebSocket.}
         default: {$ref: "#/components/responses/Problem"}
@@ -1577,7 +1578,11 @@ paths:
     patch:
       operationId: changeToken
       summary: Change the quotas or the ceiling that are given (operator only)
-      description: Grants that the member chose are cut down to a new ceiling at once.
+      description: |
+        Grants that the member chose are cut down to a new ceiling at once. Zero takes away a quota
+        on a sandbox's size.
+      parameters:
+        - {name: add, in: query, schema: {type: boolean}, description: Add to the ceiling.}
       requestBody:
         content:
           application/json:
@@ -2023,7 +2028,7 @@ components:
         egressDenied:
           type: array
           items: {$ref: "#/components/schemas/Decision"}
-          description: Up to 10 hosts that the sandbox was denied while the command ran.
+          description: Up to 10 hosts that were denied, or failed, while the command ran.
         memoryLimitMib: {type: integer, description: With `out_of_memory`.}
         stopReason: {$ref: "#/components/schemas/StopReason", description: If a stop cancelled it.}
         durationMs: {type: integer}

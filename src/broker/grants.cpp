@@ -32,11 +32,12 @@ Result<Grants> decide_grant(Context& context, const Caller& caller, const Grants
   for (const std::string& rule : whole.allow) {
     if (std::ranges::count(allowed.allow, rule) == 0 && beyond.size() < 5) beyond.push_back(rule);
   }
-  return fail(Errc::forbidden,
-              "only the operator grants egress, and this token may not reach {0}; ask the operator "
-              "to grant it to the sandbox "
-              "(`berth --owner {1} egress`), or to the token (`berth token set {1} --egress`)",
-              beyond.empty() ? "any host" : join(beyond, ", "), caller.owner);
+  return fail(
+      Errc::forbidden,
+      "only the operator grants egress, and this token may not reach {0}; ask the operator "
+      "to grant it to the sandbox "
+      "(`berth --owner {1} egress`), or to the token (`berth token set {1} --add --egress`)",
+      beyond.empty() ? "any host" : join(beyond, ", "), caller.owner);
 }
 
 }  // namespace berth::broker

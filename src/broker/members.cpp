@@ -22,11 +22,16 @@ std::string give_new_token(MemberRecord& member) {
 }
 
 Result<> apply(const MemberTerms& terms, MemberRecord& member) {
-  TRY(validate(terms.most));
   Quotas& quotas = member.quotas;
+  Settings most = resolve(quotas.most, terms.most);
+  if (most.cpu_cores == 0) most.cpu_cores.reset();
+  for (auto* quota : {&most.memory_mib, &most.max_processes, &most.disk_mib}) {
+    if (*quota == 0) quota->reset();
+  }
+  TRY(validate(most));
   quotas = {terms.sandboxes.value_or(quotas.sandboxes),
             terms.workspaces.value_or(quotas.workspaces), terms.images.value_or(quotas.images),
-            resolve(quotas.most, terms.most)};
+            most};
   member.egress_ceiling = terms.egress_ceiling.value_or(member.egress_ceiling);
   return {};
 }

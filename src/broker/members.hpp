@@ -22,7 +22,7 @@ struct MemberTerms {
   std::optional<std::int64_t> sandboxes;
   std::optional<std::int64_t> workspaces;
   std::optional<std::int64_t> images;
-  Settings most;
+  Settings most;  // Zero takes a quota away.
 };
 
 // Those to whom the operator has given a token.

@@ -63,12 +63,10 @@ Network::Network(Context& context, const store::SandboxRecord& record)
       secrets_(record.spec.secrets) {}
 
 std::string Network::granting(const store::SandboxRecord& record) {
-  if (record.owner == operator_owner) {
-    return record.ephemeral ? "berth run --egress {}"
-                            : format("berth egress {} allow {{}} --add", record.name);
-  }
-  if (record.ephemeral) return format("berth token set {} --egress {{}}", record.owner);
-  return format("berth --owner {} egress {} allow {{}} --add", record.owner, record.name);
+  if (record.ephemeral) return "berth run --egress {}";
+  const std::string whose =
+      record.owner == operator_owner ? "" : format("--owner {} ", record.owner);
+  return format("berth {}egress {} allow {{}} --add", whose, record.name);
 }
 
 void Network::attach(const std::shared_ptr<GuestClient>& guest, const provider::Capabilities& can) {
@@ -176,7 +174,7 @@ void Network::note(const egress::Decision& decision) {
                        {"detail", record.detail}});
   context_.metrics.add(Metrics::Name::egress_decisions, {{"verdict", record.verdict}});
   context_.journal.note_decision(key_, record);
-  if (!decision.is_denial()) return;
+  if (!decision.is_denial() && decision.verdict != egress::Verdict::failed) return;
   if (denials_.size() == remembered_denials) denials_.erase(denials_.begin());
   denials_.push_back(record);
 }

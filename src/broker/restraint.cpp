@@ -29,10 +29,17 @@ Async<Result<>> Sandbox::restrain(Restraint how) {
   if (!exists_ || state() != State::running || !guest_) {
     co_return fail(Errc::conflict, "the sandbox is no longer running");
   }
+  // First, since the commands may be cut off by it.
+  for (const auto& tell : to_tell_of_restraint_) tell(explain(how, record_.name));
   Errand errand{.order{lifecycle::Goal::pause}, .is_urgent = true};
   CO_TRY(co_await (how == Restraint::pause ? carry_out(errand) : end_work(guest_)));
   recall(how);
   co_return Result<>{};
+}
+
+std::shared_ptr<void> Sandbox::on_restraint(std::function<void(std::string)> tell) {
+  const auto entry = to_tell_of_restraint_.insert(to_tell_of_restraint_.end(), std::move(tell));
+  return {nullptr, [this, entry](void* /*nothing*/) { to_tell_of_restraint_.erase(entry); }};
 }
 
 Async<> Sandbox::release() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <list>
 #include <memory>
 #include <optional>
 #include <span>
@@ -108,6 +109,8 @@ class Sandbox : public std::enable_shared_from_this<Sandbox> {
     restraint_ = how;
     is_spared_rounds_ = true;
   }
+  // While the result is held, `tell` is given the reason for each restraint.
+  [[nodiscard]] std::shared_ptr<void> on_restraint(std::function<void(std::string)> tell);
   [[nodiscard]] std::optional<Restraint> restraint() const { return restraint_; }
 
   // Stores the new grant, and returns when it is in force.
@@ -213,6 +216,7 @@ class Sandbox : public std::enable_shared_from_this<Sandbox> {
   std::optional<std::uint64_t> disk_bytes_;
   Clock::time_point disk_stale_at_;
   std::optional<Restraint> restraint_;
+  std::list<std::function<void(std::string)>> to_tell_of_restraint_;
   bool is_spared_rounds_ = false;  // From a restraint until there is room again.
 };
 

@@ -119,7 +119,8 @@ Async<Result<>> Secrets::remove(const std::string& owner, const std::string& nam
   const auto found = by_name_.find({owner, name});
   if (found == by_name_.end()) {
     co_return fail(Errc::not_found,
-                   "there is no secret {} in that scope; `berth secret ls` lists them",
+                   "there is no secret {} in that scope; `berth secret ls` lists them, and one of "
+                   "the deployment's needs --deployment",
                    quote(name));
   }
   CO_TRY(

@@ -48,7 +48,8 @@ Take into_setting(json::Object& request, std::string_view key,
     const char* const last = word.data() + word.size();
     const auto [end, error] = std::from_chars(word.data(), last, number);
     const bool in_range = number > 0 && number <= std::numeric_limits<Number>::max();
-    if (error != std::errc{} || end != last || !in_range) {
+    const bool is_taken_away = group == "quotas" && word == "default";
+    if (!is_taken_away && (error != std::errc{} || end != last || !in_range)) {
       return fail(Errc::invalid_request, "write a {}number above zero",
                   std::is_integral_v<Number> ? "whole " : "");
     }
@@ -142,7 +143,7 @@ Take into_field(json::Object& request, std::string_view key) {
 Take into_list(json::Object& request, std::string_view key) {
   return [&request, key](const std::string& word) -> Result<> {
     TRY(require_text(word));
-    list_in(request, key).emplace_back(word);
+    for (const std::string_view item : split(word, ',')) list_in(request, key).emplace_back(item);
     return {};
   };
 }

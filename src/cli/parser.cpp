@@ -43,6 +43,8 @@ Failure unknown_option(const Syntax& syntax, std::string_view word) {
   known.reserve(syntax.options.size());
   for (const auto& option : syntax.options) known.push_back(split(option.names, ',').back());
   const std::string_view name = split(word, '=').front();
+  if (name == "--owner")
+    return fail(Errc::invalid_request, "--owner goes before the command: berth --owner MEMBER ...");
   return fail(Errc::invalid_request, "unknown option {}{}", quote(name), suggestion(name, known));
 }
 

@@ -129,8 +129,9 @@ class Relay : public std::enable_shared_from_this<Relay> {
                        message.error().message,
                        owns_sandbox_ || id_.empty()
                            ? ""
-                           : format(". It may still be running; see `berth logs {} {}`", sandbox_,
-                                    printable(id_)));
+                           : format(". Unless your token was replaced, it may still be running; "
+                                    "see `berth logs {} {}`",
+                                    sandbox_, printable(id_)));
       }
       if (message->binary) {
         output_.push(std::move(message->bytes));
@@ -143,6 +144,7 @@ class Relay : public std::enable_shared_from_this<Relay> {
       if (type == "sandbox") on_sandbox(object_at(event, "sandbox"));
       if (type == "started") print_notes(object_at(event, "wake"));
       if (type == "started") on_started(text_at(event, "id"));
+      if (type == "note") warn("note: " + text_at(event, "text"));
       if (type == "ack") on_ack(number_at(event, "bytes"));
     }
   }

@@ -34,8 +34,11 @@ class Parser {
       const std::string& key = entry.first.Scalar();
       const auto reader = keys.find(key);
       if (reader == keys.end()) {
-        return refuse(entry.first.Mark(),
-                      format("there is no key {}{}", quote(key), suggestion(key, known)));
+        std::string advice = suggestion(key, known);
+        if (advice.empty())
+          advice = "; here there are " +
+                   join(std::vector<std::string>(known.begin(), known.end()), ", ");
+        return refuse(entry.first.Mark(), format("there is no key {}{}", quote(key), advice));
       }
       if (!seen.insert(key).second)
         return refuse(entry.first.Mark(), quote(key) + " is given twice");
@@ -181,12 +184,14 @@ Result<> read_grant(const Parser& parser, const YAML::Node& node, EgressGrant& g
   std::optional<EgressMode> mode;
   const auto read_mode = [&](const YAML::Node& word) -> Result<> {
     constexpr std::array<std::string_view, 3> modes{"off", "allow", "open"};
+    if (word.as<bool>(false)) return parser.refuse(word.Mark(), "write `open`, or list the hosts");
     const bool is_no = !word.as<bool>(true);
     mode = is_no ? EgressMode::off : parse_egress_mode(TRY(parser.choice(word, modes)));
     return {};
   };
-  if (node.IsScalar()) TRY(read_mode(node));
-  if (node.IsSequence()) TRY(parser.list(grant.allow)(node));
+  const bool is_host = node.IsScalar() && node.Scalar().contains('.');
+  if (node.IsScalar() && !is_host) TRY(read_mode(node));
+  if (node.IsSequence() || is_host) TRY(parser.list(grant.allow)(node));
   if (node.IsMap())
     TRY(parser.read_map(node, {{"mode", read_mode}, {"allow", parser.list(grant.allow)}}));
   if (mode == EgressMode::allow && grant.allow.empty()) {
@@ -197,6 +202,16 @@ Result<> read_grant(const Parser& parser, const YAML::Node& node, EgressGrant& g
   if (!normal) return parser.refuse(node.Mark(), normal.error().message);
   grant = std::move(*normal);
   return {};
+}
+
+Result<> read_way_out(const Parser& parser, const YAML::Node& node, Config& config) {
+  if (!node.IsMap()) {
+    return parser.refuse(node.Mark(),
+                         "`egress` is for a company's proxy; a grant goes under `default_egress`");
+  }
+  return parser.read_map(node, {{"proxy", parser.text(config.proxy)},
+                                {"no_proxy", parser.list(config.no_proxy)},
+                                {"ca_file", parser.text(config.ca_file)}});
 }
 
 Result<> read_preview_url(const Parser& parser, const YAML::Node& node, broker::PreviewSite& site) {
@@ -245,9 +260,7 @@ Result<Config> read_config(const Parser& parser, const YAML::Node& root, bool is
        {"default_image", parser.text(policy.default_image)},
        {"default_egress",
         [&](const YAML::Node& node) { return read_grant(parser, node, policy.default_egress); }},
-       {"egress", parser.map({{"proxy", parser.text(config.proxy)},
-                              {"no_proxy", parser.list(config.no_proxy)},
-                              {"ca_file", parser.text(config.ca_file)}})},
+       {"egress", [&](const YAML::Node& node) { return read_way_out(parser, node, config); }},
        {"tls", parser.map({{"certificate", parser.text(config.tls_certificate)},
                            {"key", parser.text(config.tls_key)}})},
        {"preview_url",

@@ -50,7 +50,7 @@ Result<egress::Options> load_egress_options(const Config& config) {
   const std::string url =
       config.proxy.empty() ? first_set({"HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"})
                            : config.proxy;
-  if (url.empty() || url == "none") return options;
+  if (url.empty() || url == "none" || url == "off" || url == "false") return options;
   auto proxy =
       egress::CompanyProxy::parse(url, config.no_proxy.empty() ? first_set({"NO_PROXY", "no_proxy"})
                                                                : join(config.no_proxy, ","));

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "egress/grant.hpp"
+
 namespace berth::egress {
 namespace {
 
@@ -22,7 +24,13 @@ std::optional<Verdict> parse_verdict(std::string_view name) {
 }
 
 std::string Decision::missing_rule() const {
-  if (verdict == Verdict::closed_address) return with_port(address, target.port);
+  if (verdict == Verdict::closed_address) {
+    // Without a port it would open all that listens on the broker's host.
+    const bool needs_port =
+        target.port == 0 && is_loopback(Address::parse(address).value_or(Address{}));
+    if (needs_port) return address.contains(':') ? format("[{}]:PORT", address) : address + ":PORT";
+    return with_port(address, target.port);
+  }
   return verdict == Verdict::not_granted ? target.text() : "";
 }
 
@@ -37,6 +45,7 @@ std::string Decision::sentence(std::string_view granting) const {
     case Verdict::failed: return format("{} is allowed, but {}", what, detail);
     case Verdict::not_granted: return format("{} is not allowed; {}", what, fix);
     case Verdict::closed_address:
+      if (detail == own_api) fix = "no sandbox should be let in there";
       return format("{} {}is {}; {}", what,
                     address == target.host ? "" : format("leads to {}, which ", address), detail,
                     fix);

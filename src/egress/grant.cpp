@@ -22,7 +22,7 @@ std::optional<Closed> closed_as(const Address& address, std::uint16_t port,
                                 const Surroundings& surroundings) {
   const bool is_own = std::ranges::count(surroundings.own_addresses, address) > 0;
   if ((is_own || is_loopback(address)) && std::ranges::count(surroundings.api_ports, port) > 0) {
-    return Closed{{{address}, "the broker's own API"}, port};
+    return Closed{{{address}, own_api}, port};
   }
   if (const auto closed = closed_range_of(address)) return Closed{*closed};
   if (is_own) return Closed{{{address}, "an address of the broker's host"}};

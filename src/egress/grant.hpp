@@ -14,6 +14,8 @@ struct Surroundings {
   std::vector<std::uint16_t> api_ports;
 };
 
+inline constexpr std::string_view own_api = "the broker's own API";
+
 class Grant {
  public:
   explicit Grant(const EgressGrant& grant);

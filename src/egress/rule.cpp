@@ -32,7 +32,16 @@ std::optional<std::pair<std::string_view, std::uint16_t>> split_port(std::string
   return std::pair(host, *port);
 }
 
+// As a host's name, it would quietly grant nothing.
+bool is_meant_as_mode(std::string_view text) {
+  constexpr std::array words{"off", "open", "allow", "none", "all", "any",
+                             "on",  "true", "false", "yes",  "no"};
+  return std::ranges::any_of(words,
+                             [&](const char* word) { return equal_ignoring_case(text, word); });
+}
+
 std::string_view advice_on(std::string_view text) {
+  if (is_meant_as_mode(trim(text))) return "in place of hosts, write just `off` or `open`";
   if (text.contains("://")) return "leave out the scheme and the path, as in example.com";
   if (text == "*") return "for the whole internet, use the mode `open`";
   if (std::ranges::any_of(text, [](char byte) { return byte < 0; })) {
@@ -71,7 +80,8 @@ Result<Rule> Rule::parse(std::string_view text) {
     const auto [host, port] = *parts;
     if (const auto range = Range::parse(host)) return Rule{"", range, port};
     const bool is_wildcard = host.starts_with("*.");
-    if (const auto name = normal_name(host.substr(is_wildcard ? 2 : 0))) {
+    if (const auto name = normal_name(host.substr(is_wildcard ? 2 : 0));
+        name && (is_wildcard || port != 0 || !is_meant_as_mode(*name))) {
       return Rule{(is_wildcard ? "." : "") + *name, std::nullopt, port};
     }
   }

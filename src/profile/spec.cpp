@@ -231,7 +231,7 @@ std::optional<std::string> first_difference(const SandboxRequest& request, const
       differs(asked, spec.working_directory) && !spec.working_directory.ends_with("/" + *asked)) {
     return "workingDirectory";
   }
-  if (differs(request.egress, spec.egress)) return "egress";
+  if (differs(request.egress, spec.egress)) return "egress, which `berth egress` changes";
   if (differs(request.workspace, spec.workspace.name)) return "workspace";
   if (differs(request.workspace_mode, spec.workspace.mode)) return "workspaceMode";
   if (differs(request.workspace_version, spec.workspace.version.value_or(0))) {
@@ -240,7 +240,7 @@ std::optional<std::string> first_difference(const SandboxRequest& request, const
   if (differs(request.workspace_path, spec.workspace.path)) return "workspacePath";
   if (differs(request.agent, spec.agent)) return "agent";
   if (!std::ranges::includes(spec.env, request.env)) return "env";
-  if (!std::ranges::includes(spec.secrets, request.secrets)) return "secrets";
+  if (!std::ranges::includes(spec.secrets, request.secrets)) return "list of secrets";
   if (!std::ranges::includes(spec.labels, request.labels)) return "labels";
   if (differs(request.settings.cpu_cores, spec.settings.cpu_cores)) return "cpuCores";
   if (differs(request.settings.memory_mib, spec.settings.memory_mib)) return "memoryMib";

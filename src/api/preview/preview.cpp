@@ -131,9 +131,12 @@ Async<Result<>> serve_preview(broker::Broker& broker, http::Exchange& exchange,
                                     *http::find_header(request.headers, "Host"));
   http::Headers added;
   if (sets_cookie) {
+    const std::string cookie = format("{}={}; Path=/; HttpOnly", preview_parameter, *from_query);
     added.emplace_back("Set-Cookie",
-                       format("{}={}; Path=/; HttpOnly; SameSite=Lax{}", preview_parameter,
-                              *from_query, site.is_secure ? "; Secure" : ""));
+                       cookie + "; SameSite=Lax" + (site.is_secure ? "; Secure" : ""));
+    // The only kind that a browser keeps for a frame in another site's page.
+    if (http::find_header(request.headers, "Sec-Fetch-Dest") == "iframe")
+      added.emplace_back("Set-Cookie", cookie + "; SameSite=None; Secure; Partitioned");
   }
   // So that the credential leaves the address bar, where the sandbox's scripts could read it.
   if (sets_cookie && is_navigation(request)) {

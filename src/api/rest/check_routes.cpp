@@ -34,7 +34,8 @@ Async<Result<>> check_boundary(Call& call) {
 }  // namespace
 
 std::span<const Route> check_routes() {
-  static constexpr std::array routes{Route{"POST", "/v1/check", "provider image", for_operator<check_boundary>}};
+  static constexpr std::array routes{
+      Route{"POST", "/v1/check", "provider image", for_operator<check_boundary>}};
   return routes;
 }
 

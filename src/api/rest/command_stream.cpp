@@ -32,12 +32,14 @@ Result<broker::CommandRequest> read_command(const json::Value& value, const char
   return read_command_request(fields);
 }
 
-Async<Result<>> follow(Session& session, const broker::Sandbox& sandbox,
+Async<Result<>> follow(Session& session, broker::Sandbox& sandbox,
                        const std::optional<broker::Woken>& woken = {}) {
   json::Object started{{"id", session.task->id()}};
   if (woken) started["wake"] = view_of(*woken);
   CO_TRY(co_await session.relay.tell("started", std::move(started)));
-  const wire::Outcome outcome = CO_TRY(co_await session.relay.carry(*session.task));
+  const auto watch =
+      sandbox.on_restraint([&](std::string note) { session.relay.note(std::move(note)); });
+  const wire::Outcome outcome = CO_TRY(co_await session.relay.carry(*session.task, sandbox));
   co_return co_await session.relay.tell("exit", view_of(outcome, sandbox, session.task->made_ms()));
 }
 

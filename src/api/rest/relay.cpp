@@ -39,7 +39,16 @@ Async<Result<>> Relay::tell(std::string_view type, json::Object fields) {
   co_return co_await socket_->write_text(json::serialize(fields));
 }
 
-Async<Result<wire::Outcome>> Relay::carry(broker::Task& task) {
+void Relay::note(std::string text) {
+  run_beside(send_note(std::move(text)));
+}
+
+Async<> Relay::send_note(std::string text) {
+  ignore(co_await tell("note", {{"text", text}}));
+}
+
+Async<Result<wire::Outcome>> Relay::carry(broker::Task& task, broker::Sandbox& sandbox) {
+  sandbox_ = &sandbox;
   task_ = &task;
   run_beside(receive());
   run_beside(feed());
@@ -83,6 +92,7 @@ Async<Result<>> Relay::obey(std::string_view text) {
   // end.
   if (type == "signal") {
     const int number = CO_TRY(read_signal(fields));
+    if (sandbox_->state() == broker::State::paused) ignore(co_await sandbox_->start());
     ignore(co_await task_->signal(number));
   } else if (type == "resize") {
     const auto size = CO_TRY(read_terminal_size(fields));

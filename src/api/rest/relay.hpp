@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "broker/sandbox.hpp"
 #include "broker/task.hpp"
 #include "http/websocket.hpp"
 #include "json/json.hpp"
@@ -22,8 +23,12 @@ class Relay {
   // Sends `fields` as a text message of that type.
   Async<Result<>> tell(std::string_view type, json::Object fields);
 
-  // Until the command has ended or the client has gone. The task must last until `close` returns.
-  Async<Result<wire::Outcome>> carry(broker::Task& task);
+  // Tells the client, without waiting, of something that a person should hear.
+  void note(std::string text);
+
+  // Until the command has ended or the client has gone. The task and its sandbox must last until
+  // `close` returns.
+  Async<Result<wire::Outcome>> carry(broker::Task& task, broker::Sandbox& sandbox);
 
   // Must be awaited before the relay goes.
   Async<> close();
@@ -36,6 +41,7 @@ class Relay {
 
   void run_beside(Async<> activity);
   Async<> abort_if_silent(Milliseconds patience);
+  Async<> send_note(std::string text);
   Async<> receive();
   Async<> feed();
   Async<> acknowledge();
@@ -45,6 +51,7 @@ class Relay {
 
   std::unique_ptr<http::WebSocket> socket_;
   broker::Task* task_ = nullptr;
+  broker::Sandbox* sandbox_ = nullptr;
   std::deque<Input> inputs_;
   std::uint64_t received_ = 0;
   std::uint64_t acknowledged_ = 0;

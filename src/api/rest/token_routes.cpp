@@ -77,7 +77,12 @@ Async<Result<>> inspect(Call& call) {
 Async<Result<>> change(Call& call) {
   const json::Value body = CO_TRY(co_await call.json_body());
   Fields fields(body);
-  const broker::MemberTerms terms = CO_TRY(read_terms(fields));
+  broker::MemberTerms terms = CO_TRY(read_terms(fields));
+  if (CO_TRY(call.flag("add")) && terms.egress_ceiling) {
+    const auto member = CO_TRY(call.broker.context.members.find(call.path_value("member")));
+    terms.egress_ceiling =
+        CO_TRY(egress::normalise(egress::unite(member.egress_ceiling, *terms.egress_ceiling)));
+  }
   CO_TRY(co_await call.broker.change_member(call.path_value("member"), terms));
   co_return co_await inspect(call);
 }
@@ -100,7 +105,7 @@ std::span<const Route> token_routes() {
       Route{"GET", "/v1/tokens", "cursor limit", for_operator<list>},
       Route{"POST", "/v1/tokens", "", for_operator<create>},
       Route{"GET", "/v1/tokens/{member}", "", for_operator<inspect>},
-      Route{"PATCH", "/v1/tokens/{member}", "", for_operator<change>},
+      Route{"PATCH", "/v1/tokens/{member}", "add", for_operator<change>},
       Route{"DELETE", "/v1/tokens/{member}", "", for_operator<revoke>},
       Route{"POST", "/v1/tokens/{member}/rotate", "", for_operator<rotate>},
   };

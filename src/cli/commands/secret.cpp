@@ -99,6 +99,7 @@ Examples:
 Row row_of(const json::Object& secret) {
   const auto hosts = texts_at(secret, "hosts");
   return {text_at(secret, "name"), text_at(secret, "scope"), hosts.empty() ? "-" : join(hosts, ","),
+          secret.contains("username") ? text_at(secret, "username") : "-",
           human_time(text_at(secret, "updatedAt"))};
 }
 
@@ -116,7 +117,8 @@ Example:
   Async<Result<Exit>> run() override {
     auto broker = CO_TRY(Broker::find());
     const auto items = CO_TRY(co_await broker.list("/v1/secrets"));
-    CO_TRY(print_listing(items, as_json_, {{"NAME", "SCOPE", "HOSTS", "UPDATED"}, row_of}));
+    CO_TRY(print_listing(items, as_json_,
+                         {{"NAME", "SCOPE", "HOSTS", "USERNAME", "UPDATED"}, row_of}));
     co_return success;
   }
 

@@ -54,9 +54,11 @@ class TokenSet final : public Command {
   void describe(Syntax& syntax) override {
     syntax.operand("NAME", into(name_));
     add_member_options(syntax, request_);
+    syntax.flag("--add", adds_, "Keep what the ceiling allows already");
     syntax.details = R"(
 Prints the member's terms. What is not given stays as it is. --egress replaces the
-ceiling, and grants that the member chose are cut down to it at once.
+ceiling, and grants that the member chose are cut down to it at once. `default` takes
+away a quota on a sandbox's size.
 
 Example:
   berth token set ci --memory-mib 8192 --egress off
@@ -65,13 +67,14 @@ Example:
 
   Async<Result<Exit>> run() override {
     auto broker = CO_TRY(Broker::find());
-    CO_TRY(
-        print(indented_json(CO_TRY(co_await broker.call("PATCH", token_route(name_), request_)))));
+    const std::string route = with_query(token_route(name_), "add", adds_ ? "true" : "");
+    CO_TRY(print(indented_json(CO_TRY(co_await broker.call("PATCH", route, request_)))));
     co_return success;
   }
 
   std::string name_;
   json::Object request_;
+  bool adds_ = false;
 };
 
 class TokenLs final : public Command {

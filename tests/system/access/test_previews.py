@@ -3,9 +3,12 @@
 import contextlib
 import http.client
 import json
+import os
+import subprocess
 
 import pytest
 
+from support import needs
 from support.client import Client
 from support.members import add_member
 from support.previews import Preview, start_dev_server
@@ -63,6 +66,20 @@ def test_another_sandboxs_page_cannot_use_the_cookie(api, port, preview):
     assert preview.get(headers={**script, "Referer": f"{neighbour.origin}/"}).status == 403
     assert preview.get(headers={**script, "Referer": f"{preview.origin}/"}).status == 200
     assert preview.get(headers={**script, "Sec-Fetch-Mode": "navigate"}).status == 200
+
+
+def test_chromium_shows_it_in_a_frame_of_another_site(api, sandbox, port, preview, scratch):
+    needs.programs("chromium")
+    page = scratch / "page.html"
+    page.write_text(f'<iframe src="{preview.origin}/framed?berth_token={preview.token}"></iframe>')
+    subprocess.run(["chromium", "--headless", "--no-proxy-server", "--dump-dom", page.as_uri(),
+                    f"--user-data-dir={scratch}/profile", "--disable-background-networking",
+                    "--host-resolver-rules=MAP *.localhost 127.0.0.1, MAP * ~NOTFOUND",
+                    *(["--no-sandbox"] if os.geteuid() == 0 else [])],
+                   env={"HOME": scratch, "PATH": os.environ["PATH"]}, check=True,
+                   capture_output=True, timeout=120)
+    assert any('"GET /framed ' in sandbox.process(each["id"]).text()
+               for each in api.items(f"{sandbox.url}/processes"))
 
 
 def test_an_open_stream_ends_when_its_credential_does(sandbox, port):

@@ -125,7 +125,7 @@ def test_creates_at_once_do_not_pass_the_quota(api, kind):
         assert [call.getresponse().status for call in calls].count(201) == 3
 
 
-def test_a_sandbox_is_no_larger_than_the_tokens_terms(api):
+def test_a_sandbox_is_no_larger_than_the_tokens_terms(api, berth):
     member = add_member(api, "ci", quotas={"memoryMib": 256})
     assert member.create().description["settings"]["memoryMib"] == 256
     for name, most in [("memoryMib", 256), ("cpuCores", 1.5), ("maxProcesses", 512)]:
@@ -136,6 +136,8 @@ def test_a_sandbox_is_no_larger_than_the_tokens_terms(api):
     with refused("forbidden", mentioning="memoryMib"):
         member.sandbox(given.name).fork()
     given.fork()
+    berth("token", "set", "ci", "--memory-mib", "default")
+    assert member.create().description["settings"]["memoryMib"] == 2048
 
 
 def test_only_the_operator_chooses_local_or_the_host_image(start_broker):

@@ -9,6 +9,7 @@ import urllib.request
 import pytest
 import websocket
 
+from support import needs
 from support.cli import read_until
 from support.client import read_to_end
 from support.previews import Preview, start_dev_server
@@ -85,7 +86,8 @@ def test_a_server_that_checks_host_is_previewed_with_events_and_websocket(scratc
     connection.shutdown()
 
 
-def test_either_way_wakes_a_paused_sandbox(berth, sandbox, port, preview):
+def test_either_way_wakes_a_paused_sandbox(berth, capabilities, sandbox, port, preview):
+    needs.capability(capabilities, "pause")
     _, address = forwarded(berth, sandbox, port)
     sandbox.pause()
     assert preview.get(headers={}).status == 401 and sandbox.state() == "paused"

@@ -8,10 +8,11 @@ import pytest
 
 from support.archives import busybox_root, tar
 from support.broker import Broker
+from support.cli import read_until
 from support.client import refused
 from support.docker import Engine
 from support.lifecycle import events, is_frozen
-from support.wait import until
+from support.wait import DEADLINE, until
 from workspace.faults.disk import Disk
 
 MIB = 1 << 20
@@ -146,6 +147,16 @@ def test_a_fast_writer_is_paused_and_can_be_cleaned_up_after(disk, broker, api):
     writer.run("rm /work/flood")
     assert writer.state() == "running" and not floor_notes(writer)
     api.create()
+
+
+@native
+def test_a_waiting_exec_is_told_why_and_can_be_ended(disk, berth, sandbox):
+    with leaving(disk, FLOOR // 2):
+        waiting = berth.spawn("exec", sandbox.name, "--", "sh", "-c", STEADY)
+        assert b"paused, because" in read_until(waiting.stderr, b"free_space_floor")
+        until(lambda: is_frozen(sandbox), "it is paused")
+        waiting.terminate()
+        assert waiting.wait(DEADLINE) == -signal.SIGTERM
 
 
 @native

@@ -160,7 +160,7 @@ def test_many_connections_at_once_are_each_served_and_counted(world, api):
 
 def test_an_allowed_host_that_does_not_answer_is_logged_as_such(api):
     sandbox = api.create(egress=allowing("site.test", "absent.test"))
-    assert not reaches(sandbox, "http://site.test:81/")
+    assert fetch(sandbox, "http://site.test:81/")["egressDenied"][0]["verdict"] == "failed"
     assert not reaches(sandbox, "http://absent.test/")
     details = {each["host"]: each["detail"] for each in decisions(sandbox)
                if each["verdict"] == "failed"}

@@ -44,13 +44,14 @@ def test_a_member_chooses_within_its_ceiling(api):
             member.create(egress=allowing("a.site.test", beyond))
 
 
-def test_an_open_ceiling_does_not_reach_private_ranges(api):
+def test_an_open_ceiling_does_not_reach_private_ranges(api, berth):
     member = add_member(api, "ci", egress={"mode": "open"})
     assert reaches(member.create(egress=allowing("site.test")), "http://site.test/")
     assert not reaches(member.create(egress=allowing("0.0.0.0/0")), f"http://{PRIVATE}/")
     with refused("forbidden"):
         member.create(egress=allowing(PRIVATE))
-    set_ceiling(api, {"mode": "open", "allow": ["10.77.0.0/16"]})
+    berth("token", "set", "ci", "--add", "--egress", "10.77.0.0/16")
+    assert api.get("/v1/tokens/ci")["egress"] == {"mode": "open", "allow": ["10.77.0.0/16"]}
     assert reaches(member.create(egress=allowing(PRIVATE)), f"http://{PRIVATE}/")
 
 

@@ -84,7 +84,7 @@ class Sandbox:
     def run(self, command, **fields):
         """The output, without its last newline, of a command that must succeed."""
         result = self.exec(command, **fields)
-        assert ending(result) == ("exited", 0), result
+        assert ending(result) == ("exited", 0), str(result)[-2000:]
         return result["stdout"].removesuffix("\n")
 
     def succeeds(self, command, **fields):

@@ -16,6 +16,7 @@ std::string parts_of(std::string_view url) {
 
 TEST(Endpoint, AcceptsHttpAndUnix) {
   EXPECT_EQ(parts_of("http://broker"), "broker 80 ");
+  EXPECT_EQ(parts_of("https://broker"), "broker 443 ");
   EXPECT_EQ(parts_of("HTTP://broker:7411/a/b/"), "broker 7411 /a/b");
   EXPECT_EQ(parts_of("http://[::1]"), "[::1] 80 ");
   EXPECT_EQ(parts_of("http://[::1]:7411/"), "[::1] 7411 ");
@@ -23,7 +24,6 @@ TEST(Endpoint, AcceptsHttpAndUnix) {
 }
 
 TEST(Endpoint, RefusesTheRest) {
-  EXPECT_EQ(parts_of("https://broker"), "unsupported");
   for (const char* url : {"broker:7411", "http://", "http://:1", "http://a:", "http://a:65536",
                           "http://u:p@a", "http://a/?q", "http://a/\r\nb", "unix://relative"}) {
     EXPECT_EQ(parts_of(url), "invalid_request") << url;

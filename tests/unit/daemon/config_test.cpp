@@ -45,6 +45,7 @@ TEST(Config, ReadsAGrantAsAModeAListOrBoth) {
     return must(parse("default_egress: " + text)).policy.default_egress;
   };
   EXPECT_EQ(grant("false"), EgressGrant{});
+  EXPECT_EQ(grant("a.com"), (EgressGrant{EgressMode::allow, {"a.com"}}));
   EXPECT_EQ(grant("Open"), EgressGrant{EgressMode::open});
   EXPECT_EQ(grant("[A.com, '*.b.com']"), (EgressGrant{EgressMode::allow, {"a.com", "*.b.com"}}));
   EXPECT_EQ(grant("{mode: open, allow: 10.0.0.1}"), (EgressGrant{EgressMode::open, {"10.0.0.1"}}));
@@ -95,6 +96,9 @@ TEST(Config, AMistakeIsNamedWithItsLine) {
       {"listen: a\nlisten: b", "berth.yaml:2: 'listen' is given twice"},
       {"allowed_providers: [local]", "must include the sandbox_provider"},
       {"default_egress: opne", "did you mean 'open'"},
+      {"default_egress: on", "write `open`"},
+      {"egress: open", "under `default_egress`"},
+      {"tls: {pem: a}", "here there are certificate, key"},
       {"default_egress: allow", "list the hosts"},
       {"\ndefault_egress: ['https://a.com']", "berth.yaml:2: 'https://a.com' is not a host"},
       {"default_egress: [*.a.com]", "put quotes around"},

@@ -1,5 +1,6 @@
 #include "egress/grant.hpp"
 
+#include <algorithm>
 #include <set>
 
 #include <rapidcheck.h>

@@ -1,6 +1,7 @@
 #include <rapidcheck.h>
 
 #include "base/encoding.hpp"
+#include "base/units.hpp"
 #include "egress/credential.hpp"
 #include "egress/dns.hpp"
 #include "egress/names.hpp"
@@ -49,7 +50,7 @@ TEST(Dns, AnAnswerToAnythingFitsInOneDatagram) {
   const std::vector addresses(100, Address::parse("192.0.2.7").value());
   EXPECT_TRUE(rc::check([&](const std::vector<std::string>& labels) {
     const auto query = dns::parse(query_for(labels));
-    RC_ASSERT(!query || dns::answer(*query, dns::Code::ok, addresses).size() <= 512U);
+    if (query) RC_ASSERT(dns::answer(*query, dns::Code::ok, addresses).size() <= 512U);
   }));
 }
 

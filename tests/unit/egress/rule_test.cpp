@@ -32,6 +32,7 @@ TEST(Rule, IsWrittenInOneWay) {
 TEST(Rule, AMistakeIsAnsweredWithAdvice) {
   for (const auto& [given, advice] : Pairs{{"https://example.com/a", "leave out the scheme"},
                                            {"*", "the mode `open`"},
+                                           {"None", "`off` or `open`"},
                                            {"b\xC3\xBC"
                                             "cher.example",
                                             "xn--"},
@@ -79,7 +80,7 @@ TEST(Rule, WhateverIsAcceptedReadsBackTheSame) {
     const auto text = *rc::gen::container<std::string>(
         *rc::gen::inRange<std::size_t>(0, 9), rc::gen::elementOf(std::string("aF01.:*/[]")));
     const auto rule = Rule::parse(text);
-    RC_ASSERT(!rule || must(Rule::parse(rule->text())).text() == rule->text());
+    if (rule) RC_ASSERT(must(Rule::parse(rule->text())).text() == rule->text());
   }));
 }
 

@@ -62,7 +62,8 @@ TEST(Line, NeverDeliversBytesThatFellIntoAConnection) {
     std::string line = carrying(new_id, "first");
     append_line_packets(line, new_id, "second");
     const auto place = *rc::gen::inRange(line_opening(new_id).size(), line.size());
-    const auto stray = *rc::gen::nonEmpty(rc::gen::container<std::string>(rc::gen::element('s', '\0', '\1')));
+    const auto stray =
+        *rc::gen::nonEmpty(rc::gen::container<std::string>(rc::gen::element('s', '\0', '\1')));
     const auto connections = connections_on(line.insert(place, stray) + line_padding(), 4096);
     RC_ASSERT(connections.size() == 1U);
     RC_ASSERT(connections[0].data.empty() || connections[0].data == "first");
