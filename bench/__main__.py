@@ -69,7 +69,7 @@ def print_host(host: dict[str, Any]) -> None:
 
 
 def print_result(result: Result) -> None:
-    line = f"{result.measure:<50} {result.value:7.2f} {result.unit:<3}"
+    line = f"{result.measure:<50} {result.value:7.3f} {result.unit:<3}"
     if result.reach is not None:
         reach = f"{result.reach:.3g} {result.unit}"
         line += f"   at most {reach:<8} {'met' if result.met else 'MISSED'}"

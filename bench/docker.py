@@ -13,6 +13,7 @@ from .broker import Broker, running_broker, scratch_folder
 from .measure import Contender, Result, Unavailable, compare
 
 PRIVATE_DOCKERD = Path(__file__).parents[1] / "scripts/lib/private-dockerd"
+STREAMS = {"auto": "docker", "engine": "docker, by the engine"}
 
 
 @contextmanager
@@ -32,7 +33,7 @@ def running_engine(folder: Path) -> Iterator[str]:
 
 
 @contextmanager
-def docker_broker(files: Mapping[str, str],
+def docker_broker(files: Mapping[str, str], stream: str,
                   wrapper: Sequence[str] = ()) -> Iterator[tuple[Broker, list[str]]]:
     """A broker whose image has only these of the host's files, and the command of its engine."""
     with scratch_folder() as folder, running_engine(folder) as address:
@@ -43,16 +44,20 @@ def docker_broker(files: Mapping[str, str],
         subprocess.run([*docker, "import", folder / "root.tar", "berth-base"],
                        env=process.ENVIRONMENT, stdout=subprocess.DEVNULL, check=True)
         with running_broker(wrapper, sandbox_provider="docker",
-                            providers={"docker": {"host": address}}) as broker:
+                            providers={"docker": {"host": address, "stream": stream}}) as broker:
             yield broker, docker
 
 
 def execute(quick: bool) -> list[Result]:
+    return [execute_by(stream, quick) for stream in STREAMS]
+
+
+def execute_by(stream: str, quick: bool) -> Result:
     """Both run busybox's `true` in the same container."""
-    with docker_broker({"bin/true": peers.find("busybox")}) as (broker, docker):
+    with docker_broker({"bin/true": peers.find("busybox")}, stream) as (broker, docker):
         sandbox = broker.start_sandbox()
         ours = Contender("berth exec", lambda: broker.cli("exec", sandbox["name"], "--", "true"))
         argv = [*docker, "exec", "--workdir", "/", f"berth-{sandbox['id']}", "true"]
-        return [compare("`berth exec` on docker, whole process", ours,
-                        Contender("docker exec", lambda: process.run(argv)),
-                        reach=1 / 15, rounds=10 if quick else 200, settle_seconds=0.05)]
+        return compare(f"`berth exec` on {STREAMS[stream]}", ours,
+                       Contender("docker exec", lambda: process.run(argv)),
+                       reach=1 / 15, rounds=10 if quick else 200, settle_seconds=0.05)

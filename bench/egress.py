@@ -11,7 +11,7 @@ from pathlib import Path
 
 from . import peers, process
 from .broker import Broker, running_broker, scratch_folder
-from .docker import docker_broker
+from .docker import STREAMS, docker_broker
 from .measure import Contender, Result, Unavailable, compare
 
 HOST = "download.test"
@@ -70,9 +70,13 @@ def download(quick: bool) -> list[Result]:
     if os.geteuid() != 0:
         raise Unavailable("giving the server a name needs root")
     size = (64 if quick else 1024) << 20
-    curl = [peers.find("curl"), "--silent", "--show-error", "--fail", "--output", "/dev/null"]
+    curl = [peers.find("curl"), "--silent", "--show-error", "--fail", "--output", "/dev/null",
+            "--proxytunnel"]  # Where there is a proxy, use it as HTTPS does.
     with scratch_folder() as folder, serving(size) as port:
         with running_broker(knowing_the_host(folder)) as broker:
-            on_native = measure(broker, "native")
-        with docker_broker(with_its_libraries(curl[0]), knowing_the_host(folder)) as (broker, _):
-            return [on_native, measure(broker, "docker")]
+            results = [measure(broker, "native")]
+        files = with_its_libraries(curl[0])
+        for stream, provider in STREAMS.items():
+            with docker_broker(files, stream, knowing_the_host(folder)) as (broker, _):
+                results.append(measure(broker, provider))
+    return results

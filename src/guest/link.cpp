@@ -16,7 +16,7 @@ constexpr std::size_t worth_copying = 16 * kib;
 
 Link::Link(UniqueFd listener, std::string secret, Handlers handlers)
     : listener_(std::move(listener)), secret_(std::move(secret)), handlers_(std::move(handlers)) {
-  if (listener_) return;
+  if (!secret_.empty()) return;
   line_.emplace(STDIN_FILENO, STDOUT_FILENO,
                 [this](UniqueFd socket) { strangers_.emplace_back(std::move(socket)); });
 }

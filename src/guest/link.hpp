@@ -24,8 +24,8 @@ class Link {
     std::function<void(wire::Frame, WaitingBytes&)> on_request;
   };
 
-  // With no listener, connections come over stdin and stdout. Nobody but the provider can write to
-  // that line, so the first secret that is presented on it stands.
+  // With no secret, connections come over stdin and stdout, and to the listener if there is one.
+  // Nobody but the provider can reach those, so the first secret that is presented stands.
   Link(UniqueFd listener, std::string secret, Handlers handlers);
 
   void watch(PollSet& set);

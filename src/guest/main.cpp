@@ -11,6 +11,7 @@
 #include "base/install.hpp"
 #include "base/memory.hpp"
 #include "base/signals.hpp"
+#include "base/unix_socket.hpp"
 #include "guest/server.hpp"
 
 namespace berth::guest {
@@ -37,6 +38,9 @@ Result<> prepare_process() {
 Result<> open_named_files(Options& options) {
   if (!options.oom_file.empty()) {
     options.oom_fd = ::open(options.oom_file.c_str(), O_RDONLY | O_CLOEXEC);
+  }
+  if (!options.shortcut.empty()) {
+    options.listen_fd = listen_unix(options.shortcut).value_or(UniqueFd()).release();
   }
   if (options.state_folder.empty()) return {};
   options.state_fd = TRY(open_directory(AT_FDCWD, options.state_folder)).release();

@@ -20,6 +20,7 @@ int* number_for(Options& options, std::string_view flag) {
 
 std::string* path_for(Options& options, std::string_view flag) {
   if (flag == "--state-folder") return &options.state_folder;
+  if (flag == "--shortcut") return &options.shortcut;
   if (flag == "--oom-file") return &options.oom_file;
   return nullptr;
 }

@@ -14,6 +14,7 @@ struct Options {
   int listen_fd = -1;     // --listen-fd: a listening socket that the broker connects to.
   int secret_fd = -1;     // --secret-fd: holds what the broker must present.
   bool has_line = false;  // --line stdio: in place of those two.
+  std::string shortcut;   // --shortcut: beside the line, a socket that only the provider can reach.
 
   // --state-fd: a folder that lasts as long as the machine's files, and that the workload has no
   // path to. It holds the stat caches, and may hold the writable side of a read-only folder.

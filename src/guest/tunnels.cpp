@@ -89,9 +89,24 @@ Result<> Tunnels::receive(wire::RequestId request, const wire::Receive& receive)
   return {};
 }
 
+// Returns what the socket has not taken of `bytes`, or if it has taken them all, of `more`.
+std::string Tunnels::pass_on(int socket, std::string bytes, WaitingBytes& more) {
+  if (!conduit_.write) {
+    conduit_ = make_pipe().value_or(Pipe{});
+    widen_pipe(conduit_.write.get());
+  }
+  bytes.erase(0, std::max<ssize_t>(::send(socket, bytes.data(), bytes.size(), MSG_MORE), 0));
+  return bytes.empty() ? more.splice_onto(socket, conduit_) : bytes;
+}
+
 Result<> Tunnels::send(wire::RequestId request, wire::TunnelId id, std::string bytes,
                        WaitingBytes& more) {
   Tunnel& tunnel = *TRY(find(id));
+  if (more.size() > 0 && tunnel.unsent.empty()) {
+    bytes = pass_on(tunnel.socket.get(), std::move(bytes), more);
+    if (bytes.empty()) link_.reply(request, wire::Done{});
+    if (bytes.empty()) return {};
+  }
   more.append_to(bytes);
   tunnel.unsent.push_back({request, std::move(bytes)});
   if (tunnel.unsent.size() == 1) write(tunnel);
@@ -105,8 +120,11 @@ void Tunnels::read(Tunnel& tunnel) {
   const ssize_t count = ::recv(tunnel.socket.get(), bytes.data(), most, 0);
   if (count < 0 && errno == EAGAIN) return;
   tunnel.reader.reset();
-  if (count < 0) return link_.refuse(request, connection_gone());
-  link_.reply_with_data(request, {bytes.data(), static_cast<std::size_t>(count)});
+  if (count < 0) {
+    link_.refuse(request, connection_gone());
+  } else {
+    link_.reply_with_data(request, {bytes.data(), static_cast<std::size_t>(count)});
+  }
 }
 
 void Tunnels::write(Tunnel& tunnel) {
@@ -117,7 +135,8 @@ void Tunnels::write(Tunnel& tunnel) {
     const ssize_t count = bytes.empty() ? ::shutdown(socket, SHUT_WR)
                                         : ::send(socket, &bytes[sent], bytes.size() - sent, 0);
     if (count < 0 && errno == EAGAIN) return;
-    if (count >= 0 && (sent += count) < bytes.size()) return;
+    sent += std::max<ssize_t>(count, 0);
+    if (count >= 0 && sent < bytes.size()) return;
     count < 0 ? link_.refuse(request, connection_gone()) : link_.reply(request, wire::Done{});
   }
 }

@@ -48,11 +48,13 @@ class Tunnels {
   void go_on_dialling(Tunnel& tunnel);
   void read(Tunnel& tunnel);
   void write(Tunnel& tunnel);
+  std::string pass_on(int socket, std::string bytes, WaitingBytes& more);
   static void close(Tunnel& tunnel);
 
   Link& link_;
   std::map<wire::TunnelId, Tunnel> tunnels_;
   wire::TunnelId last_id_ = 0;
+  Pipe conduit_;  // Empty between calls.
 };
 
 }  // namespace berth::guest

@@ -5,6 +5,8 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "base/text.hpp"
 #include "base/units.hpp"
 
@@ -31,6 +33,22 @@ void WaitingBytes::splice_into(int pipe) {
     if (count <= 0) return;
     size_ -= count;
   }
+}
+
+std::string WaitingBytes::splice_onto(int socket, const Pipe& conduit) {
+  std::size_t held = 0;
+  while (size_ > 0 && held == 0) {
+    const std::size_t before = size_;
+    splice_into(conduit.write.get());
+    held = before - size_;
+    if (held == 0) break;
+    held -= std::max<ssize_t>(
+        ::splice(conduit.read.get(), nullptr, socket, nullptr, held, SPLICE_F_NONBLOCK), 0);
+  }
+  std::string rest;
+  WaitingBytes(conduit.read.get(), held).append_to(rest);
+  append_to(rest);
+  return rest;
 }
 
 void WaitingBytes::append_to(std::string& bytes) {

@@ -23,6 +23,8 @@ class WaitingBytes {
 
   // Moves as much as the pipe has room for.
   void splice_into(int pipe);
+  // Moves as much as the socket takes, by way of an empty pipe, and returns the rest.
+  std::string splice_onto(int socket, const Pipe& conduit);
   void append_to(std::string& bytes);
 
  private:

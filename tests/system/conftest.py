@@ -28,6 +28,7 @@ WORKSPACE_SUITE = Path(__file__).parent / "workspace"
 
 def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="run the long form of each test")
+    parser.addoption("--docker-stream", default="auto", help="providers.docker.stream")
 
 
 def marked_providers(test):
@@ -146,6 +147,10 @@ def start_broker(request, scratch, provider):
         def start(config=None, home=None, **options):
             home = home or Path(tempfile.mkdtemp(prefix="home-", dir=scratch))
             config = {"sandbox_provider": provider, **(config or {})}
+            if engine:
+                stream = request.config.getoption("--docker-stream")
+                chosen = config.get("providers", {}).get("docker", {})
+                config["providers"] = {"docker": {"stream": stream, **chosen}}
             broker = Broker(home, config, **{"engine": engine, **options})
             stack.callback(broker.close)
             broker.start()

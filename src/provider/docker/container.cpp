@@ -5,6 +5,7 @@
 #include <map>
 
 #include "base/accounts.hpp"
+#include "provider/docker/shortcut.hpp"
 
 namespace berth::provider::docker {
 namespace {
@@ -50,17 +51,15 @@ Array mounts_of(const MachineSpec& machine, const Facts& facts) {
   return mounts;
 }
 
-Array guest_command(const MachineSpec& machine, const Facts& facts) {
-  return {guest_path,
-          "--id",
-          machine.id,
-          "--line",
-          "stdio",
-          "--state-folder",
-          ".",
-          "--oom-file",
-          facts.has_cgroup2 ? "/sys/fs/cgroup/memory.events"
-                            : "/sys/fs/cgroup/memory/memory.oom_control"};
+Array guest_command(const MachineSpec& machine, const Choices& choices, const Facts& facts) {
+  const char* oom_file = facts.has_cgroup2 ? "/sys/fs/cgroup/memory.events"
+                                           : "/sys/fs/cgroup/memory/memory.oom_control";
+  Array command{guest_path,       "--id", machine.id,   "--line", "stdio",
+                "--state-folder", ".",    "--oom-file", oom_file};
+  // Not where the workload could reach it.
+  if (choices.takes_shortcut && facts.has_plain_runtime)
+    command.insert(command.end(), {"--shortcut", shortcut_name});
+  return command;
 }
 
 void add_limits(Object& host, const Settings& settings, const Facts& facts) {
@@ -124,7 +123,7 @@ std::vector<std::string> volumes_of(const MachineSpec& machine) {
 Object container_for(const MachineSpec& machine, const std::string& image, const Choices& choices,
                      const Facts& facts) {
   return {{"Image", image},
-          {"Entrypoint", guest_command(machine, facts)},
+          {"Entrypoint", guest_command(machine, choices, facts)},
           {"WorkingDir", state_path(facts)},
           {"User", format("{0}:{0}", sandbox_uid)},
           {"Hostname", hostname},

@@ -6,6 +6,8 @@
 #include "provider/docker/attachment.hpp"
 #include "provider/docker/container.hpp"
 #include "provider/docker/images.hpp"
+#include "provider/docker/shortcut.hpp"
+#include "provider/guest_socket.hpp"
 
 namespace berth::provider {
 namespace docker {
@@ -103,6 +105,11 @@ class DockerProvider final : public Provider {
     auto attachment = CO_TRY(std::move(attached));
     CO_TRY(co_await leave_networks_given_up(id, container));
     CO_TRY(co_await attachment->open());
+    // Only now is the guest sure to be listening.
+    if (choices_.takes_shortcut) {
+      if (auto socket = take_shortcut(engine_, container, state_volume(id)))
+        co_return stream_over(std::move(*socket));
+    }
     co_return attachment;
   }
 

@@ -138,7 +138,8 @@ Choices choices_in(const StringMap& options) {
   return {.socket_path = socket_path_of(option(options, "host")),
           .runtime = option(options, "runtime"),
           .network = option(options, "network"),
-          .opens_by_bridge = option(options, "open_network") == "bridge"};
+          .opens_by_bridge = option(options, "open_network") == "bridge",
+          .takes_shortcut = option(options, "stream") != "engine"};
 }
 
 Async<Result<>> check_internal(Engine& engine, const std::string& network) {

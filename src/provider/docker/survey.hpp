@@ -14,6 +14,7 @@ struct Choices {
   std::string runtime;  // Empty for the engine's default.
   std::string network;  // Empty for none.
   bool opens_by_bridge = false;
+  bool takes_shortcut = true;
 };
 
 Choices choices_in(const StringMap& options);

@@ -1,6 +1,7 @@
 """What a sandbox is to the engine, and what it looks like from inside."""
 
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -146,6 +147,19 @@ def test_the_engine_pauses_it_also_across_a_crash_of_the_broker(broker, engine, 
     sandbox.wake()
     sandbox.pause()
     sandbox.remove(force=True)
+
+
+@pytest.mark.parametrize("broker_config", [{"providers": {"docker": {"stream": stream}}}
+                                           for stream in ("auto", "engine")])
+def test_root_reaches_the_guest_past_the_engine_unless_told_not_to(broker_config, engine, sandbox):
+    def copied_by_the_engine():
+        return int(host.parse_status(Path(f"/proc/{engine.pid}/io").read_text())["wchar"][0])
+
+    sandbox.wake()
+    before = copied_by_the_engine()
+    sandbox.write("file", bytes(8 << 20))
+    is_by_the_engine = copied_by_the_engine() - before >= 8 << 20
+    assert is_by_the_engine == (broker_config["providers"]["docker"]["stream"] == "engine")
 
 
 def test_stray_bytes_on_the_line_cost_nothing(engine, sandbox):
