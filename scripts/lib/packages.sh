@@ -23,7 +23,7 @@ image_packages=(mmdebstrap debian-archive-keyring uidmap)
 docker_packages=(docker.io iproute2)
 browser_packages=(chromium)
 vm_test_packages=(qemu-system-x86 e2fsprogs systemd)
-lint_packages=(clang-format-19 clang-tidy-19 shellcheck python3-flake8 python3-mypy git)
+lint_packages=(clang-format-19 clang-tidy-22 shellcheck python3-flake8 python3-mypy git)
 deb_packages=(dpkg-dev file)
 bench_packages=(
   python3 bubblewrap runc git restic zstd busybox-static curl "${npm[@]}" "${docker_packages[@]}"

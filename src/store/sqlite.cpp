@@ -72,7 +72,7 @@ Failure Database::last_error() const {
 }
 
 Result<> Database::transaction(const std::function<Result<>()>& work) {
-  const std::lock_guard lock(*turn_);
+  const std::scoped_lock lock(*turn_);
   const auto is_open = [this] { return ::sqlite3_get_autocommit(connection_.get()) == 0; };
   if (is_open()) return work();
   TRY(run("BEGIN IMMEDIATE"));
@@ -84,7 +84,7 @@ Result<> Database::transaction(const std::function<Result<>()>& work) {
 }
 
 Result<> Database::run_script(const std::string& sql) {
-  const std::lock_guard lock(*turn_);
+  const std::scoped_lock lock(*turn_);
   if (::sqlite3_exec(connection_.get(), sql.c_str(), nullptr, nullptr, nullptr) == SQLITE_OK)
     return {};
   return last_error();
@@ -92,7 +92,7 @@ Result<> Database::run_script(const std::string& sql) {
 
 Result<> Database::run(std::string_view sql, const std::vector<Value>& parameters,
                        const std::function<void(Row&)>& on_row) {
-  const std::lock_guard lock(*turn_);
+  const std::scoped_lock lock(*turn_);
   auto cached = statements_.find(sql);
   if (cached == statements_.end()) {
     sqlite3_stmt* prepared = nullptr;

@@ -180,7 +180,7 @@ class Collector {
 Result<Collected> collect(const std::shared_ptr<Pool>& pool,
                           const std::function<Result<std::vector<Digest>>()>& list_roots,
                           Thoroughness thoroughness) {
-  const std::lock_guard turn(pool->upkeep);
+  const std::scoped_lock turn(pool->upkeep);
   const bool had_litter = pool->has_litter.exchange(false);
   auto collected = Collector(pool, thoroughness).run(list_roots);
   if (had_litter && collected && !collected->is_finished) pool->has_litter = true;

@@ -69,7 +69,7 @@ class FolderBlobs final : public BlobStore {
     if (::unlinkat(root_.get(), key.c_str(), 0) != 0 && errno != ENOENT) {
       return fail_errno("remove {}", describe(key));
     }
-    const std::lock_guard lock(folders_);
+    const std::scoped_lock lock(folders_);
     ::unlinkat(root_.get(), split_path(key).parent.c_str(), AT_REMOVEDIR);  // If it is empty.
     return {};
   }
@@ -88,7 +88,7 @@ class FolderBlobs final : public BlobStore {
     TRY(check(::fsync(file.get()), "write it to disk"));
     const std::string folder = split_path(key).parent;
     {
-      const std::lock_guard lock(folders_);
+      const std::scoped_lock lock(folders_);
       TRY(make_directory(root, folder, 0700));
       TRY(check(::renameat(root, staged.c_str(), root, key.c_str()), "name it"));
     }

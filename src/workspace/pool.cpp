@@ -71,7 +71,7 @@ Pool::Pack& Pool::enter(std::string key, std::uint64_t size, const PackTable& ta
 }
 
 Result<std::optional<Pool::Found>> Pool::find(const Digest& digest, Claim* claim) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   TRY(load());
   const auto found = index_.find(digest);
   if (found == index_.end()) return std::nullopt;
@@ -93,22 +93,22 @@ Result<> Pool::add(const PackBuilder::Pack& built, Claim* claim) {
 }
 
 void Pool::hold(const Digest& root, Claim& claim) {
-  const std::lock_guard lock(holders_mutex_);
+  const std::scoped_lock lock(holders_mutex_);
   claim.roots.push_back(root);
   holders_.insert(&claim);
 }
 
 void Pool::release(const Claim& claim) {
   if (!claim.packs.empty()) {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     for (Pack* pack : claim.packs) --pack->pins;
   }
-  const std::lock_guard lock(holders_mutex_);
+  const std::scoped_lock lock(holders_mutex_);
   holders_.erase(&claim);
 }
 
 void Pool::mark_damaged(const Pack& pack, std::uint32_t block) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   std::ranges::find(packs_, &pack, &std::unique_ptr<Pack>::get)
       ->get()
       ->damaged_blocks.insert(block);
@@ -123,14 +123,14 @@ Result<PackTable> Pool::reread_table(const Pack& pack) {
 }
 
 Failure Pool::missing(const Digest& digest) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   return fail(Errc::damaged, "the object {} is not in {}{}", digest.hex().substr(0, 16),
               blobs_.describe(id_),
               unreadable_.empty() ? "" : ", where " + unreadable_.begin()->second.message);
 }
 
 Result<Pool::Survey> Pool::survey() {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   TRY(load());
   small_packs_ = 0;
   Survey survey{.unreadable = unreadable_};
@@ -143,7 +143,7 @@ Result<Pool::Survey> Pool::survey() {
 }
 
 std::vector<Digest> Pool::held_roots() {
-  const std::lock_guard lock(holders_mutex_);
+  const std::scoped_lock lock(holders_mutex_);
   std::vector<Digest> roots;
   for (const Claim* claim : holders_) {
     roots.insert(roots.end(), claim->roots.begin(), claim->roots.end());
@@ -152,7 +152,7 @@ std::vector<Digest> Pool::held_roots() {
 }
 
 bool Pool::is_spared(const Pack& pack) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   return pack.was_pinned;
 }
 
@@ -179,13 +179,13 @@ Result<bool> Pool::retire(const Pack& pack, const PackTable& table) {
 
 Result<> Pool::remove_unreadable(const std::string& key) {
   TRY(blobs_.remove(key));
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   unreadable_.erase(key);
   return {};
 }
 
 std::shared_ptr<Pool> Pools::open(const std::string& id) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   const auto found = std::ranges::find(pools_, id, &Pool::id);
   if (found == pools_.end()) {
     pools_.push_front(std::make_shared<Pool>(*blobs_, id, mark_untidy_));
@@ -204,7 +204,7 @@ std::shared_ptr<Pool> Pools::open(const std::string& id) {
 }
 
 std::vector<std::string> Pools::littered() {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   std::vector<std::string> ids;
   for (const auto& pool : pools_) {
     if (pool->has_litter) ids.push_back(pool->id());

@@ -100,7 +100,7 @@ Result<> Repository::erase(const Workspace& workspace) {
       workspace.last_version > 0 || !TRY(catalog.proposals(workspace.key)).empty();
   if (has_trees) TRY(catalog.mark_untidy(workspace.pool));
   TRY(catalog.erase(workspace.key));
-  const std::lock_guard guard(revisions_mutex_);
+  const std::scoped_lock guard(revisions_mutex_);
   revisions_.erase(workspace.key);
   return {};
 }
@@ -110,13 +110,13 @@ std::unique_lock<std::mutex> Repository::lock(const Key& key) {
 }
 
 std::uint64_t Repository::revision(const Key& key) {
-  const std::lock_guard guard(revisions_mutex_);
+  const std::scoped_lock guard(revisions_mutex_);
   const auto found = revisions_.find(key);
   return found != revisions_.end() ? found->second : 0;
 }
 
 void Repository::announce_change(const Key& key) {
-  const std::lock_guard guard(revisions_mutex_);
+  const std::scoped_lock guard(revisions_mutex_);
   revisions_[key] = ++last_revision_;
 }
 

@@ -33,7 +33,7 @@ Result<> verify_pack(Pool& pool, const Pool::Pack& pack) {
 
 Result<Verified> verify(Repository& repository, const Key& key) {
   const auto pool = repository.pools.open(TRY(repository.find(key)).pool);
-  const std::lock_guard turn(pool->upkeep);
+  const std::scoped_lock turn(pool->upkeep);
   const auto versions = TRY(repository.catalog.versions(key, INT64_MAX, INT32_MAX));
   const Pool::Survey survey = TRY(pool->survey());
 

@@ -21,7 +21,7 @@ class MemoryBlobs final : public workspace::BlobStore {
 
   Result<> put(const std::string& key, std::string_view bytes) override {
     TRY(step());
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     disk_.blobs[key] = bytes;
     return {};
   }
@@ -29,7 +29,7 @@ class MemoryBlobs final : public workspace::BlobStore {
   Result<std::string> read(const std::string& key, std::uint64_t offset,
                            std::size_t size) override {
     TRY(step());
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     const auto found = disk_.blobs.find(key);
     if (found == disk_.blobs.end()) return fail(Errc::file_not_found, "there is no {}", key);
     return found->second.substr(std::min(offset, found->second.size()), size);
@@ -37,7 +37,7 @@ class MemoryBlobs final : public workspace::BlobStore {
 
   Result<std::vector<workspace::BlobInfo>> list(const std::string& folder) override {
     TRY(step());
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     std::vector<workspace::BlobInfo> listed;
     for (const auto& [key, bytes] : disk_.blobs) {
       if (key.starts_with(folder + "/")) listed.push_back({split_path(key).name, bytes.size()});
@@ -47,7 +47,7 @@ class MemoryBlobs final : public workspace::BlobStore {
 
   Result<> remove(const std::string& key) override {
     TRY(step());
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     disk_.blobs.erase(key);
     return {};
   }
