@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "archive/tar.hpp"
 #include "archive/writer.hpp"
@@ -130,8 +131,8 @@ class Packer {
             .path = item.path,
             .target = std::move(target),
             .mode = status.st_mode & ALLPERMS,
-            .uid = status.st_uid == options_.uid_as_root ? 0 : status.st_uid,
-            .gid = status.st_gid == options_.gid_as_root ? 0 : status.st_gid,
+            .uid = std::cmp_equal(status.st_uid, options_.uid_as_root) ? 0 : status.st_uid,
+            .gid = std::cmp_equal(status.st_gid, options_.gid_as_root) ? 0 : status.st_gid,
             .modified = status.st_mtim};
   }
 

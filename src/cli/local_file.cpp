@@ -5,6 +5,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <utility>
+
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "cli/output.hpp"
@@ -19,7 +21,7 @@ http::BodyLength remaining_length(int file) {
   struct stat status{};
   if (::fstat(file, &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
   const off_t remaining = status.st_size - ::lseek(file, 0, SEEK_CUR);
-  if (remaining < static_cast<off_t>(piece_size)) return std::nullopt;
+  if (std::cmp_less(remaining, piece_size)) return std::nullopt;
   return remaining;
 }
 

@@ -11,15 +11,15 @@
 namespace berth::image {
 
 // This machine's architecture, as images name it.
-#if defined(__x86_64__)
+#ifdef __x86_64__
 inline constexpr std::string_view host_architecture = "amd64";
-#elif defined(__aarch64__)
+#elifdef __aarch64__
 inline constexpr std::string_view host_architecture = "arm64";
 #elif defined(__riscv) && __riscv_xlen == 64
 inline constexpr std::string_view host_architecture = "riscv64";
 #elif defined(__powerpc64__) && defined(__LITTLE_ENDIAN__)
 inline constexpr std::string_view host_architecture = "ppc64le";
-#elif defined(__s390x__)
+#elifdef __s390x__
 inline constexpr std::string_view host_architecture = "s390x";
 #else
 #error "Add the name that OCI images give this architecture."

@@ -70,7 +70,10 @@ class Searcher {
   void look_in(const std::string& place) {
     struct stat status{};
     if (::stat(place.c_str(), &status) != 0) return;
-    if (!S_ISDIR(status.st_mode)) return note(place, status);
+    if (!S_ISDIR(status.st_mode)) {
+      note(place, status);
+      return;
+    }
     const std::uint64_t bound = found_.folders + most_folders_in_a_place;
     std::deque<std::string> waiting{place};
     for (; !waiting.empty() && found_.folders < bound; waiting.pop_front()) {

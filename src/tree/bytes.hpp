@@ -45,7 +45,7 @@ class ByteReader {
 
   template <Plain T>
   T read() {
-    T value{};
+    T value{};  // NOLINT(*-enum-default-initialization): zero only where reading has failed.
     const auto bytes = take(sizeof value);
     if (!failed_) std::memcpy(&value, bytes.data(), sizeof value);
     return value;

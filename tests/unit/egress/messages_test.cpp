@@ -58,6 +58,7 @@ TEST(Names, EachHasAnAddressOfItsOwnUntilTheOldestIsForgotten) {
   const Range stand_ins = Range::parse("198.18.0.0/15").value();
   Names names;
   std::vector<Address> given;
+  given.reserve(Names::capacity);
   for (std::size_t index = 0; index < Names::capacity; ++index)
     given.push_back(names.stand_in_for(format("n{}", index)));
   for (std::size_t index = 0; index < Names::capacity; ++index) {

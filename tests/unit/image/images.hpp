@@ -16,8 +16,6 @@ namespace berth::test {
 
 using Strings = std::vector<std::string>;
 
-inline const std::string this_architecture(image::host_architecture);
-
 inline std::string digest_of(std::string_view bytes) {
   image::Digester digester;
   digester.add(bytes);
@@ -45,7 +43,7 @@ inline std::string compressed(std::string_view bytes, const char* method) {
 }
 
 inline std::string configuration(const Strings& layers, std::string_view settings = "null",
-                                 std::string_view architecture = this_architecture) {
+                                 std::string_view architecture = image::host_architecture) {
   Strings ids;
   for (const auto& layer : layers) ids.push_back('"' + digest_of(layer) + '"');
   return berth::format(

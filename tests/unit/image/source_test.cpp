@@ -105,14 +105,14 @@ TEST_F(ImageSource, ChoosesThisMachinesImageInANestedIndex) {
   const auto inner = layout.add(index_of({
       descriptor("left out", platform("mips")),
       descriptor("left out", R"(,"annotations":{"vnd.docker.reference.type":"attestation"})"),
-      layout.add_image(configuration({upper}), {upper}, platform(this_architecture, "v9")),
-      layout.add_image(configuration({lower}), {lower}, platform(this_architecture)),
+      layout.add_image(configuration({upper}), {upper}, platform(image::host_architecture, "v9")),
+      layout.add_image(configuration({lower}), {lower}, platform(image::host_architecture)),
   }));
   EXPECT_EQ(layers_of(layout.tar({inner})), Strings{lower});
 }
 
 TEST_F(ImageSource, RefusesAnotherArchitecture) {
-  const auto fix = "--platform linux/" + this_architecture;
+  const auto fix = "--platform linux/" + std::string(image::host_architecture);
   EXPECT_TRUE(is_refused(layout.tar({descriptor("", platform("mips"))}), fix, Errc::unsupported));
   EXPECT_TRUE(
       is_refused(single(configuration({}, "null", "mips"), {}), "linux/mips", Errc::unsupported));

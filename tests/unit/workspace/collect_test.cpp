@@ -5,14 +5,18 @@ namespace {
 
 using namespace test;
 
-const Files head_files{{"new", "third"}, {"shared", "in two"}};
-const Files dropped_files{{"d/lone", "first"}, {"old", "second"}, {"shared", "in two"}};
+Files head_files() {
+  return {{"new", "third"}, {"shared", "in two"}};
+}
+Files dropped_files() {
+  return {{"d/lone", "first"}, {"old", "second"}, {"shared", "in two"}};
+}
 
 // Leaves a pack that is all garbage, one that is partly so, and one with none.
 void make_garbage(World& world) {
   world.add_version({{"d/lone", "first"}});
-  world.add_version(dropped_files);
-  world.add_version(head_files);
+  world.add_version(dropped_files());
+  world.add_version(head_files());
   world.drop(1);
   world.drop(2);
 }
@@ -59,7 +63,7 @@ TEST(Collection, FreesWhatNoVersionNeeds) {
   EXPECT_GT(collected.freed_bytes, 0U);
   EXPECT_EQ(collected.stored_bytes, world.verify().stored_bytes);
   EXPECT_EQ(world.damage(), "");
-  EXPECT_EQ(world.files(), head_files);
+  EXPECT_EQ(world.files(), head_files());
   EXPECT_FALSE(has_object(world, "first") || has_object(world, "second"));
   EXPECT_EQ(must(world.tidy()).collected.freed_bytes, 0U);
 }
@@ -75,7 +79,7 @@ TEST(Collection, ACommitThatRevivesGarbageMayBeginAndEndAtAnyStep) {
       std::optional<Session> objects;
       tree::Tree root;
       const auto commit = [&](int step) {
-        if (step == begin) root = build_tree(objects.emplace(world.pool()), dropped_files);
+        if (step == begin) root = build_tree(objects.emplace(world.pool()), dropped_files());
         if (step < end || !objects) return;
         must(objects->flush());
         world.publish(root);
@@ -84,7 +88,7 @@ TEST(Collection, ACommitThatRevivesGarbageMayBeginAndEndAtAnyStep) {
       commit(-1);
       collect_in_steps(world, commit);
       commit(INT32_MAX);
-      ASSERT_EQ(world.files(), dropped_files);
+      ASSERT_EQ(world.files(), dropped_files());
       must(world.tidy());
       ASSERT_EQ(world.damage(), "");
     }
@@ -128,7 +132,7 @@ TEST(Collection, AReaderOutlivesItsVersion) {
       world.drop(3);
     });
     must(world.tidy());
-    ASSERT_EQ(files_in(*view.objects, view.version.tree), head_files);
+    ASSERT_EQ(files_in(*view.objects, view.version.tree), head_files());
     view = {};
     must(world.tidy());
     ASSERT_TRUE(world.disk.blobs.empty());
@@ -139,8 +143,8 @@ TEST(Collection, AHeldTreeMayBecomeAVersionAtAnyStep) {
   for (int end = 0; end < 5; ++end) {
     SCOPED_TRACE(format("at step {}", end));
     World world;
-    world.add_version(dropped_files);
-    world.add_version(head_files);
+    world.add_version(dropped_files());
+    world.add_version(head_files());
     View view = must(world.repository->open({world.key, 1}));
     world.drop(1);
     collect_in_steps(world, [&](int step) {
@@ -149,7 +153,7 @@ TEST(Collection, AHeldTreeMayBecomeAVersionAtAnyStep) {
       view = {};
     });
     ASSERT_EQ(world.damage(), "");
-    ASSERT_EQ(world.files(), dropped_files);
+    ASSERT_EQ(world.files(), dropped_files());
   }
 }
 
@@ -170,12 +174,12 @@ TEST(Collection, AFailureAtAnyBlobOperationLosesNothing) {
       world.disk.before_each = nullptr;
       ASSERT_EQ(fails(tidied, Errc::internal, "the disk failed"), has_failed);
       if (restarts) world.restart();
-      ASSERT_EQ(world.files(), head_files);
+      ASSERT_EQ(world.files(), head_files());
       must(world.tidy());
       ASSERT_EQ(world.damage(), "");
       must(world.tidy());
       ASSERT_FALSE(has_object(world, "first") || has_object(world, "second"));
-      ASSERT_EQ(world.files(), head_files);
+      ASSERT_EQ(world.files(), head_files());
     }
     EXPECT_GT(step, 20);
   }
@@ -215,14 +219,14 @@ TEST(Collection, ManySmallPacksAreJoined) {
 
 TEST(Collection, AForkKeepsWhatItShares) {
   World world;
-  world.add_version(head_files);
+  world.add_version(head_files());
   const Key fork{"owner", "fork"};
   must(create(*world.repository, fork, Reference{world.key}));
   must(remove(*world.repository, world.key));
   must(tidy(*world.repository, fork, {}));
   {
     const View view = must(world.repository->open({fork}));
-    EXPECT_EQ(files_in(*view.objects, view.version.tree), head_files);
+    EXPECT_EQ(files_in(*view.objects, view.version.tree), head_files());
   }
   must(remove(*world.repository, fork));
   EXPECT_TRUE(world.disk.blobs.empty());
@@ -230,12 +234,12 @@ TEST(Collection, AForkKeepsWhatItShares) {
 
 TEST(Collection, ThePacksOfAnAbandonedCommitGo) {
   World world;
-  world.add_version(head_files);
+  world.add_version(head_files());
   build_tree(*std::make_unique<Session>(world.pool()), {{"big", Dice(1).bytes(9 * mib)}});
   EXPECT_EQ(world.disk.blobs.size(), 2U);
   collect_untidy_pools(*world.repository);
   EXPECT_EQ(world.disk.blobs.size(), 1U);
-  EXPECT_EQ(world.files(), head_files);
+  EXPECT_EQ(world.files(), head_files());
 }
 
 }  // namespace
