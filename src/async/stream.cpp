@@ -33,6 +33,10 @@ class SocketStream final : public Stream {
 
   Async<Result<>> write(std::string bytes) override { co_return co_await socket_.write(bytes); }
 
+  std::optional<Parcel> take_parcel(std::size_t most) override {
+    return Parcel::take_from(socket_.get(), most);
+  }
+
   Async<Result<>> finish() override {
     CO_TRY(check(::shutdown(socket_.get(), SHUT_WR), "end a connection"));
     co_return Result<>{};
@@ -64,6 +68,10 @@ class PrefixedStream final : public Stream {
   }
   Async<Result<>> write(std::string bytes) override { return rest_->write(std::move(bytes)); }
   Async<Result<>> finish() override { return rest_->finish(); }
+  std::optional<Parcel> take_parcel(std::size_t most) override {
+    return prefix_.empty() ? rest_->take_parcel(most) : std::nullopt;
+  }
+  Async<Result<>> forward(Parcel parcel) override { return rest_->forward(std::move(parcel)); }
   void abort() override { rest_->abort(); }
   [[nodiscard]] std::size_t appetite() const override { return rest_->appetite(); }
 
@@ -82,7 +90,17 @@ struct Joint {
 // until that has been delivered.
 Async<> carry(SharedStream source, SharedStream sink, std::shared_ptr<Joint> joint) {
   bool is_taking = true;
-  for (std::size_t size = small_piece; is_taking || joint->directions == 2;) {
+  std::size_t size = small_piece;
+  const auto note = [&](std::size_t taken) {
+    if (joint->on_traffic) joint->on_traffic();
+    size = std::clamp(4 * taken, small_piece, sink->appetite());
+  };
+  while (is_taking || joint->directions == 2) {
+    if (auto parcel = is_taking ? source->take_parcel(size) : std::nullopt) {
+      note(parcel->size());
+      is_taking = (co_await sink->forward(std::move(*parcel))).has_value();
+      continue;
+    }
     auto piece = co_await source->read(size);
     if (!piece) {
       source->abort();
@@ -93,8 +111,7 @@ Async<> carry(SharedStream source, SharedStream sink, std::shared_ptr<Joint> joi
       ignore(co_await sink->finish());
       break;
     }
-    if (joint->on_traffic) joint->on_traffic();
-    size = std::clamp(4 * piece->size(), small_piece, sink->appetite());
+    note(piece->size());
     if (is_taking) is_taking = (co_await sink->write(std::move(*piece))).has_value();
   }
   --joint->directions;
@@ -120,6 +137,12 @@ Async<> serve_socket(std::shared_ptr<SocketStream> socket, SharedStream stream,
 }
 
 }  // namespace
+
+Async<Result<>> Stream::forward(Parcel parcel) {
+  // The pipe is let go before a write that may wait for long.
+  std::string bytes = CO_TRY(Parcel(std::move(parcel)).unpack());
+  co_return co_await write(std::move(bytes));
+}
 
 SharedStream stream_of(UniqueFd socket) {
   return std::make_shared<SocketStream>(std::move(socket));

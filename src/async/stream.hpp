@@ -5,6 +5,7 @@
 #include <string>
 
 #include "async/async.hpp"
+#include "async/parcel.hpp"
 #include "base/fd.hpp"
 
 namespace berth::async {
@@ -22,6 +23,10 @@ class Stream {
   virtual Async<Result<std::string>> read(std::size_t most) = 0;
   virtual Async<Result<>> write(std::string bytes) = 0;
   virtual Async<Result<>> finish() = 0;
+
+  // A read and a write for bulk, which spare a copy where the stream can. The read never waits.
+  virtual std::optional<Parcel> take_parcel(std::size_t /*most*/) { return std::nullopt; }
+  virtual Async<Result<>> forward(Parcel parcel);
 
   // Fails whatever is under way, in a way that the peer cannot take for the end.
   virtual void abort() = 0;

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -38,6 +39,17 @@ Result<Pipe> make_pipe() {
   std::array<int, 2> ends{};
   TRY(check(::pipe2(ends.data(), O_CLOEXEC), "make a pipe"));
   return Pipe{UniqueFd(ends[0]), UniqueFd(ends[1])};
+}
+
+bool widen_pipe(int pipe) {
+  return std::cmp_greater_equal(::fcntl(pipe, F_GETPIPE_SZ), mib) ||
+         ::fcntl(pipe, F_SETPIPE_SZ, mib) > 0;
+}
+
+std::size_t bytes_waiting(int fd) {
+  int count = 0;
+  ::ioctl(fd, FIONREAD, &count);
+  return count;
 }
 
 Result<> set_nonblocking(int fd) {

@@ -44,6 +44,12 @@ struct Pipe {
 };
 Result<Pipe> make_pipe();
 
+// Gives a pipe more room, so that bulk data needs fewer turns. False if the kernel will not.
+bool widen_pipe(int pipe);
+
+// How many bytes can be read from a pipe or socket without waiting.
+std::size_t bytes_waiting(int fd);
+
 Result<> set_nonblocking(int fd);
 
 // These block, also on a descriptor that someone else made non-blocking. Reading 0 bytes is the

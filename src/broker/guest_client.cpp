@@ -33,6 +33,14 @@ void PendingRequest::settle(Result<wire::Frame> reply) {
   settled_.notify();
 }
 
+Async<Result<>> PendingRequest::write_data(provider::ByteStream& stream, std::string_view heads) {
+  if (!parcel_) return stream.write(heads, data_);
+  is_repeatable_ = false;
+  async::Parcel parcel = std::move(*parcel_);
+  parcel_.reset();
+  return stream.forward(heads, std::move(parcel));
+}
+
 GuestClient::GuestClient(Setup setup) : setup_(std::move(setup)), session_(random_hex(8)) {}
 
 std::shared_ptr<GuestClient> GuestClient::open(Setup setup) {
@@ -63,7 +71,7 @@ Call GuestClient::refused(const Error& error) {
   return call;
 }
 
-Call GuestClient::enqueue(wire::Type type, const std::string& message, std::string data) {
+Call GuestClient::enqueue(wire::Type type, const std::string& message, std::size_t data_size) {
   if (closed_) return refused(*closed_);
   if (message.size() > wire::max_request_message) {
     return refused(
@@ -72,9 +80,9 @@ Call GuestClient::enqueue(wire::Type type, const std::string& message, std::stri
                 wire::max_request_message / mib)});
   }
   auto call = std::make_shared<PendingRequest>();
-  call->head_ = wire::frame_head(type, ++last_request_, message, data.size());
-  call->data_ = std::move(data);
-  unanswered_bytes_ += call->head_.size() + call->data_.size();
+  call->head_ = wire::frame_head(type, ++last_request_, message, data_size);
+  call->size_ = call->head_.size() + data_size;
+  unanswered_bytes_ += call->size_;
   unanswered_.emplace(last_request_, call);
   changed_.notify();
   return call;
@@ -86,6 +94,16 @@ void GuestClient::close(const Error& error) {
   for (const auto& [id, call] : std::exchange(unanswered_, {})) call->settle(Failure(error));
   if (const auto stream = std::exchange(stream_, nullptr)) stream->close();
   changed_.notify();
+}
+
+void GuestClient::fail_the_unrepeatable(const Error& error) {
+  std::erase_if(unanswered_, [&](const auto& entry) {
+    const Call& call = entry.second;
+    if (call->is_repeatable_) return false;
+    call->settle(Failure(error));
+    unanswered_bytes_ -= call->size_;
+    return true;
+  });
 }
 
 void GuestClient::lose(const std::string& cause) {
@@ -121,6 +139,7 @@ Async<> GuestClient::stay_connected(std::shared_ptr<GuestClient> self) {
     if (self->welcomed_) failures = 0;
     stream->close();
     self->stream_.reset();
+    self->fail_the_unrepeatable(error);
     self->changed_.notify();
   }
 }
@@ -138,16 +157,16 @@ Async<> GuestClient::write_requests(std::shared_ptr<GuestClient> self, Stream st
       last_sent = id;
       call->was_sent_ = true;
       batch += call->head_;
-      if (!call->data_.empty()) with_data = call;
+      if (!call->data_.empty() || call->parcel_) with_data = call;
     }
     if (batch.empty()) {
       co_await self->changed_.wait();
       continue;
     }
     const std::string heads = std::exchange(batch, {});
-    if (!co_await stream->write(heads, with_data ? std::string_view(with_data->data_) : "")) {
-      co_return;  // The reader will find the connection's end, after any last replies.
-    }
+    const auto written = with_data ? co_await with_data->write_data(*stream, heads)
+                                   : co_await stream->write(heads, {});
+    if (!written) co_return;  // The reader will find the connection's end, after any last replies.
   }
 }
 
@@ -179,7 +198,7 @@ Result<> GuestClient::accept_reply(wire::Frame frame) {
   } else {
     call->settle(Failure(tame(TRY(wire::decode<Error>(frame.message)))));
   }
-  unanswered_bytes_ -= call->head_.size() + call->data_.size();
+  unanswered_bytes_ -= call->size_;
   unanswered_.erase(found);
   return {};
 }

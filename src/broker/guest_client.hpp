@@ -35,8 +35,13 @@ class PendingRequest {
  private:
   friend class GuestClient;
 
+  Async<Result<>> write_data(provider::ByteStream& stream, std::string_view heads);
+
   std::string head_;
   std::string data_;
+  std::optional<async::Parcel> parcel_;  // In place of `data_`, until it is sent.
+  std::size_t size_ = 0;
+  bool is_repeatable_ = true;
   bool was_sent_ = false;
   bool is_aside_ = false;
   std::optional<Result<wire::Frame>> reply_;
@@ -69,13 +74,24 @@ class GuestClient : public std::enable_shared_from_this<GuestClient> {
   // Requests reach the guest in the order of these calls. `data` is at most wire::max_data.
   template <typename Request>
   Call send(const Request& request, std::string data = {}) {
-    return enqueue(Request::type, wire::encode(request), std::move(data));
+    Call call = enqueue(Request::type, wire::encode(request), data.size());
+    call->data_ = std::move(data);
+    return call;
   }
 
   // For the broker's own questions: their failing tells no caller that the machine was lost.
   template <typename Request>
   Call send_aside(const Request& request, std::string data = {}) {
     Call call = send(request, std::move(data));
+    call->is_aside_ = true;
+    return call;
+  }
+
+  // The same, with data that can be sent only once: it fails if the connection then drops.
+  template <typename Request>
+  Call forward_aside(const Request& request, async::Parcel data) {
+    Call call = enqueue(Request::type, wire::encode(request), data.size());
+    call->parcel_.emplace(std::move(data));
     call->is_aside_ = true;
     return call;
   }
@@ -106,7 +122,8 @@ class GuestClient : public std::enable_shared_from_this<GuestClient> {
   static Async<> write_requests(std::shared_ptr<GuestClient> self, Stream stream);
   Async<Result<>> read_replies(Stream stream);
   Result<> accept_reply(wire::Frame frame);
-  Call enqueue(wire::Type type, const std::string& message, std::string data);
+  Call enqueue(wire::Type type, const std::string& message, std::size_t data_size);
+  void fail_the_unrepeatable(const Error& error);
   void lose(const std::string& cause);
 
   Setup setup_;

@@ -37,15 +37,26 @@ Async<Result<>> Tunnel::await_sends(std::size_t leave) {
   co_return Result<>{};
 }
 
+Async<Result<>> Tunnel::await_room() {
+  return await_sends(is_congested() ? 0 : sends_in_flight - 1);
+}
+
 Async<Result<>> Tunnel::write(std::string bytes) {
   while (!bytes.empty()) {
     if (is_aborted_) co_return aborted();
     std::string rest = bytes.substr(std::min(bytes.size(), wire::max_data));
     bytes.resize(bytes.size() - rest.size());
     sends_.push_back(guest_->send_aside(wire::Send{id_}, std::exchange(bytes, std::move(rest))));
-    CO_TRY(co_await await_sends(is_congested() ? 0 : sends_in_flight - 1));
+    CO_TRY(co_await await_room());
   }
   co_return Result<>{};
+}
+
+Async<Result<>> Tunnel::forward(async::Parcel parcel) {
+  static_assert(async::large_piece <= wire::max_data);
+  if (is_aborted_) co_return aborted();
+  sends_.push_back(guest_->forward_aside(wire::Send{id_}, std::move(parcel)));
+  co_return co_await await_room();
 }
 
 Async<Result<>> Tunnel::finish() {

@@ -23,6 +23,7 @@ class Tunnel final : public async::Stream {
 
   Async<Result<std::string>> read(std::size_t most) override;
   Async<Result<>> write(std::string bytes) override;
+  Async<Result<>> forward(async::Parcel parcel) override;
   Async<Result<>> finish() override;
   void abort() override;
   [[nodiscard]] std::size_t appetite() const override;
@@ -30,6 +31,7 @@ class Tunnel final : public async::Stream {
  private:
   [[nodiscard]] bool is_congested() const;
   Async<Result<>> await_sends(std::size_t leave);
+  Async<Result<>> await_room();
 
   std::shared_ptr<GuestClient> guest_;
   wire::TunnelId id_;

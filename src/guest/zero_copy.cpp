@@ -1,26 +1,14 @@
 #include "guest/zero_copy.hpp"
 
 #include <fcntl.h>
-#include <sys/ioctl.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "base/units.hpp"
 
 namespace berth::guest {
-
-std::size_t bytes_waiting(int fd) {
-  int count = 0;
-  ::ioctl(fd, FIONREAD, &count);
-  return count;
-}
-
-void widen_pipe(int pipe) {
-  if (::fcntl(pipe, F_GETPIPE_SZ) < static_cast<int>(mib)) ::fcntl(pipe, F_SETPIPE_SZ, mib);
-}
 
 WaitingBytes::~WaitingBytes() {
   std::string unwanted;

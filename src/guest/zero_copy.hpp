@@ -32,12 +32,6 @@ class WaitingBytes {
   std::size_t size_ = 0;
 };
 
-// How many bytes can be read from a pipe or socket without waiting.
-std::size_t bytes_waiting(int fd);
-
-// Gives a pipe more room, so that bulk data needs fewer turns.
-void widen_pipe(int pipe);
-
 // Sends memory that must then stay as it is until the peer has read it.
 class PageLender {
  public:

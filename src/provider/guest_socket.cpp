@@ -19,6 +19,10 @@ class SocketStream final : public ByteStream {
   Async<Result<>> write(std::string_view first, std::string_view second) override {
     return socket_.write(first, second);
   }
+  Async<Result<>> forward(std::string_view first, async::Parcel second) override {
+    CO_TRY(co_await socket_.write(first));
+    co_return co_await second.deliver(socket_);
+  }
   void close() override { socket_.close(); }
 
  private:

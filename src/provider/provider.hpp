@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "async/async.hpp"
+#include "async/parcel.hpp"
 #include "base/finding.hpp"
 #include "lifecycle/traits.hpp"
 #include "profile/spec.hpp"
@@ -107,6 +108,10 @@ class ByteStream {
   // The end of the stream is an error.
   virtual Async<Result<std::size_t>> read_some(std::span<char> buffer) = 0;
   virtual Async<Result<>> write(std::string_view first, std::string_view second) = 0;
+  virtual Async<Result<>> forward(std::string_view first, async::Parcel second) {
+    const std::string bytes = CO_TRY(second.unpack());
+    co_return co_await write(first, bytes);
+  }
 
   // Fails whatever is under way.
   virtual void close() = 0;

@@ -8,6 +8,7 @@
 #include "provider/local/local_provider.hpp"
 #include "support/loop.hpp"
 #include "support/temp_folder.hpp"
+#include "wire/network.hpp"
 
 namespace berth::broker {
 namespace {
@@ -153,6 +154,24 @@ TEST_P(Resume, AnUploadArrivesWhole) {
   EXPECT_EQ(must(wait_for(upload(job, source))).entries.at(0).size, content.size());
   EXPECT_TRUE(workspace_file("up") == content);
   EXPECT_GT(connections, 3);
+}
+
+TEST_P(Resume, AParcelThatWasCutOffFailsAndSpoilsNothingAfterIt) {
+  frailty = 200 * kib;
+  std::map<Errc, int> outcomes;
+  for (int round = 0; round < 30; ++round) {
+    const auto [near, far] = test::stream_pair();
+    must(write_all(far.get(), noise(100 * kib)));
+    const Call send = guest->forward_aside(wire::Send{.tunnel = 1},
+                                           async::Parcel::take_from(near.get(), mib).value());
+    EXPECT_TRUE(must(wait_for(guest->ask(wire::List{}))).commands.empty());
+    ++outcomes[wait_for(send->reply(async::never)).error().code];
+  }
+  // The guest has no such tunnel, and says so of each parcel that arrives.
+  EXPECT_GT(outcomes[Errc::input_closed], 0);
+  EXPECT_GT(outcomes[Errc::disconnected], 0);
+  EXPECT_EQ(outcomes.size(), 2U);
+  EXPECT_EQ(guest->unanswered_bytes(), 0U);
 }
 
 TEST_P(Resume, AnotherBrokerFindsAnAwaitedCommandInTheBackground) {

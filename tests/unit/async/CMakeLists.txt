@@ -1,0 +1,3 @@
+berth_unit_test(async
+  SOURCES parcel_test.cpp
+  USES berth_async)
