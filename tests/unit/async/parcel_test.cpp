@@ -48,7 +48,7 @@ TEST(Parcel, WaitsForASocketWithLittleRoom) {
   Descriptor reader(std::move(far));
   std::string received;
   std::array<char, 4096> buffer{};
-  while (const auto count = wait_for(reader.read_some(buffer)))
+  while (const auto count = test::wait_for(reader.read_some(buffer)))
     received.append(buffer.data(), *count);
   EXPECT_TRUE(received == bytes);
 }
@@ -57,7 +57,7 @@ TEST(Parcel, FailsAtASocketThatHasClosed) {
   std::signal(SIGPIPE, SIG_IGN);
   Descriptor socket(stream_pair().first);
   Parcel parcel = parcel_of(numbers(Parcel::least_size));
-  EXPECT_TRUE(fails(wait_for(parcel.deliver(socket)), Errc::disconnected, "lost"));
+  EXPECT_TRUE(fails(test::wait_for(parcel.deliver(socket)), Errc::disconnected, "lost"));
 }
 
 TEST(Parcel, OnlySoManyAreHeldAtOnce) {
