@@ -227,7 +227,9 @@ std::string suggestion(std::string_view typed, std::span<const std::string_view>
   if (known.empty() || typed.size() > longest_name) return "";
   const auto distance = [&](std::string_view name) { return edit_distance(typed, name); };
   const std::string_view nearest = *std::ranges::min_element(known, {}, distance);
-  if (distance(nearest) > std::max<std::size_t>(2, nearest.size() / 3)) return "";
+  // Two edits make another word of a short one, unless they only swap its letters.
+  const bool forgiving = nearest.size() > 3 || std::ranges::is_permutation(typed, nearest);
+  if (distance(nearest) > std::max<std::size_t>(forgiving ? 2 : 1, nearest.size() / 3)) return "";
   return format(" (did you mean '{}'?)", nearest);
 }
 

@@ -108,9 +108,12 @@ TEST(Text, OnlyTheSecretEqualsTheSecret) {
 }
 
 TEST(Text, SuggestsOnlyWhatIsClose) {
-  const std::array<std::string_view, 2> known{"create", "inspect"};
+  const std::array<std::string_view, 3> known{"create", "inspect", "run"};
   EXPECT_EQ(suggestion("craete", known), " (did you mean 'create'?)");
   EXPECT_EQ(suggestion("destroy", known), "");
+  EXPECT_EQ(suggestion("rnu", known), " (did you mean 'run'?)");
+  EXPECT_EQ(suggestion("rin", known), " (did you mean 'run'?)");
+  EXPECT_EQ(suggestion("out", known), "");
 }
 
 }  // namespace
