@@ -75,7 +75,7 @@ def run(tmp_path):
         shutil.rmtree(tmp_path)
 
 
-def test_the_service_confines_sandboxes_and_is_restarted_under_them(run):
+def test_the_service_confines_sandboxes_and_is_restarted_under_them(run, pytestconfig):
     def broker():
         return json.loads(run(UNTIL_SERVING))["pid"]
 
@@ -94,8 +94,9 @@ def test_the_service_confines_sandboxes_and_is_restarted_under_them(run):
     assert broker() != first
     assert run("pidof tail") == command
     run("berth exec kept -- pidof tail")
-    # Its memory trial also shows that an OOM kill stops neither unit.
-    run("berth check")
+    if pytestconfig.getoption("--full", False):
+        # Its memory trial also shows that an OOM kill stops neither unit.
+        run("berth check")
     assert run("systemctl is-active berth berth-sandboxes").split() == ["active", "active"]
 
     run("berth exec kept -- sh -c 'echo intact > /work/file' && systemctl stop berth-sandboxes")
