@@ -15,7 +15,7 @@ from support.lifecycle import (configured, events, following, has_guest, is_froz
                                machine_folder, metrics, snapshots_held, wait_for_stop)
 from support.sandbox import Sandbox, ending
 from support.wait import DEADLINE, shell_until_exists, until, until_empty
-from support.workspaces import Workspace, kill_machine
+from support.workspaces import Workspace
 
 native = pytest.mark.native
 SHORT_FORM_STRIDE = 23
@@ -64,7 +64,7 @@ def test_after_a_reboot_sandboxes_are_stopped_with_their_uncommitted_files(broke
     sandbox.checkpoint()
     sandbox.run("echo 2 > unsaved; echo 3 > $HOME/file")
     broker.stop(signal.SIGKILL)
-    kill_machine(sandbox)
+    broker.kill_machine(sandbox)
     for record in broker.home.rglob("*.boot"):
         record.write_text("an earlier boot")
     broker.start()
@@ -212,7 +212,7 @@ def damage_all_snapshots(broker):
 @pytest.mark.parametrize("force", [False, True], ids=["plain", "forced"])
 def test_removal_works_from_every_state_and_twice(broker, api, capabilities, force):
     def lost(sandbox):
-        kill_machine(sandbox)
+        broker.kill_machine(sandbox)
         wait_for_stop(sandbox)
 
     def damaged(sandbox):
@@ -242,7 +242,7 @@ def test_unsaved_changes_on_a_damaged_snapshot_need_force(broker, workspace):
     sandbox.run("touch saved")
     sandbox.stop()
     sandbox.run("touch unsaved")
-    kill_machine(sandbox)
+    broker.kill_machine(sandbox)
     wait_for_stop(sandbox)
     damage_all_snapshots(broker)
     with refused("damaged", mentioning="rm --force"):

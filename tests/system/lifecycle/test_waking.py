@@ -11,7 +11,7 @@ from support.client import refused
 from support.lifecycle import has_guest, machine_folder, metrics, snapshots_held, wait_for_stop
 from support.sandbox import ending
 from support.wait import until
-from support.workspaces import Workspace, kill_machine
+from support.workspaces import Workspace
 
 native = pytest.mark.native
 snapshot_model = pytest.mark.model("snapshot")
@@ -124,19 +124,19 @@ def test_a_reader_keeps_its_version_across_a_stop(workspace):
     assert reader.run("cat file") == "1"
 
 
-def test_if_the_head_has_not_moved_the_machines_files_win(workspace):
+def test_if_the_head_has_not_moved_the_machines_files_win(broker, workspace):
     sandbox = workspace.open()
     sandbox.run("echo unsaved > file")
-    kill_machine(sandbox)
+    broker.kill_machine(sandbox)
     assert wait_for_stop(sandbox) | {"at": 0} == {"reason": "machine_lost", "saved": False, "at": 0}
     assert sandbox.wake()["how"] == "resumed"
     assert sandbox.checkpoint()["version"] == workspace.head() == 1
 
 
-def test_if_the_head_has_moved_local_changes_become_a_side_version(workspace):
+def test_if_the_head_has_moved_local_changes_become_a_side_version(broker, workspace):
     sandbox = workspace.open()
     sandbox.run("echo unsaved > mine")
-    kill_machine(sandbox)
+    broker.kill_machine(sandbox)
     wait_for_stop(sandbox)
     workspace.release()
     workspace.import_(tar([file("theirs")]))
@@ -193,7 +193,7 @@ def test_a_snapshot_older_than_the_head_does_not_undo_it(start_broker, broker_co
     sandbox.checkpoint()
     sandbox.run("touch late $HOME/late")
     until(lambda: "late" in Workspace(broker.api, "app").names(), "the timer commits")
-    kill_machine(sandbox)
+    broker.kill_machine(sandbox)
     wait_for_stop(sandbox)
     shutil.rmtree(machine_folder(broker, sandbox))
     assert sandbox.wake()["how"] == "restored"
@@ -241,10 +241,10 @@ def test_a_stop_that_races_with_a_waking_command_loses_no_acknowledged_write(wor
         assert len(ran) == len(set(ran)) and set(acknowledged) <= set(ran)
 
 
-def test_a_stop_saves_a_machine_that_was_lost_and_frees_its_lease(workspace):
+def test_a_stop_saves_a_machine_that_was_lost_and_frees_its_lease(broker, workspace):
     sandbox = workspace.open()
     sandbox.run("touch unsaved")
-    kill_machine(sandbox)
+    broker.kill_machine(sandbox)
     wait_for_stop(sandbox)
     assert sandbox.stop()["commit"]["changed"]
     assert workspace.open().names() == ["unsaved"]

@@ -60,12 +60,30 @@ class Broker:
         self.start()
 
     def kill_machine(self, sandbox):
-        """Behind the broker's back. Returns once the provider can tell."""
+        """Behind the broker's back. Returns once no process is left, and the provider can tell."""
         guest = host.guest(sandbox)
+        family = [guest, *host.descendants(guest.pid)]
         guest.kill()
-        until(lambda: not host.is_running(guest.pid), "the guest is gone")
+        until(lambda: not any(host.is_running(each.pid) for each in family), "the machine is gone")
         if self.engine:
             until(lambda: not self.engine.inspect(sandbox)["State"]["Running"], "Docker knows")
+
+    def take_disk_away(self, sandbox):
+        """Of a machine that has ended."""
+        if self.engine:
+            self.engine("rm", docker.container(sandbox))
+            self.engine("volume", "rm", *self.engine.volumes_of(sandbox))
+        else:
+            # In one step, since the broker may be tidying it.
+            [folder] = self.home.rglob(sandbox.id)
+            folder.rename(self.home.parent / sandbox.id)
+
+    def state_folder(self, sandbox):
+        """The guest's own, as the host sees it."""
+        if self.engine:
+            return self.engine.folder / f"volumes/{docker.container(sandbox)}-state/_data"
+        [folder] = self.home.rglob(f"{sandbox.id}/state")
+        return folder
 
     def log(self):
         return self._log.read_text(errors="replace")

@@ -119,6 +119,9 @@ class Engine:
     def volumes(self):
         return {each["Name"] for each in self.get("/volumes")["Volumes"] or ()}
 
+    def volumes_of(self, sandbox):
+        return {name for name in self.volumes() if name.startswith(f"{container(sandbox)}-")}
+
     def images(self):
         """Their tags, and the ids of those that have none."""
         return {name for each in self.get("/images/json")

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from support import host
 from support.sandbox import exact
-from support.wait import until
 
 
 class Workspace:
@@ -88,17 +87,3 @@ def stored_bytes(broker):
         with contextlib.suppress(FileNotFoundError):  # A collection may be under way.
             total += path.stat().st_size if path.is_file() else 0
     return total
-
-
-def kill_machine(sandbox):
-    """Returns once none of its guest's processes is left."""
-    guest = host.guest(sandbox)
-    family = [guest, *host.descendants(guest.pid)]
-    guest.kill()
-    until(lambda: not any(host.is_running(each.pid) for each in family), "the machine is gone")
-
-
-def take_machine_folder_away(broker, sandbox):
-    """In one step, since the broker may be tidying it."""
-    [folder] = broker.home.rglob(sandbox.id)
-    folder.rename(broker.home.parent / sandbox.id)

@@ -1,13 +1,12 @@
 """An agent's /memory and /skills outlive its sandboxes, and are shared by them alone."""
 
-import shutil
 import signal
 
 import pytest
 
-from support import data, host, needs, programs
+from support import data, needs, programs
 from support.client import refused
-from support.wait import shell_until_exists, until
+from support.wait import shell_until_exists
 
 
 def test_memory_and_skills_outlive_sandbox_and_broker(broker, api):
@@ -87,18 +86,15 @@ def test_a_lost_machine_deletes_no_memory(broker, api, lost):
     sandbox.write("/memory/saved")
     sandbox.checkpoint()
     sandbox.write("/memory/unsaved")
-    guest = host.guest(sandbox)
-    guest.kill()
-    until(lambda: not host.is_running(guest.pid), "the guest is gone")
+    broker.kill_machine(sandbox)
     with refused("machine_lost"):
         sandbox.run(["true"])
 
     broker.stop()
-    [folder] = (path for path in broker.home.rglob(sandbox.id) if (path / "state").is_dir())
     if lost == "folder":
-        shutil.rmtree(folder)
+        broker.take_disk_away(sandbox)
     if lost == "stat cache":
-        caches = list((folder / "state").glob("memory.*"))
+        caches = list(broker.state_folder(sandbox).glob("memory.*"))
         assert caches
         for cache in caches:
             cache.unlink()

@@ -6,6 +6,7 @@ import signal
 import pytest
 
 from support import host, needs
+from support.client import refused
 from support.wait import DEADLINE, until, until_empty
 from support.workspaces import Workspace
 
@@ -139,14 +140,19 @@ def test_the_timer_commits_what_a_detached_process_writes(broker, api, workspace
     until(lambda: workspace.names() == ["late"], "the file is committed")
 
 
-def test_a_commit_works_when_no_process_can_start(workspace, capabilities, probe):
+def test_a_commit_works_when_no_process_can_start(provider, workspace, capabilities, probe):
     needs.setting(capabilities, "maxProcesses")
     sandbox = workspace.open(settings={"maxProcesses": 16})
     sandbox.write("probe", probe, mode="0755")
     hog = sandbox.start(["./probe", "spawn", "200"])
     hog.wait_for("children")
     assert int(hog.text().split()[0]) < 16
-    assert sandbox.checkpoint()["changed"]
+    if provider == "docker":  # Its guest shares the limit.
+        with refused("busy"):
+            sandbox.checkpoint()
+        sandbox.stop()
+    else:
+        assert sandbox.checkpoint()["changed"]
     assert workspace.read("probe") == probe
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from support.client import Problem, refused
 from support.wait import until
-from support.workspaces import Workspace, kill_machine
+from support.workspaces import Workspace
 
 
 def test_what_a_command_writes_as_it_is_ended_is_saved(workspace, writer):
@@ -91,7 +91,7 @@ def test_a_reboot_after_an_update_is_not_taken_for_a_loss_of_power(broker, api, 
     workspace.roll_back(1, force=True)
     writer.run("touch unsaved")
     broker.stop()
-    kill_machine(writer)
+    broker.kill_machine(writer)
     for record in broker.home.rglob("*.boot"):
         record.write_text("an earlier boot")
     broker.start()
@@ -105,7 +105,7 @@ def test_a_sandbox_whose_memory_cannot_be_reached_is_kept(start_broker):
     api = broker.api
     sandbox = api.create(agent="coder")
     sandbox.write("/memory/note", b"keep")
-    kill_machine(sandbox)
+    broker.kill_machine(sandbox)
     allowed = broker.config_file.read_text()
     broker.config_file.write_text("sandbox_provider: native")
     broker.restart()
@@ -121,7 +121,7 @@ def test_a_checkpoint_saves_a_sandbox_that_was_lost_at_its_first_use(broker, api
     sandbox = api.create()
     sandbox.run("touch made")
     broker.stop()
-    kill_machine(sandbox)
+    broker.kill_machine(sandbox)
     broker.start()
     assert sandbox.checkpoint()["files"] == 1
 

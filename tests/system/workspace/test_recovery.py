@@ -5,7 +5,6 @@ import signal
 import pytest
 
 from support.client import refused
-from support.workspaces import kill_machine, take_machine_folder_away
 
 stops = pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL], ids=["term", "kill"])
 
@@ -16,9 +15,9 @@ def save_one_and_write_another(sandbox):
     sandbox.run("echo unsaved > unsaved")
 
 
-def test_a_killed_machines_unsaved_files_reach_the_next_commit(workspace, writer):
+def test_a_killed_machines_unsaved_files_reach_the_next_commit(broker, workspace, writer):
     save_one_and_write_another(writer)
-    kill_machine(writer)
+    broker.kill_machine(writer)
     with refused("machine_lost"):
         writer.run(["true"])
     assert writer.run("cat saved unsaved") == "saved\nunsaved"
@@ -26,9 +25,9 @@ def test_a_killed_machines_unsaved_files_reach_the_next_commit(workspace, writer
     assert workspace.names() == ["saved", "unsaved"]
 
 
-def test_removal_saves_the_files_of_a_killed_machine(workspace, writer):
+def test_removal_saves_the_files_of_a_killed_machine(broker, workspace, writer):
     save_one_and_write_another(writer)
-    kill_machine(writer)
+    broker.kill_machine(writer)
     writer.remove()
     assert workspace.names() == ["saved", "unsaved"]
 
@@ -37,8 +36,8 @@ def test_removal_saves_the_files_of_a_killed_machine(workspace, writer):
 def test_a_machine_that_lost_its_disk_gets_the_last_version(broker, api, fields):
     sandbox = api.create(**fields)
     save_one_and_write_another(sandbox)
-    kill_machine(sandbox)
-    take_machine_folder_away(broker, sandbox)
+    broker.kill_machine(sandbox)
+    broker.take_disk_away(sandbox)
     with refused("machine_lost"):
         sandbox.run(["true"])
     assert sandbox.run("ls; cat saved") == "saved\nsaved"
@@ -50,8 +49,8 @@ def test_a_machine_that_lost_its_disk_gets_the_last_version(broker, api, fields)
 def test_a_lost_disk_is_not_committed_as_a_deletion(broker, workspace, writer, call):
     save_one_and_write_another(writer)
     broker.stop(signal.SIGKILL)
-    kill_machine(writer)
-    take_machine_folder_away(broker, writer)
+    broker.kill_machine(writer)
+    broker.take_disk_away(writer)
     broker.start()
     getattr(writer, call)()
     assert (workspace.log(), workspace.names()) == ([1], ["saved"])
@@ -61,7 +60,7 @@ def test_a_workspace_that_was_emptied_is_not_filled_again(broker, workspace, wri
     save_one_and_write_another(writer)
     writer.run("rm saved unsaved")
     broker.stop()
-    kill_machine(writer)
+    broker.kill_machine(writer)
     broker.start()
     assert writer.names() == []
     assert (writer.checkpoint()["version"], workspace.names()) == (2, [])
@@ -99,7 +98,7 @@ def test_a_rollback_that_a_stopped_machine_missed_reaches_its_successor(broker, 
         writer.write("file", word.encode())
         writer.checkpoint()
     writer.write("file", b"unsaved")
-    kill_machine(writer)
+    broker.kill_machine(writer)
     workspace.roll_back(1, force=True)
     broker.restart()
     assert writer.read("file") == b"one"
