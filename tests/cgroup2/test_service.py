@@ -75,7 +75,7 @@ def run(tmp_path):
         shutil.rmtree(tmp_path)
 
 
-def test_the_service_confines_sandboxes_and_is_restarted_under_them(run, pytestconfig):
+def test_the_service_confines_sandboxes_and_is_restarted_under_them(run):
     def broker():
         return json.loads(run(UNTIL_SERVING))["pid"]
 
@@ -94,13 +94,13 @@ def test_the_service_confines_sandboxes_and_is_restarted_under_them(run, pytestc
     assert broker() != first
     assert run("pidof tail") == command
     run("berth exec kept -- pidof tail")
-    if pytestconfig.getoption("--full", False):
-        # Its memory trial also shows that an OOM kill stops neither unit.
-        run("berth check")
+    # Its memory trial also shows that an OOM kill stops neither unit.
+    run("berth check")
     assert run("systemctl is-active berth berth-sandboxes").split() == ["active", "active"]
 
     run("berth exec kept -- sh -c 'echo intact > /work/file' && systemctl stop berth-sandboxes")
     assert run("pidof tail berth-guest berthd || true") == ""
+    assert run("systemctl show --value -p Result berth-sandboxes") == "success"
     run("systemctl start berth")
     broker()
     assert run("berth start kept >/dev/null && berth exec kept -- cat /work/file") == "intact"
