@@ -70,6 +70,10 @@ std::string_view name_of(Errc code) {
     case Errc::workspace_in_use: return "workspace_in_use";
     case Errc::quota_exceeded: return "quota_exceeded";
     case Errc::damaged: return "damaged";
+    case Errc::hook_failed: return "hook_failed";
+    case Errc::build_failed: return "build_failed";
+    case Errc::not_built: return "not_built";
+    case Errc::prebuilds_paused: return "prebuilds_paused";
   }
   return "internal";
 }

@@ -45,6 +45,10 @@ enum class Errc : std::uint8_t {
   workspace_in_use,
   quota_exceeded,
   damaged,
+  hook_failed,
+  build_failed,
+  not_built,
+  prebuilds_paused,
 };
 
 std::string_view name_of(Errc code);

@@ -14,6 +14,7 @@ namespace berth {
 std::vector<std::string_view> split(std::string_view text, char separator);
 std::string join(std::span<const std::string> parts, std::string_view separator);
 std::string_view trim(std::string_view text);
+std::string_view without_bom(std::string_view text);
 bool equal_ignoring_case(std::string_view left, std::string_view right);
 
 // Like resize, but new bytes are left as they are, for a read to fill.

@@ -149,6 +149,10 @@ Result<> admit_workspace(const SandboxRequest& request, const Capabilities& can,
 // The image's, then the sandbox's, which may be relative to it as a Dockerfile's WORKDIR may.
 std::string working_directory_of(const SandboxRequest& request, const store::ImageRecord* image) {
   std::string directory = request.workspace_path.value_or(std::string(default_workspace_path));
+  if (request.repositories.size() == 1 && !request.working_directory) {
+    const std::string& path = request.repositories[0].path;
+    return path == "." ? directory : format("{}/{}", directory, path);
+  }
   for (const std::string& next :
        {image != nullptr ? image->working_directory : "", request.working_directory.value_or("")}) {
     if (!next.empty()) directory = next.starts_with('/') ? next : format("{}/{}", directory, next);
@@ -223,13 +227,35 @@ Result<Admitted> admit(const SandboxRequest& request, const Policy& policy,
                           .labels = request.labels,
                           .egress = TRY(admit_egress(request, policy, name, provider.capabilities)),
                           .secrets = request.secrets,
-                          .idle_timeout_ms = request.idle_timeout_ms}};
+                          .idle_timeout_ms = request.idle_timeout_ms,
+                          .repositories = request.repositories,
+                          .hooks = request.hooks}};
   if (!is_isolated(provider.capabilities)) admitted.notes = provider.warnings();
   TRY(admit_root(admitted.spec, policy, provider));
   TRY(admit_user(request, provider, image, admitted));
   TRY(admit_settings(request, policy, provider, admitted));
   TRY(admit_workspace(request, provider.capabilities, admitted));
   return admitted;
+}
+
+Async<Result<provider::Description>> describe_for(Context& context, const std::string& owner,
+                                                  const SandboxRequest& request) {
+  const Policy& policy = context.policy;
+  provider::Provider* const maker =
+      CO_TRY(context.allowed_provider(request.provider.value_or(policy.default_provider)));
+  const auto member = context.members.find(owner);
+  const bool wants_disk = request.settings.disk_mib || policy.settings.disk_mib ||
+                          (member && member->quotas.most.disk_mib);
+  co_return co_await (wants_disk ? maker->examine() : maker->describe());
+}
+
+Result<Admitted> admit_for(const Context& context, const Caller& caller,
+                           const SandboxRequest& request, const provider::Description& provider,
+                           const store::ImageRecord* image) {
+  if (!caller.is_member) return admit(request, context.policy, provider, image);
+  const auto member = TRY(context.members.find(caller.owner));
+  return admit(TRY(bind_to_quotas(request, member, context.policy, provider.capabilities)),
+               context.policy, provider, image);
 }
 
 }  // namespace berth::broker

@@ -27,4 +27,13 @@ Result<SandboxRequest> bind_to_quotas(SandboxRequest request, const store::Membe
 Result<Admitted> admit(const SandboxRequest& request, const Policy& policy,
                        const provider::Description& provider, const store::ImageRecord* image);
 
+// Of the request's provider, which must be allowed. Tries disk limits first if it would have one.
+Async<Result<provider::Description>> describe_for(Context& context, const std::string& owner,
+                                                  const SandboxRequest& request);
+
+// `admit`, within a member's quotas.
+Result<Admitted> admit_for(const Context& context, const Caller& caller,
+                           const SandboxRequest& request, const provider::Description& provider,
+                           const store::ImageRecord* image);
+
 }  // namespace berth::broker

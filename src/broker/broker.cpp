@@ -32,6 +32,9 @@ Async<Result<>> Broker::recover() {
   context.identity = std::move(deployment.identity);
   context.policy.settings = deployment.settings;
   context.journal.announce({.owner = std::string(operator_owner), .type = "broker.started"});
+  CO_TRY(co_await context.profiles.load());
+  CO_TRY(co_await context.cleanups.load());
+  CO_TRY(co_await context.builds.load());
   CO_TRY(co_await images.recover());
   CO_TRY(co_await sandboxes.recover());
   co_await finish_changes_to_members();
@@ -44,7 +47,9 @@ Async<> Broker::drain() {
   const auto is_over = [this] {
     return is_hurried_ || (context.calls_under_way == 0 && context.orders_under_way == 0);
   };
-  co_await context.work_ended.until(is_over, Clock::now() + context.lifecycle.drain_timeout);
+  const auto deadline = Clock::now() + context.lifecycle.drain_timeout;
+  co_await context.builds.abort_all(std::nullopt, Builds::interruption(), deadline);
+  co_await context.work_ended.until(is_over, deadline);
   co_await sandboxes.remove_leftovers();
   ignore(co_await context.journal.flush());
 }

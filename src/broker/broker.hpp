@@ -3,6 +3,8 @@
 #include <string>
 #include <vector>
 
+#include "broker/builds/image_builds.hpp"
+#include "broker/builds/prebuilds.hpp"
 #include "broker/context.hpp"
 #include "broker/images.hpp"
 #include "broker/sandboxes.hpp"
@@ -34,14 +36,28 @@ struct Broker {
   // does.
   Async<Result<>> revoke(std::string name);
 
+  // Makes the profile that of its agent, and returns notes. Its environment must be ready. From the
+  // operator, this grants the egress that it asks for.
+  Async<Result<std::vector<std::string>>> deploy(const Caller& caller, SandboxRequest profile);
+  // The choice is kept also while the provider is paused.
+  Async<Result<>> toggle_prebuilds(const std::string& owner, const std::string& agent, bool is_on);
+  // With its profile and secrets, and what was built for it alone. Refuses one that a sandbox uses.
+  Async<Result<>> remove_agent(const std::string& owner, const std::string& agent);
+
   Context context;
   Images images{context};
   Sandboxes sandboxes{context, images};
+  ImageBuilds image_builds{context, images, sandboxes};
+  Prebuilds prebuilds{context, images, sandboxes};
 
  private:
   Async<Result<>> apply_ceiling(const std::string& owner);
   Async<> finish_changes_to_members();
 
+  Async<> retire_environments(const std::string& owner, const std::string& agent,
+                              std::optional<std::string> last);
+
+  async::Mutex deploying_;
   async::Mutex revoking_;
   bool is_hurried_ = false;
 };

@@ -108,6 +108,14 @@ std::unique_ptr<Task> begin_awaited(const Sandbox& sandbox, const Access& access
   return task;
 }
 
+std::unique_ptr<Task> begin_hook(const Sandbox& sandbox, const Access& access,
+                                 const CommandRequest& request, wire::TaskId id) {
+  wire::StartCommand command = message_for(sandbox, request);
+  command.id = std::move(id);
+  command.make_cwd = true;
+  return std::make_unique<Task>(access.guest, command);
+}
+
 Async<Result<Background>> start_background(Context& context, Sandbox& sandbox,
                                            const CommandRequest& request,
                                            const Idempotency& idempotency,

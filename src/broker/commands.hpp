@@ -29,6 +29,10 @@ Result<> validate(const CommandRequest& request);
 std::unique_ptr<Task> begin_awaited(const Sandbox& sandbox, const Access& access,
                                     const CommandRequest& request);
 
+// The same for one that outlasts this broker. Begun again in the same boot, it is only rejoined.
+std::unique_ptr<Task> begin_hook(const Sandbox& sandbox, const Access& access,
+                                 const CommandRequest& request, wire::TaskId id);
+
 struct Background {
   wire::CommandInfo command;
   std::optional<Woken> woken;

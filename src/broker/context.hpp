@@ -6,10 +6,13 @@
 #include <vector>
 
 #include "async/ration.hpp"
+#include "broker/builds/builds.hpp"
+#include "broker/builds/cleanups.hpp"
 #include "broker/gate.hpp"
 #include "broker/journal.hpp"
 #include "broker/members.hpp"
 #include "broker/metrics.hpp"
+#include "broker/profiles.hpp"
 #include "broker/secrets.hpp"
 #include "egress/dialer.hpp"
 #include "lifecycle/breaker.hpp"
@@ -30,7 +33,8 @@ struct PreviewSite {
 struct Policy {
   std::string default_provider;
   std::vector<std::string> allowed_providers;
-  std::string default_image;  // Empty for each provider's own.
+  std::set<std::string> paused_providers;  // They admit no build, and no boot from a prebuild.
+  std::string default_image;               // Empty for each provider's own.
   EgressGrant default_egress;
   bool require_limits = false;
   bool allow_writable_root = true;
@@ -72,6 +76,7 @@ struct Context {
     LifecycleOptions lifecycle;
     crypto::Key key;
     egress::Options egress;
+    BuildOptions building;
   };
 
   explicit Context(Parts parts)
@@ -81,6 +86,7 @@ struct Context {
         store(std::move(parts.store)),
         repository(store.catalog(), std::move(parts.blobs), std::move(parts.workspace_options)),
         lifecycle(parts.lifecycle),
+        building(parts.building),
         secrets(store, std::move(parts.key)),
         dialer(std::move(parts.egress)) {}
 
@@ -90,6 +96,7 @@ struct Context {
   store::Store store;
   workspace::Repository repository;
   const LifecycleOptions lifecycle;
+  const BuildOptions building;
   Secrets secrets;
   egress::Dialer dialer;
 
@@ -109,6 +116,11 @@ struct Context {
   std::set<std::string> snapshots_in_making;
   async::Semaphore copies_of_snapshots{2};
 
+  Profiles profiles{*this};
+  Builds builds{*this};
+  Cleanups cleanups{*this};
+  async::Event prebuilds_due;
+
   bool is_draining = false;
   int calls_under_way = 0;
   int orders_under_way = 0;
@@ -119,6 +131,9 @@ struct Context {
   [[nodiscard]] Result<provider::Provider*> provider(const std::string& name) const;
 
   [[nodiscard]] Result<provider::Provider*> allowed_provider(const std::string& name) const;
+
+  // For files that no later broker needs.
+  [[nodiscard]] std::string scratch() const { return home + "/imports"; }
 
   Share& share_of(const std::string& owner) {
     return shares.try_emplace(owner, owner != operator_owner, max_connections).first->second;

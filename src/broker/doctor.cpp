@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "broker/broker.hpp"
 #include "broker/commands.hpp"
 
@@ -38,6 +40,8 @@ Async<Result<std::vector<Finding>>> diagnose(Broker& broker, const std::string& 
                         "one was made, ran a command, and was removed"}
               : Finding{"sandbox", Finding::Verdict::failed, tried.error().message});
   }
+  std::ranges::move(co_await broker.context.cleanups.examine(),
+                    std::back_inserter(description.findings));
   co_return description.findings;
 }
 

@@ -1,6 +1,10 @@
 #include "broker/files.hpp"
 
+#include <unistd.h>
+
+#include "base/files.hpp"
 #include "base/random.hpp"
+#include "base/text.hpp"
 
 namespace berth::broker {
 namespace {
@@ -66,6 +70,46 @@ Async<Result<wire::Listing>> await_listing(Task& job) {
     }
   }
   co_return fail(Errc::protocol_error, "the sandbox's guest sent an endless listing");
+}
+
+Async<Result<>> unpack_tar(std::shared_ptr<GuestClient> guest, const std::string& user,
+                           const std::string& tar_path, const std::string& folder) {
+  const auto tar = CO_TRY(open_at(AT_FDCWD, tar_path, O_RDONLY));
+  Task job(
+      std::move(guest),
+      wire::StartFileJob{
+          .id = random_hex(6), .action = wire::FileAction::unpack, .path = folder, .user = user});
+  CO_TRY(co_await job.started());
+  const auto read_piece = [&]() -> Result<std::string> {
+    std::string piece;
+    resize_unfilled(piece, wire::max_data);
+    piece.resize(TRY(read_some(tar.get(), piece)));
+    return piece;
+  };
+  CO_TRY(co_await upload(job, [&] { return async::offload(async::Lane::blocking, read_piece); }));
+  co_return Result<>{};
+}
+
+Async<Result<>> pack_tar(std::shared_ptr<GuestClient> guest, const std::string& user,
+                         const std::string& folder, const std::string& tar_path,
+                         std::uint64_t limit) {
+  const auto tar = CO_TRY(open_at(AT_FDCWD, tar_path, O_WRONLY | O_CREAT | O_EXCL, 0600));
+  Task job(
+      std::move(guest),
+      wire::StartFileJob{
+          .id = random_hex(6), .action = wire::FileAction::pack, .path = folder, .user = user});
+  CO_TRY(co_await job.started());
+  for (std::uint64_t size = 0; size <= limit;) {
+    const Output output = CO_TRY(co_await job.next());
+    size += output.bytes.size();
+    CO_TRY(co_await async::offload(async::Lane::blocking, [&]() -> Result<> {
+      TRY(write_all(tar.get(), output.bytes));
+      if (output.outcome) TRY(check(::fsync(tar.get()), "write {}", tar_path));
+      return {};
+    }));
+    if (output.outcome) co_return check_file_outcome(*output.outcome);
+  }
+  co_return fail(Errc::too_large, "{} has more than {}", folder, human_size(limit));
 }
 
 Result<> check_file_outcome(const wire::Outcome& outcome) {

@@ -23,6 +23,13 @@ Async<Result<wire::Listing>> upload(Task& job, const ByteSource& source);
 // The answer of a job that is not a download.
 Async<Result<wire::Listing>> await_listing(Task& job);
 
+// Between a folder of a sandbox and a tar file of the broker's own. The second makes it durable.
+Async<Result<>> unpack_tar(std::shared_ptr<GuestClient> guest, const std::string& user,
+                           const std::string& tar_path, const std::string& folder);
+Async<Result<>> pack_tar(std::shared_ptr<GuestClient> guest, const std::string& user,
+                         const std::string& folder, const std::string& tar_path,
+                         std::uint64_t limit);
+
 Result<> check_file_outcome(const wire::Outcome& outcome);
 
 }  // namespace berth::broker

@@ -19,8 +19,9 @@ using store::Store;
 
 constexpr std::uint64_t max_archive_bytes = 64 * gib;
 
-std::string scratch_root(const Context& context) {
-  return context.home + "/imports";
+store::CleanupRecord cleanup_of(const ImageRecord& image) {
+  return {image.id,      store::ArtifactKind::image, image.provider, image.owner, image.name,
+          unix_time_ms()};
 }
 
 Async<Result<>> remove_folder(std::string path) {
@@ -63,6 +64,15 @@ Failure no_image(const std::string& name) {
 
 }  // namespace
 
+Images::Images(Context& context) : context_(context) {
+  context_.cleanups.retire = [this](const std::string& id) -> Async<Result<>> {
+    if (!with_id(id)) co_return Result<>{};
+    const auto turn = co_await changing_.lock();
+    const auto image = with_id(id);
+    co_return image ? co_await unlist(*image) : Result<>{};
+  };
+}
+
 Images::Key Images::key_of(const ImageRecord& image) {
   return {image.owner, image.name, image.provider};
 }
@@ -77,8 +87,8 @@ Async<Result<>> Images::recover() {
        CO_TRY(co_await context_.with_store([](Store& store) { return store.images(); }))) {
     by_name_[key_of(record)] = std::make_shared<const ImageRecord>(record);
   }
-  CO_TRY(co_await remove_folder(scratch_root(context_)));
-  CO_TRY(make_directory(AT_FDCWD, scratch_root(context_), 0700));
+  CO_TRY(co_await remove_folder(context_.scratch()));
+  CO_TRY(make_directory(AT_FDCWD, context_.scratch(), 0700));
   for (const std::string& name : context_.policy.allowed_providers) {
     provider::Provider& provider = *CO_TRY(context_.provider(name));
     for (const auto& id : (co_await provider.list_images()).value_or(std::vector<std::string>{})) {
@@ -115,6 +125,32 @@ Async<Result<Images::Image>> Images::choose(const std::string& owner,
   const Image others = CO_TRY(find(owner, wanted, "")).front();
   co_return fail(Errc::unsupported, "the image {} is for the {} provider; import it for {} too",
                  quote(wanted), others->provider, provider);
+}
+
+Async<Result<Images::Image>> Images::choose(const std::string& owner, const SandboxRequest& request,
+                                            const provider::Capabilities& can) {
+  const std::string provider = request.provider.value_or(context_.policy.default_provider);
+  if (!request.fingerprint) co_return co_await choose(owner, request.image, provider, can);
+  const Build::Handle build = context_.builds.newest_like(
+      {.owner = owner, .provider = provider, .fingerprint = *request.fingerprint},
+      {BuildState::ready});
+  if (const auto image = build ? with_id(build->record.artifact) : no_image("")) co_return image;
+  const Build::Handle tried = context_.builds.newest_like(
+      {.owner = owner, .provider = provider, .fingerprint = *request.fingerprint},
+      {BuildState::queued, BuildState::building, BuildState::failed});
+  std::string reason = "`berth deploy` builds it";
+  if (const Result<> admitted = context_.builds.check_admitted(provider); !admitted)
+    reason = admitted.error().message;
+  if (!can.builds)
+    reason = format("that provider cannot build one: {}", can.builds.error().message);
+  if (tried && !tried->is_over())
+    reason = format("the build {} is still under way", tried->record.id);
+  if (tried && tried->is_over()) {
+    reason = format("its build failed (`berth build logs {}`): {}", tried->record.id,
+                    tried->record.error);
+  }
+  co_return fail(Errc::not_built, "the environment {} is not ready on the {} provider; {}",
+                 request.fingerprint->substr(0, 12), provider, reason);
 }
 
 Async<Result<Images::Image>> Images::adopt(const Key& key) {
@@ -175,19 +211,40 @@ Result<> Images::check_room_for(const Key& key) const {
 
 Result<> Images::check_unused(const Key& key) const {
   const auto found = by_name_.find(key);
-  const auto user = found != by_name_.end() ? find_user(*found->second) : std::nullopt;
-  if (!user) return {};
-  return fail(Errc::conflict, "the sandbox {} uses the image {}; remove it first", quote(*user),
-              quote(found->second->name));
+  if (found == by_name_.end()) return {};
+  const ImageRecord& image = *found->second;
+  const auto used_by = [&](std::string_view kind, const std::string& user,
+                           std::string_view advice) {
+    return fail(Errc::conflict, "the {} {} uses the image {}; {} first", kind, quote(user),
+                quote(image.name), advice);
+  };
+  if (const auto sandbox = find_user(image)) return used_by("sandbox", *sandbox, "remove it");
+  if (const auto build = context_.builds.using_image(image.id))
+    return used_by("build", build->record.id, "let it end");
+  const Build::Handle maker = context_.builds.with_artifact(image.id);
+  if (!maker || maker->record.kind != BuildKind::environment ||
+      maker->record.state != BuildState::ready)
+    return {};
+  const auto profile = context_.profiles.with_fingerprint(image.owner, maker->record.fingerprint);
+  const bool is_deployed_there = profile && profile->spec.provider.value_or(
+                                                context_.policy.default_provider) == image.provider;
+  return is_deployed_there
+             ? used_by("agent", profile->agent, "remove it, or deploy another environment")
+             : Result<>{};
+}
+
+Result<> Images::check_importable(const std::string& owner, const std::string& name,
+                                  const std::string& provider) const {
+  TRY(validate_image_name(name));
+  TRY(refuse_built_in(name));
+  TRY(check_unused({owner, name, provider}));
+  return check_room_for({owner, name, provider});
 }
 
 Async<Result<Images::Image>> Images::import(const std::string& owner, const std::string& name,
                                             const std::string& provider,
                                             const ByteSource& archive) {
-  CO_TRY(validate_image_name(name));
-  CO_TRY(refuse_built_in(name));
-  CO_TRY(check_unused({owner, name, provider}));
-  CO_TRY(check_room_for({owner, name, provider}));
+  CO_TRY(check_importable(owner, name, provider));
   const auto description = co_await CO_TRY(context_.allowed_provider(provider))->describe();
   CO_TRY(description.available());
   if (!description.capabilities.images) {
@@ -195,8 +252,8 @@ Async<Result<Images::Image>> Images::import(const std::string& owner, const std:
   }
 
   const ImageRecord blank = draft({owner, name, provider});
-  const std::string scratch = format("{}/{}", scratch_root(context_), blank.id);
-  auto unpacked = co_await unpack(blank, scratch, archive);
+  const std::string scratch = format("{}/{}", context_.scratch(), blank.id);
+  auto unpacked = co_await receive(blank, scratch, archive);
   ignore(co_await remove_folder(scratch));
   Result<Image> image =
       unpacked ? co_await publish(std::move(*unpacked)) : Failure(unpacked.error());
@@ -204,13 +261,18 @@ Async<Result<Images::Image>> Images::import(const std::string& owner, const std:
   co_return image;
 }
 
-Async<Result<ImageRecord>> Images::unpack(ImageRecord image, const std::string& scratch,
-                                          const ByteSource& archive) {
-  CO_TRY(make_directories(AT_FDCWD, scratch + "/layers"));
+Async<Result<ImageRecord>> Images::receive(ImageRecord image, const std::string& scratch,
+                                           const ByteSource& archive) {
+  CO_TRY(make_directories(AT_FDCWD, scratch));
   CO_TRY(co_await spool(archive, scratch + "/archive"));
-  auto source = CO_TRY(co_await async::offload(Lane::blocking, [&] {
-    return image::read_source(scratch + "/archive", scratch + "/layers");
-  }));
+  co_return co_await unpack(std::move(image), scratch + "/archive", scratch);
+}
+
+Async<Result<ImageRecord>> Images::unpack(ImageRecord image, const std::string& archive,
+                                          const std::string& scratch) {
+  CO_TRY(make_directories(AT_FDCWD, scratch + "/layers"));
+  auto source = CO_TRY(co_await async::offload(
+      Lane::blocking, [&] { return image::read_source(archive, scratch + "/layers"); }));
   CO_TRY(co_await CO_TRY(context_.provider(image.provider))->import_image(image.id, source.layers));
   image.env = std::move(source.config.env);
   image.working_directory = std::move(source.config.working_directory);
@@ -221,13 +283,19 @@ Async<Result<ImageRecord>> Images::unpack(ImageRecord image, const std::string& 
   co_return image;
 }
 
-Async<Result<Images::Image>> Images::publish(ImageRecord record) {
+Async<Result<Images::Image>> Images::publish(ImageRecord record, const store::BuildRecord* build) {
   const auto turn = co_await changing_.lock();
   CO_TRY(check_unused(key_of(record)));
   CO_TRY(check_room_for(key_of(record)));
   // Out of sight while its row changes, so that no new sandbox can take the image being replaced.
   auto replaced = by_name_.extract(key_of(record));
-  const auto saved = co_await context_.with_store([&](Store& store) { return store.put(record); });
+  const auto saved = co_await context_.with_store([&](Store& store) {
+    return store.catalog().transaction([&]() -> Result<> {
+      if (replaced) TRY(store.put(cleanup_of(*replaced.mapped())));
+      if (build != nullptr) TRY(store.put(*build));
+      return store.put(record);
+    });
+  });
   if (!saved) {
     by_name_.insert(std::move(replaced));
     co_return Failure(saved.error());
@@ -235,7 +303,7 @@ Async<Result<Images::Image>> Images::publish(ImageRecord record) {
   const auto image = std::make_shared<const ImageRecord>(std::move(record));
   by_name_[key_of(*image)] = image;
   log::info("image_imported", {{"image", image->name}, {"bytes", image->size_bytes}});
-  if (replaced) ignore(co_await discard(*replaced.mapped()));
+  if (replaced) co_await clean_up_after(*replaced.mapped());
   co_return image;
 }
 
@@ -244,15 +312,31 @@ Async<Result<>> Images::remove(const std::string& owner, const std::string& name
   CO_TRY(refuse_built_in(name));
   const auto turn = co_await changing_.lock();
   for (const Image& image : CO_TRY(find(owner, name, provider))) {
-    CO_TRY(check_unused(key_of(*image)));
-    auto entry = by_name_.extract(key_of(*image));
-    const auto erased =
-        co_await context_.with_store([&](Store& store) { return store.erase(*image); });
-    if (!erased) by_name_.insert(std::move(entry));
-    CO_TRY(erased);
-    CO_TRY(co_await discard(*image));
+    CO_TRY(co_await unlist(image));
+    co_await clean_up_after(*image);
   }
   co_return Result<>{};
+}
+
+Async<Result<>> Images::unlist(Image image) {
+  CO_TRY(check_unused(key_of(*image)));
+  auto entry = by_name_.extract(key_of(*image));
+  const auto erased = co_await context_.with_store([&](Store& store) {
+    return context_.repository.freeing_transaction([&]() -> Result<> {
+      TRY(store.put(cleanup_of(*image)));
+      return store.erase(*image);
+    });
+  });
+  if (!erased) by_name_.insert(std::move(entry));
+  co_return erased;
+}
+
+Async<> Images::clean_up_after(const ImageRecord& image) {
+  co_await context_.cleanups.add_and_try(cleanup_of(image));
+  if (const Build::Handle build = context_.builds.with_artifact(image.id)) {
+    build->is_cleaned_up = true;
+    ignore(co_await context_.builds.supersede(build));
+  }
 }
 
 Async<Result<>> Images::discard(const ImageRecord& image) {

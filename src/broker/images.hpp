@@ -15,12 +15,12 @@ namespace berth::broker {
 // Gives the next piece of an upload; empty at its end.
 using ByteSource = std::function<Async<Result<std::string>>()>;
 
-// Imported images.
+// The images that were imported, pulled or built.
 class Images {
  public:
   using Image = std::shared_ptr<const store::ImageRecord>;
 
-  explicit Images(Context& context) : context_(context) {}
+  explicit Images(Context& context);
 
   // Loads the images, and clears away imports that a crash cut short.
   Async<Result<>> recover();
@@ -32,6 +32,9 @@ class Images {
   // operator has those of the provider's own too.
   Async<Result<Image>> choose(const std::string& owner, const std::optional<std::string>& name,
                               const std::string& provider, const provider::Capabilities& can);
+  // The same, or the one that was built for the request's environment.
+  Async<Result<Image>> choose(const std::string& owner, const SandboxRequest& request,
+                              const provider::Capabilities& can);
   // Whether it has been neither removed nor replaced.
   [[nodiscard]] bool is_current(const Image& image) const;
   [[nodiscard]] Result<Image> with_id(const std::string& id) const;
@@ -43,6 +46,16 @@ class Images {
 
   Async<Result<Image>> import(const std::string& owner, const std::string& name,
                               const std::string& provider, const ByteSource& archive);
+  // The parts of that, for builds. `publish` lists the image, and writes the row of its build with
+  // it.
+  [[nodiscard]] Result<> check_importable(const std::string& owner, const std::string& name,
+                                          const std::string& provider) const;
+  Async<Result<store::ImageRecord>> unpack(store::ImageRecord image, const std::string& archive,
+                                           const std::string& scratch);
+  Async<Result<Image>> publish(store::ImageRecord record,
+                               const store::BuildRecord* build = nullptr);
+
+  // What the provider cannot remove now waits in the cleanup queue.
   Async<Result<>> remove(const std::string& owner, const std::string& name,
                          const std::string& provider);
 
@@ -55,9 +68,10 @@ class Images {
   static Key key_of(const store::ImageRecord& image);
   [[nodiscard]] store::ImageRecord draft(const Key& key) const;
   Async<Result<Image>> adopt(const Key& key);
-  Async<Result<store::ImageRecord>> unpack(store::ImageRecord image, const std::string& scratch,
-                                           const ByteSource& archive);
-  Async<Result<Image>> publish(store::ImageRecord record);
+  Async<Result<store::ImageRecord>> receive(store::ImageRecord image, const std::string& scratch,
+                                            const ByteSource& archive);
+  Async<Result<>> unlist(Image image);
+  Async<> clean_up_after(const store::ImageRecord& image);
   Async<Result<>> discard(const store::ImageRecord& image);
   [[nodiscard]] Result<> check_room_for(const Key& key) const;
   [[nodiscard]] Result<> check_unused(const Key& key) const;

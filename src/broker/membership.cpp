@@ -48,12 +48,24 @@ Async<Result<>> Broker::revoke(std::string name) {
   // Removing the sandboxes ends most calls, and one that was under way may yet make another.
   CO_TRY(co_await remove_sandboxes(sandboxes, name));
   co_await context.members.await_calls(name);
+  std::vector<std::string> agents;
+  for (const Profiles::Handle& profile : context.profiles.all()) {
+    if (profile->owner == name) agents.push_back(profile->agent);
+  }
+  CO_TRY(co_await remove_sandboxes(sandboxes, name));
+  for (const std::string& agent : agents) CO_TRY(co_await remove_agent(name, agent));
+  co_await context.builds.abort_all(name, {Errc::unauthorized, "its owner's token was revoked"});
   CO_TRY(co_await remove_sandboxes(sandboxes, name));
 
   CO_TRY(co_await async::offload(async::Lane::blocking,
                                  [&] { return remove_workspaces(context.repository, name); }));
-  for (const Images::Image& image : images.list(name))
-    CO_TRY(co_await images.remove(name, image->name, image->provider));
+  for (const Images::Image& image : images.list(name)) {
+    const auto removed = co_await images.remove(name, image->name, image->provider);
+    if (images.is_current(image)) CO_TRY(removed);  // Or else the cleanup queue was first.
+  }
+  CO_TRY(co_await context.builds.prune(name, 0));
+  for (const store::SecretRecord& secret : context.secrets.list_of_agents(name))
+    CO_TRY(co_await context.secrets.remove(secret.owner, secret.name));
   for (const store::SecretRecord& secret : context.secrets.list(name))
     CO_TRY(co_await context.secrets.remove(name, secret.name));
   CO_TRY(co_await context.journal.flush());

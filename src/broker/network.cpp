@@ -4,6 +4,7 @@
 
 #include "base/defer.hpp"
 #include "base/log.hpp"
+#include "base/text.hpp"
 #include "broker/trust.hpp"
 #include "broker/tunnel.hpp"
 #include "egress/gateway.hpp"
@@ -57,6 +58,7 @@ egress::Decision decision_of(const store::DecisionRecord& record) {
 Network::Network(Context& context, const store::SandboxRecord& record)
     : context_(context),
       key_(record.key()),
+      holder_(Secrets::holder(record)),
       user_(record.spec.user),
       granting_(granting(record)),
       grant_(record.spec.egress),
@@ -95,7 +97,7 @@ bool Network::lacks_routes(const Link& link) const {
 
 bool Network::wants_trust() const {
   return (grant_.mode != EgressMode::off && !context_.dialer.options().authorities.empty()) ||
-         context_.secrets.any_is_bound(key_.owner, secrets_);
+         context_.secrets.any_is_bound(holder_, secrets_);
 }
 
 bool Network::is_ready() const {
@@ -126,7 +128,7 @@ Async<Result<>> Network::give_trust(std::shared_ptr<GuestClient> guest) {
 
 std::vector<std::string> Network::notes() const {
   std::vector<std::string> notes;
-  if (const auto usable = context_.secrets.check_usable(key_.owner, secrets_); !usable) {
+  if (const auto usable = context_.secrets.check_usable(holder_, secrets_); !usable) {
     notes.push_back(format("commands lack a variable: {}", usable.error().message));
   }
   const auto link = link_.lock();
@@ -151,7 +153,7 @@ StringMap Network::variables() const {
   const bool goes_its_own_way = grant_.mode == EgressMode::off
                                     ? link->has_own_network
                                     : grant_.mode == EgressMode::open && link->opens_directly &&
-                                          !context_.secrets.any_is_bound(key_.owner, secrets_);
+                                          !context_.secrets.any_is_bound(holder_, secrets_);
   if (link->path == EgressPath::proxy ? goes_its_own_way : !link->routes || *link->routes)
     return variables;
 
@@ -192,6 +194,17 @@ std::vector<store::DecisionRecord> Network::denials(std::int64_t from_ms,
   return found;
 }
 
+std::string Network::advise_on_denials(std::int64_t from_ms) const {
+  std::vector<std::string> rules;
+  for (const store::DecisionRecord& denial : denials(from_ms, longest_period_ms)) {
+    if (std::string rule = decision_of(denial).missing_rule(); !rule.empty())
+      rules.push_back(std::move(rule));
+  }
+  if (rules.empty()) return "";
+  return format(", and was denied {}, which a profile's `allow` or --egress can grant",
+                join(rules, ", "));
+}
+
 std::unique_ptr<egress::Gateway> Network::make_gateway() {
   const auto impersonate = [this](const std::string& host) -> Async<Result<crypto::TlsServer>> {
     co_return CO_TRY(co_await context_.secrets.authority())->server_for(host);
@@ -202,7 +215,7 @@ std::unique_ptr<egress::Gateway> Network::make_gateway() {
           .on_decision = [this](const egress::Decision& decision) { note(decision); },
           .credentials_for =
               [this](const egress::Target& target) {
-                return context_.secrets.credentials(key_.owner, secrets_, target);
+                return context_.secrets.credentials(holder_, secrets_, target);
               },
           .impersonate = impersonate,
           .granting = granting_});

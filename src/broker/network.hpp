@@ -34,6 +34,9 @@ class Network : public std::enable_shared_from_this<Network> {
   [[nodiscard]] std::vector<store::DecisionRecord> denials(std::int64_t from_ms,
                                                            std::uint64_t duration_ms) const;
 
+  // For a step that berth itself ran: ", and was denied HOST…", or nothing.
+  [[nodiscard]] std::string advise_on_denials(std::int64_t from_ms) const;
+
   // As for egress::Decision::sentence.
   static std::string granting(const store::SandboxRecord& record);
 
@@ -51,6 +54,7 @@ class Network : public std::enable_shared_from_this<Network> {
 
   Context& context_;
   store::SandboxKey key_;
+  std::string holder_;  // Of its secrets.
   std::string user_;
   std::string granting_;
   EgressGrant grant_;

@@ -31,9 +31,17 @@ Async<Result<>> Sandboxes::recover() {
   auto rows =
       CO_TRY(co_await context_.with_store([](store::Store& store) { return store.sandboxes(); }));
   for (auto& [record, life] : rows) {
-    auto image = record.image_id.empty() ? nullptr : CO_TRY(images_.with_id(record.image_id));
-    remember(std::make_shared<Sandbox>(context_, std::move(record), std::move(image),
-                                       std::move(life), Presence::unknown, lifecycle::Traits{}));
+    // One that was verifying a build has an image that was never listed.
+    const bool has_image =
+        !record.image_id.empty() && (!record.ephemeral || images_.with_id(record.image_id));
+    auto image = has_image ? CO_TRY(images_.with_id(record.image_id)) : nullptr;
+    const auto sandbox =
+        std::make_shared<Sandbox>(context_, std::move(record), std::move(image), std::move(life),
+                                  Presence::unknown, lifecycle::Traits{});
+    remember(sandbox);
+    if (sandbox->spec().repositories.empty()) continue;
+    sandbox->hooks().recall(CO_TRY(co_await context_.with_store(
+        [&](store::Store& store) { return store.hook_runs(sandbox->record().key()); })));
   }
   for (const auto& [name, provider] : context_.providers) {
     const auto sandboxes = of_provider(name);

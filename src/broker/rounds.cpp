@@ -71,6 +71,8 @@ void Broker::start_rounds() {
   async::spawn(reconcile_for_ever(*this));
   async::spawn(commit_for_ever(*this));
   async::spawn(tidy_for_ever(context.repository));
+  async::spawn(context.cleanups.run_for_ever());
+  async::spawn(prebuilds.run_for_ever());
   async::spawn(guard_floor(context, sandboxes));
 }
 

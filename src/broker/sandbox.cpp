@@ -1,5 +1,7 @@
 #include "broker/sandbox.hpp"
 
+#include <algorithm>
+
 #include "base/random.hpp"
 #include "base/text.hpp"
 #include "broker/snapshots.hpp"
@@ -49,7 +51,9 @@ std::string Sandbox::resolve(const std::string& path) const {
 
 StringMap Sandbox::variables() const {
   StringMap variables = spec().env;
-  variables.merge(context_.secrets.variables(record_.owner, spec().secrets));
+  const std::string holder = Secrets::holder(record_);
+  variables.merge(assignment ? context_.secrets.placeholders(holder, spec().secrets)
+                             : context_.secrets.variables(holder, spec().secrets));
   variables.merge(network_->variables());
   return variables;
 }
@@ -99,8 +103,15 @@ Async<Result<>> Sandbox::wake() {
   if (lifecycle_.is_ready()) co_return Result<>{};
   if (wakes_tried_ != tried_before && !last_try_) co_return last_try_;
 
-  Errand errand{{Goal::wake}};
+  Errand errand{.order{Goal::wake}, .may_use_prebuild = true};
   last_try_ = co_await carry_out(errand);
+  if (!last_try_ && errand.prebuild) {
+    const Error error = errand.start_error.value_or(last_try_.error());
+    Errand plain{{Goal::wake}};
+    last_try_ = co_await carry_out(plain);
+    // If the image will not boot either, the prebuild is not to blame.
+    if (last_try_) ignore(co_await context_.builds.reject(errand.prebuild, error));
+  }
   ++wakes_tried_;
   co_return last_try_;
 }
@@ -117,7 +128,10 @@ Async<Result<Access>> Sandbox::open() {
 
   // A stop that begins while the folders are updated makes this go round again.
   constexpr int most_rounds = 8;
-  for (int round = 0; !access.guest || access.guest != guest_ || !lifecycle_.is_ready(); ++round) {
+  const auto is_ready = [&] {
+    return access.guest && access.guest == guest_ && lifecycle_.is_ready() && !hooks_.are_pending();
+  };
+  for (int round = 0; !is_ready(); ++round) {
     if (round == most_rounds) {
       co_return fail(Errc::conflict,
                      "the sandbox keeps being stopped as soon as it has started; if its "
@@ -130,14 +144,25 @@ Async<Result<Access>> Sandbox::open() {
     }
     access.guest = guest_;
     if (access.guest && !network_->is_ready()) co_await network_->prepare();
-    if (!access.guest || folders_.is_current()) continue;
-    const auto updated = co_await folders_.bring_up_to_date(access.guest);
-    if (!updated && (access.guest == guest_ || state() != State::stopping)) CO_TRY(updated);
+    if (access.guest && !folders_.is_current()) {
+      const auto updated = co_await folders_.bring_up_to_date(access.guest);
+      if (!updated && (access.guest == guest_ || state() != State::stopping)) CO_TRY(updated);
+    }
+    if (access.guest && lifecycle_.is_ready() && hooks_.are_pending())
+      CO_TRY(co_await run_hooks(access));
   }
   CO_TRY(access.guest->check_room());
   folders_.note_use();
   note_change();
   co_return access;
+}
+
+Async<Result<>> Sandbox::run_hooks(Access& access) {
+  folders_.note_use();
+  const Result<> ran = co_await hooks_.run(*this, access);
+  folders_.note_use();
+  if (access.woken) std::ranges::move(hooks_.notes(), std::back_inserter(access.woken->notes));
+  co_return ran;
 }
 
 Async<Result<Woken>> Sandbox::start() {
@@ -281,7 +306,8 @@ Async<Usage> Sandbox::measure() {
 }
 
 bool Sandbox::needs_round() const {
-  if (is_spared_rounds_) return false;  // Saving what it wrote would fill the disk.
+  if (hooks_.are_pending()) return false;  // Half a clone is not worth a version.
+  if (is_spared_rounds_) return false;     // Saving what it wrote would fill the disk.
   return guest_ && lifecycle_.is_awake() && !lifecycle_.is_closing() && folders_.needs_round();
 }
 

@@ -11,6 +11,7 @@
 #include "broker/folders.hpp"
 #include "broker/grants.hpp"
 #include "broker/guest_client.hpp"
+#include "broker/hooks.hpp"
 #include "broker/network.hpp"
 #include "broker/restraint.hpp"
 #include "lifecycle/lifecycle.hpp"
@@ -42,6 +43,12 @@ struct Usage {
   std::optional<std::uint64_t> disk_bytes;
 };
 
+// For a sandbox that a build uses. Its owner cannot reach it, and it gets no secret's value.
+struct Assignment {
+  std::string purpose;                            // "the build ID"
+  std::optional<std::vector<std::string>> bases;  // As in MachineSpec.
+};
+
 // One sandbox: it gives orders to its lifecycle, one at a time, and takes the steps that follow.
 class Sandbox : public std::enable_shared_from_this<Sandbox> {
  public:
@@ -62,6 +69,8 @@ class Sandbox : public std::enable_shared_from_this<Sandbox> {
   [[nodiscard]] bool is_giving_up_lease() const;
   [[nodiscard]] const Folders& folders() const { return folders_; }
   [[nodiscard]] const Network& network() const { return *network_; }
+  [[nodiscard]] const Hooks& hooks() const { return hooks_; }
+  Hooks& hooks() { return hooks_; }
   // What each of its commands gets, after the image's variables.
   [[nodiscard]] StringMap variables() const;
   [[nodiscard]] const std::optional<Woken>& last_woken() const { return last_woken_; }
@@ -74,9 +83,9 @@ class Sandbox : public std::enable_shared_from_this<Sandbox> {
   // Waits for whatever is under way, and says whether the sandbox then exists.
   Async<bool> exists();
 
-  // Starts or wakes the machine if need be, and brings its folders up to date; concurrent calls
-  // share both. The first call after a machine was lost is told so instead, since its processes
-  // and /tmp are gone.
+  // Starts or wakes the machine if need be, brings its folders up to date and runs its hooks;
+  // concurrent calls share all that. The first call after a machine was lost is told so instead,
+  // since its processes and /tmp are gone.
   Async<Result<Access>> open();
   // The same, but it never fails for an earlier loss.
   Async<Result<Woken>> start();
@@ -134,6 +143,9 @@ class Sandbox : public std::enable_shared_from_this<Sandbox> {
   // `path`, from the working directory unless it is absolute.
   [[nodiscard]] std::string resolve(const std::string& path) const;
 
+  Async<Result<provider::MachineSpec>> machine_spec();
+
+  std::optional<Assignment> assignment;
   async::Mutex keyed_starts;  // Held while a command that has an Idempotency-Key starts.
 
  private:
@@ -151,12 +163,15 @@ class Sandbox : public std::enable_shared_from_this<Sandbox> {
     std::optional<store::SnapshotRecord> snapshot;
     std::vector<std::string> snapshots_in_making;
     std::optional<Error> start_error;
+    bool may_use_prebuild = false;
+    Hooks::Prebuild prebuild;
     Clock::time_point admitted;
     bool has_woken = false;
     bool is_urgent = false;  // It waits for no disk, and leaves its record to the journal.
   };
 
   Async<Result<>> wake();
+  Async<Result<>> run_hooks(Access& access);
   [[nodiscard]] Failure gone() const;
   Async<Error> keep_after(Error error);
 
@@ -173,9 +188,9 @@ class Sandbox : public std::enable_shared_from_this<Sandbox> {
   // sandbox_steps.cpp
   Async<Answer> take(const lifecycle::Step& step, Errand& errand);
   Async<Answer> ask_provider(const lifecycle::Step& step, Errand& errand);
-  Async<Result<provider::MachineSpec>> machine_spec();
   Async<Result<>> admit(Errand& errand);
   Async<Answer> boot(const lifecycle::Step& step, Errand& errand);
+  Async<Result<std::string>> choose_origin(const lifecycle::Step& step, Errand& errand);
   Async<Answer> take_snapshot(const std::string& id, Errand& errand);
   Async<Result<>> connect(Errand& errand);
   void adopt(const Errand& errand);
@@ -192,6 +207,7 @@ class Sandbox : public std::enable_shared_from_this<Sandbox> {
   store::SandboxRecord record_;
   std::shared_ptr<const store::ImageRecord> image_;
   Folders folders_{context_, record_};
+  Hooks hooks_{context_, record_};
   std::shared_ptr<Network> network_ = std::make_shared<Network>(context_, record_);
   async::Mutex granting_;
   lifecycle::Lifecycle lifecycle_;

@@ -126,7 +126,27 @@ Async<Result<provider::MachineSpec>> Sandbox::machine_spec() {
                                   .writable_root = spec().writable_root,
                                   .settings = spec().settings,
                                   .supplied = std::move(supplied),
-                                  .is_open = spec().egress.mode == EgressMode::open};
+                                  .is_open = spec().egress.mode == EgressMode::open,
+                                  .bases = assignment ? assignment->bases : std::nullopt};
+}
+
+// The snapshot that a new machine is made from, if any.
+Async<Result<std::string>> Sandbox::choose_origin(const lifecycle::Step& step, Errand& errand) {
+  if (spec().repositories.empty()) co_return step.point.snapshot;
+  if (!step.point.snapshot.empty()) {
+    CO_TRY(co_await hooks_.note_restore());
+    co_return step.point.snapshot;
+  }
+  const workspace::Binding* binding = folders_.workspace();
+  const bool is_empty =
+      binding == nullptr || CO_TRY(co_await context_.with_store([&](Store& /*store*/) {
+                              return context_.repository.find(binding->key);
+                            })).head == 0;
+  errand.prebuild = is_empty && errand.may_use_prebuild ? hooks_.find_prebuild() : nullptr;
+  CO_TRY(co_await hooks_.note_fresh_boot(errand.prebuild));
+  const bool is_snapshot =
+      errand.prebuild && errand.prebuild->record.artifact_kind == store::ArtifactKind::snapshot;
+  co_return is_snapshot ? errand.prebuild->record.artifact : "";
 }
 
 Async<Sandbox::Answer> Sandbox::boot(const lifecycle::Step& step, Errand& errand) {
@@ -134,9 +154,10 @@ Async<Sandbox::Answer> Sandbox::boot(const lifecycle::Step& step, Errand& errand
   Result<> booted;
   lifecycle::Answer answer;
   if (step.action == Action::create) {
+    const std::string origin = CO_TRY(co_await choose_origin(step, errand));
     // A disk of its own gets a copy of the snapshot, which no survey sees being made.
     std::shared_ptr<void> place;
-    if (!step.point.snapshot.empty() && spec().settings.disk_mib) {
+    if (!origin.empty() && spec().settings.disk_mib) {
       place = co_await context_.copies_of_snapshots.enter();
       if (const auto room = check_floor(context_); !room) {
         errand.start_error = room.error();
@@ -144,13 +165,15 @@ Async<Sandbox::Answer> Sandbox::boot(const lifecycle::Step& step, Errand& errand
       }
     }
     folders_.note_new_machine(!step.point.snapshot.empty());
-    booted = co_await errand.provider->create(machine, step.point.snapshot);
-  } else if (const auto resumed = co_await errand.provider->resume(machine)) {
-    answer.processes_survived = *resumed;
+    booted = co_await errand.provider->create(machine, origin);
   } else {
-    booted = Failure(resumed.error());
+    CO_TRY(co_await hooks_.note_restore());
+    const auto resumed = co_await errand.provider->resume(machine);
+    if (!resumed) booted = Failure(resumed.error());
+    answer.processes_survived = resumed.value_or(false);
+    if (answer.processes_survived) CO_TRY(co_await hooks_.undo_restore());
   }
-  if (!booted) breaker().note(record_.id, booted, unix_time_ms());
+  if (!booted && !errand.prebuild) breaker().note(record_.id, booted, unix_time_ms());
   errand.start_error = booted ? std::nullopt : std::optional(booted.error());
   CO_TRY(booted);
   co_return answer;

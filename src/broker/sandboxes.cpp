@@ -8,6 +8,7 @@
 #include "base/text.hpp"
 #include "broker/admission.hpp"
 #include "broker/floor.hpp"
+#include "workspace/agents.hpp"
 
 namespace berth::broker {
 namespace {
@@ -59,7 +60,7 @@ void Sandboxes::remember(const Handle& sandbox) {
 
 void Sandboxes::forget(const Handle& sandbox) {
   const auto& record = sandbox->record();
-  if (find(record.owner, record.name) != sandbox) return;
+  if (with_id(record.id) != sandbox) return;
   by_name_.erase({record.owner, record.name});
   by_id_.erase(record.id);
   by_idempotency_key_.erase({record.owner, record.idempotency_key});
@@ -97,25 +98,21 @@ Async<> Sandboxes::await_departing_writer(const std::string& owner, const std::s
 }
 
 Async<Result<Sandboxes::Obtained>> Sandboxes::obtain(const Caller& caller,
-                                                     const SandboxRequest& request,
+                                                     const SandboxRequest& asked,
                                                      const Idempotency& idempotency,
                                                      bool ephemeral) {
-  CO_TRY(validate(request));
+  CO_TRY(validate(asked));
   const std::string& owner = caller.owner;
-  const Policy& policy = context_.policy;
-  const std::string provider = request.provider.value_or(policy.default_provider);
-  provider::Provider* const maker = CO_TRY(context_.allowed_provider(provider));
-  const auto member = context_.members.find(owner);
-  const bool wants_disk = request.settings.disk_mib || policy.settings.disk_mib ||
-                          (member && member->quotas.most.disk_mib);
-  const auto description = co_await (wants_disk ? maker->examine() : maker->describe());
-  const auto image =
-      co_await images_.choose(owner, request.image, provider, description.capabilities);
+  const SandboxRequest request = context_.profiles.expand(owner, asked);
+  const std::string provider = request.provider.value_or(context_.policy.default_provider);
+  const auto description = CO_TRY(co_await describe_for(context_, owner, request));
+  const auto image = co_await images_.choose(owner, request, description.capabilities);
 
   if (request.workspace) co_await await_departing_writer(owner, *request.workspace);
   while (const Handle earlier = find_earlier(owner, request, idempotency)) {
     if (co_await earlier->exists()) {
-      CO_TRY(check_reusable(*earlier, request, description.capabilities, idempotency, ephemeral));
+      // By what was asked, so that a new profile does not turn away the sandboxes of the old.
+      CO_TRY(check_reusable(*earlier, asked, description.capabilities, idempotency, ephemeral));
       co_return Obtained{earlier, !idempotency.key.empty() &&
                                       earlier->record().idempotency_key == idempotency.key};
     }
@@ -126,16 +123,46 @@ Async<Result<Sandboxes::Obtained>> Sandboxes::obtain(const Caller& caller,
   CO_TRY(check_room_for(owner, 1));
   CO_TRY(check_available(provider, description));
   store::SandboxRecord record =
-      CO_TRY(compose(caller, request, idempotency, description, CO_TRY(image)));
+      CO_TRY(compose(caller, asked, request, idempotency, description, CO_TRY(image)));
   record.ephemeral = ephemeral;
   const auto sandbox =
       std::make_shared<Sandbox>(context_, std::move(record), *image, lifecycle::Record{},
                                 lifecycle::Presence::none, description.capabilities.lifecycle);
-  CO_TRY(co_await add({&sandbox, 1}, {}, {}));
+  // An agent that exists keeps the policies that it was deployed with, or given since.
+  const auto make_agent = [&](store::Store& /*store*/) {
+    const bool has_policies = request.agent && (request.memory_policy || request.skills_policy);
+    if (!has_policies || workspace::find_agent(context_.repository, owner, *request.agent))
+      return Result<>{};
+    return apply_policies(context_, owner, request);
+  };
+  CO_TRY(co_await add({&sandbox, 1}, make_agent, {}));
   co_return Obtained{sandbox, true};
 }
 
-Result<store::SandboxRecord> Sandboxes::compose(const Caller& caller, const SandboxRequest& request,
+Async<Result<Sandboxes::Handle>> Sandboxes::create_for_build(const std::string& owner,
+                                                             const Plan& plan,
+                                                             Assignment assignment) {
+  CO_TRY(check_room_for(owner, 1));
+  store::SandboxRecord record = draft(owner, "build-" + random_hex(6), {});
+  record.ephemeral = true;
+  record.spec = plan.spec;
+  record.spec.repositories.clear();
+  record.spec.labels.clear();
+  record.spec.settings.sandbox_timeout_ms.reset();
+  record.spec.idle_timeout_ms = 0;
+  record.secrets_agent = std::exchange(record.spec.agent, "");  // It gets no /memory.
+  record.operators_egress = context_.profiles.operators_grant(owner, plan.spec.agent);
+  record.image_id = plan.image ? plan.image->id : "";
+  const auto sandbox =
+      std::make_shared<Sandbox>(context_, std::move(record), plan.image, lifecycle::Record{},
+                                lifecycle::Presence::none, plan.can.lifecycle);
+  sandbox->assignment = std::move(assignment);
+  CO_TRY(co_await add({&sandbox, 1}, {}, {}));
+  co_return sandbox;
+}
+
+Result<store::SandboxRecord> Sandboxes::compose(const Caller& caller, const SandboxRequest& asked,
+                                                SandboxRequest request,
                                                 const Idempotency& idempotency,
                                                 const provider::Description& description,
                                                 const Images::Image& image) {
@@ -143,20 +170,28 @@ Result<store::SandboxRecord> Sandboxes::compose(const Caller& caller, const Sand
     return fail(Errc::conflict, "the image {} has just been changed; try again",
                 quote(image->name));
   }
-  TRY(context_.secrets.check_usable(caller.owner, request.secrets));
-  const provider::Capabilities& can = description.capabilities;
-  auto [spec, notes] = TRY(
-      admit(caller.is_member ? TRY(bind_to_quotas(request, TRY(context_.members.find(caller.owner)),
-                                                  context_.policy, can))
-                             : request,
-            context_.policy, description, image.get()));
+  const std::string agent = request.agent.value_or("");
+  TRY(context_.profiles.forward(caller.owner, request));
+  TRY(context_.secrets.check_usable(Secrets::holder(caller.owner, agent), request.secrets));
+  const bool is_direct = description.capabilities.egress_path == provider::EgressPath::direct;
+  const EgressGrant wanted = request.egress.value_or(EgressGrant{});
+  const bool is_profiles = request.egress && !asked.egress;
+  if (is_profiles && !is_direct)
+    request.egress = context_.profiles.granted(caller.owner, agent, wanted);
+  if (is_profiles && is_direct && asked.provider) request.egress.reset();  // The choice accepts it.
+  auto [spec, notes] = TRY(admit_for(context_, caller, request, description, image.get()));
+  if (is_profiles && !is_direct && spec.egress != wanted)
+    notes.push_back(Profiles::explain_cut(caller.owner));
 
   store::SandboxRecord record = draft(caller.owner, request.name, idempotency);
-  if (can.egress_path == provider::EgressPath::direct) {
+  if (is_direct) {
     record.operators_egress = spec.egress;  // It comes with the provider, which the operator chose.
   } else if (request.egress) {
+    const Grants deployed{.operators = context_.profiles.operators_grant(caller.owner, agent)};
+    const Caller granter{caller.owner, caller.is_member || is_profiles};
     record.operators_egress =
-        TRY(decide_grant(context_, caller, {}, *request.egress, Granting::replace)).operators;
+        TRY(decide_grant(context_, granter, deployed, *request.egress, Granting::replace))
+            .operators;
   }
   record.notes = std::move(notes);
   record.spec = std::move(spec);
@@ -205,8 +240,12 @@ Async<Result<>> Sandboxes::add(std::span<const Handle> sandboxes,
 }
 
 Result<Sandboxes::Handle> Sandboxes::find(const std::string& owner, const std::string& name) const {
-  if (const auto found = by_name_.find({owner, name}); found != by_name_.end())
-    return found->second;
+  if (const auto found = by_name_.find({owner, name}); found != by_name_.end()) {
+    if (!found->second->assignment) return found->second;
+    return fail(Errc::forbidden,
+                "the sandbox {} is at work for {}; `berth build ls` lists the builds", quote(name),
+                found->second->assignment->purpose);
+  }
   return fail(Errc::sandbox_not_found,
               "there is no sandbox {}; `berth ls` lists them, and `berth create` makes one",
               quote(name));
@@ -238,6 +277,7 @@ Async<Result<Report>> Sandboxes::remove(Handle sandbox, Removal removal) {
   auto removed = co_await sandbox->remove(removal);
   if (removed) {
     forget(sandbox);
+    if (sandbox->image()) context_.cleanups.wake();
     log::info("sandbox_removed", {{"sandbox", name}});
   } else {
     log::error("sandbox_not_removed", {{"sandbox", name}, {"error", removed.error().message}});

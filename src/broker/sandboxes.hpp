@@ -48,6 +48,15 @@ class Sandboxes {
   // For a caller that will remove it. If the broker dies first, the next one does.
   Async<Result<Handle>> create_ephemeral(const Caller& caller, const SandboxRequest& request);
 
+  // An ephemeral one for a build, from a request that has been admitted.
+  struct Plan {
+    SandboxSpec spec;
+    Images::Image image;
+    provider::Capabilities can;
+  };
+  Async<Result<Handle>> create_for_build(const std::string& owner, const Plan& plan,
+                                         Assignment assignment);
+
   // Makes them all or none, and starts none.
   Async<Result<std::vector<Handle>>> fork(Handle source, const ForkRequest& request,
                                           const Idempotency& idempotency);
@@ -68,14 +77,14 @@ class Sandboxes {
  private:
   using Key = std::pair<std::string, std::string>;
 
-  Async<Result<Obtained>> obtain(const Caller& caller, const SandboxRequest& request,
+  Async<Result<Obtained>> obtain(const Caller& caller, const SandboxRequest& asked,
                                  const Idempotency& idempotency, bool ephemeral);
   Async<> await_departing_writer(const std::string& owner, const std::string& workspace);
   [[nodiscard]] Handle find_earlier(const std::string& owner, const SandboxRequest& request,
                                     const Idempotency& idempotency) const;
   [[nodiscard]] Result<> check_room_for(const std::string& owner, std::size_t count) const;
-  Result<store::SandboxRecord> compose(const Caller& caller, const SandboxRequest& request,
-                                       const Idempotency& idempotency,
+  Result<store::SandboxRecord> compose(const Caller& caller, const SandboxRequest& asked,
+                                       SandboxRequest request, const Idempotency& idempotency,
                                        const provider::Description& description,
                                        const Images::Image& image);
   [[nodiscard]] store::SandboxRecord draft(const std::string& owner,

@@ -25,6 +25,10 @@ std::string context_of(const SecretRecord& secret) {
                 secret.header, secret.username);
 }
 
+std::string owner_in(const std::string& holder) {
+  return holder.substr(0, holder.find('/'));
+}
+
 bool has_control_character(std::string_view text) {
   return std::ranges::any_of(text, [](unsigned char byte) { return byte < ' ' || byte == 0x7F; });
 }
@@ -102,7 +106,9 @@ Async<Result<SecretRecord>> Secrets::set(SecretRecord secret, std::string value,
   const auto earlier = by_name_.find({secret.owner, secret.name});
   if (earlier != by_name_.end() && binding == Binding::as_before) secret = earlier->second.record;
   CO_TRY(normalise_binding(secret, value));
-  if (earlier == by_name_.end() && list(secret.owner).size() >= max_secrets_of_an_owner) {
+  const std::string owner = owner_in(secret.owner);
+  if (earlier == by_name_.end() &&
+      list(owner).size() + list_of_agents(owner).size() >= max_secrets_of_an_owner) {
     co_return fail(Errc::quota_exceeded, "an owner may have {} secrets at most; remove some",
                    max_secrets_of_an_owner);
   }
@@ -120,7 +126,7 @@ Async<Result<>> Secrets::remove(const std::string& owner, const std::string& nam
   if (found == by_name_.end()) {
     co_return fail(Errc::not_found,
                    "there is no secret {} in that scope; `berth secret ls` lists them, and one of "
-                   "the deployment's needs --deployment",
+                   "the deployment's or an agent's needs --deployment or --agent",
                    quote(name));
   }
   CO_TRY(
@@ -139,8 +145,28 @@ std::vector<SecretRecord> Secrets::list(const std::string& owner) const {
   return records;
 }
 
+std::string Secrets::holder(const std::string& owner, const std::string& agent) {
+  return agent.empty() ? owner : format("{}/{}", owner, agent);
+}
+
+std::string Secrets::holder(const store::SandboxRecord& sandbox) {
+  return holder(sandbox.owner,
+                sandbox.spec.agent.empty() ? sandbox.secrets_agent : sandbox.spec.agent);
+}
+
+std::vector<SecretRecord> Secrets::list_of_agents(const std::string& owner) const {
+  const std::string prefix = owner + "/";
+  std::vector<SecretRecord> records;
+  for (auto next = by_name_.lower_bound({prefix, ""});
+       next != by_name_.end() && next->first.first.starts_with(prefix); ++next) {
+    records.push_back(next->second.record);
+  }
+  return records;
+}
+
 const Secrets::Secret* Secrets::find(const std::string& owner, const std::string& name) const {
   auto found = by_name_.find({owner, name});
+  if (found == by_name_.end()) found = by_name_.find({owner_in(owner), name});
   if (found == by_name_.end()) found = by_name_.find({std::string(deployment_owner), name});
   return found != by_name_.end() ? &found->second : nullptr;
 }
@@ -181,6 +207,14 @@ StringMap Secrets::variables(const std::string& owner, const Names& names) const
   return variables;
 }
 
+StringMap Secrets::placeholders(const std::string& owner, const Names& names) const {
+  StringMap variables;
+  for (const Secret* secret : usable(owner, names)) {
+    if (!secret->record.hosts.empty()) variables[secret->record.name] = secret->placeholder;
+  }
+  return variables;
+}
+
 bool Secrets::any_is_bound(const std::string& owner, const Names& names) const {
   return std::ranges::any_of(usable(owner, names),
                              [](const Secret* secret) { return !secret->record.hosts.empty(); });
@@ -200,6 +234,18 @@ std::vector<egress::Credential> Secrets::credentials(const std::string& owner, c
         {record.name, *secret->value, secret->placeholder, record.header, record.username});
   }
   return found;
+}
+
+std::optional<std::string> Secrets::account_for(const std::string& owner,
+                                                const egress::Target& target) const {
+  Names names;
+  for (const std::string& scope : {owner, std::string(deployment_owner)}) {
+    for (const SecretRecord& secret : list(scope)) names.push_back(secret.name);
+  }
+  for (const egress::Credential& credential : credentials(owner, names, target)) {
+    if (!credential.username.empty()) return format("{}:{}", credential.username, credential.value);
+  }
+  return std::nullopt;
 }
 
 Async<Result<crypto::Authority*>> Secrets::authority() {

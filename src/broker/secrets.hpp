@@ -33,13 +33,24 @@ class Secrets {
   Async<Result<>> remove(const std::string& owner, const std::string& name);
   [[nodiscard]] std::vector<store::SecretRecord> list(const std::string& owner) const;
 
-  // These four are for a sandbox. Its owner's secrets come before the deployment's.
+  // Owns the secrets that only this agent's sandboxes may name. With no agent it is `owner`.
+  static std::string holder(const std::string& owner, const std::string& agent);
+  static std::string holder(const store::SandboxRecord& sandbox);
+  [[nodiscard]] std::vector<store::SecretRecord> list_of_agents(const std::string& owner) const;
+
+  // These are for a sandbox, and take its holder. The agent's secrets come before its owner's, and
+  // those before the deployment's.
+  [[nodiscard]] StringMap placeholders(const std::string& owner, const Names& names) const;
   [[nodiscard]] Result<> check_usable(const std::string& owner, const Names& names) const;
   [[nodiscard]] StringMap variables(const std::string& owner, const Names& names) const;
   [[nodiscard]] bool any_is_bound(const std::string& owner, const Names& names) const;
   [[nodiscard]] std::vector<egress::Credential> credentials(const std::string& owner,
                                                             const Names& names,
                                                             const egress::Target& target) const;
+
+  // "USER:PASSWORD" from one that is bound to the host with a username, for the broker's own pulls.
+  [[nodiscard]] std::optional<std::string> account_for(const std::string& owner,
+                                                       const egress::Target& target) const;
 
   // Made on first use.
   Async<Result<crypto::Authority*>> authority();

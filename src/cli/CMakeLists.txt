@@ -1,13 +1,14 @@
 berth_library(cli
-  SOURCES broker.cpp endpoint.cpp exit.cpp fields.cpp local_file.cpp local_folder.cpp location.cpp
-          options.cpp outcome.cpp output.cpp output_queue.cpp parser.cpp private_broker.cpp
+  SOURCES broker.cpp builds.cpp endpoint.cpp exit.cpp fields.cpp local_file.cpp local_folder.cpp
+          location.cpp options.cpp outcome.cpp output.cpp output_queue.cpp parser.cpp private_broker.cpp
           progress.cpp relay.cpp standard_stream.cpp syntax.cpp terminal.cpp transfer.cpp
           workspaces.cpp
-  USES berth_archive berth_http berth_json berth_tree CLI11::CLI11 ${ARCHIVE_STATIC}
-       ${CRYPTO_STATIC})
+  USES berth_archive berth_compiler berth_http berth_json berth_tree CLI11::CLI11 ${ARCHIVE_STATIC}
+       ${CRYPTO_STATIC} ${YAML_STATIC})
 
 berth_program(berth DESTINATION bin
   SOURCES main.cpp commands/agent.cpp commands/check.cpp commands/checkpoint.cpp commands/cp.cpp
+          commands/build.cpp commands/compile.cpp commands/deploy.cpp
           commands/create.cpp commands/daemon.cpp commands/doctor.cpp commands/egress.cpp
           commands/events.cpp commands/exec.cpp commands/fork.cpp commands/image.cpp
           commands/inspect.cpp commands/kill.cpp commands/lifecycle.cpp commands/logs.cpp

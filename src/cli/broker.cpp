@@ -44,6 +44,14 @@ std::string image_route(std::string_view image) {
   return "/v1/images/" + percent_encode(image);
 }
 
+std::string agent_route(std::string_view agent) {
+  return "/v1/agents/" + percent_encode(agent);
+}
+
+std::string build_route(std::string_view id) {
+  return "/v1/builds/" + percent_encode(id);
+}
+
 std::string with_query(std::string_view route, std::string_view name, std::string_view value) {
   if (value.empty()) return std::string(route);
   return format("{}{}{}={}", route, route.contains('?') ? '&' : '?', name, percent_encode(value));
@@ -51,6 +59,10 @@ std::string with_query(std::string_view route, std::string_view name, std::strin
 
 void Broker::act_for(std::string owner) {
   acting_for = std::move(owner);
+}
+
+bool Broker::acts_for_member() {
+  return acting_for.has_value();
 }
 
 Result<Broker> Broker::find() {

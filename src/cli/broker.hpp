@@ -15,6 +15,8 @@ namespace berth::cli {
 std::string sandbox_route(std::string_view sandbox);
 std::string process_route(std::string_view sandbox, std::string_view id);
 std::string image_route(std::string_view image);
+std::string agent_route(std::string_view agent);
+std::string build_route(std::string_view id);
 
 // Adds a query parameter, unless its value is empty.
 std::string with_query(std::string_view route, std::string_view name, std::string_view value);
@@ -28,6 +30,7 @@ class Broker {
 
   // Every later call is about this member's things.
   static void act_for(std::string owner);
+  static bool acts_for_member();
 
   // The first call uses `socket`, if there is one.
   explicit Broker(Endpoint endpoint, UniqueFd socket = {})

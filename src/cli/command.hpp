@@ -37,29 +37,49 @@ Async<Exit> for_each(const std::vector<Item>& items, Action action) {
   co_return worst;
 }
 
+// For a fault in what the user has written, as opposed to berth's own failure.
+inline Exit refuse(const Error& error) {
+  warn(error.message);
+  return answer_is_no;
+}
+
+inline Result<Exit> ending_of_build(const Result<>& outcome) {
+  if (!outcome && outcome.error().code == Errc::build_failed) return refuse(outcome.error());
+  TRY(outcome);
+  return success;
+}
+
 // Each is in commands/.
 std::unique_ptr<Command> make_agent_approve();
 std::unique_ptr<Command> make_agent_changes();
 std::unique_ptr<Command> make_agent_diff();
 std::unique_ptr<Command> make_agent_ls();
+std::unique_ptr<Command> make_agent_prebuild();
 std::unique_ptr<Command> make_agent_reject();
 std::unique_ptr<Command> make_agent_rm();
 std::unique_ptr<Command> make_agent_set();
 std::unique_ptr<Command> make_attach();
+std::unique_ptr<Command> make_build_cancel();
+std::unique_ptr<Command> make_build_logs();
+std::unique_ptr<Command> make_build_ls();
 std::unique_ptr<Command> make_check();
 std::unique_ptr<Command> make_checkpoint();
+std::unique_ptr<Command> make_compile();
 std::unique_ptr<Command> make_cp();
 std::unique_ptr<Command> make_create();
 std::unique_ptr<Command> make_daemon_start();
 std::unique_ptr<Command> make_daemon_status();
 std::unique_ptr<Command> make_daemon_stop();
+std::unique_ptr<Command> make_deploy();
 std::unique_ptr<Command> make_doctor();
 std::unique_ptr<Command> make_egress();
 std::unique_ptr<Command> make_events();
 std::unique_ptr<Command> make_exec();
 std::unique_ptr<Command> make_fork();
+std::unique_ptr<Command> make_image_build();
 std::unique_ptr<Command> make_image_import();
 std::unique_ptr<Command> make_image_ls();
+std::unique_ptr<Command> make_image_pull();
 std::unique_ptr<Command> make_image_rm();
 std::unique_ptr<Command> make_inspect();
 std::unique_ptr<Command> make_keepalive();

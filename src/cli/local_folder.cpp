@@ -84,6 +84,11 @@ Result<std::unique_ptr<Source>> pack_folder(UniqueFd folder, archive::PackOption
   return std::make_unique<Packer>(std::move(folder), TRY(make_wide_pipe()), pack);
 }
 
+Result<std::unique_ptr<Source>> pack_context(const image::ContextFolder& context) {
+  const auto pack = [&context](int /*folder*/, int output) { return context.pack(output); };
+  return std::make_unique<Packer>(UniqueFd(), TRY(make_wide_pipe()), pack);
+}
+
 Result<std::unique_ptr<Sink>> unpack_into(UniqueFd folder) {
   const auto unpack = [](int dir, int input) { return archive::unpack(input, dir); };
   return std::make_unique<Unpacker>(std::move(folder), TRY(make_wide_pipe()), unpack);

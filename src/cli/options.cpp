@@ -190,6 +190,11 @@ Take into_labels(json::Object& request) {
   };
 }
 
+void add_egress_option(Syntax& syntax, json::Object& request) {
+  syntax.option("--egress", "HOSTS", into_egress(request),
+                "Where it may connect: off, open, or hosts. May repeat");
+}
+
 void add_sandbox_options(Syntax& syntax, json::Object& sandbox) {
   add_env_and_user(syntax, sandbox);
   syntax.option("-w,--workdir", "PATH", into_field(sandbox, "workingDirectory"),
@@ -205,10 +210,9 @@ void add_sandbox_options(Syntax& syntax, json::Object& sandbox) {
                 "write (the default), read-only, or fork for a private copy");
   syntax.option("--workspace-path", "PATH", into_field(sandbox, "workspacePath"),
                 "Where the workspace is (default /workspace)");
-  syntax.option("--agent", "NAME", into_field(sandbox, "agent"),
-                "Whose /memory and /skills it has");
-  syntax.option("--egress", "HOSTS", into_egress(sandbox),
-                "Where it may connect: off, open, or hosts. May repeat");
+  syntax.option("--agent", "NAME|FILE", into_field(sandbox, "agent"),
+                "Whose profile, /memory and /skills it has");
+  add_egress_option(syntax, sandbox);
   syntax.option("--secret", "NAME", into_list(sandbox, "secrets"),
                 "Give it this secret as a variable. May repeat");
   syntax.option("--label", "K=V", into_labels(sandbox), "Add a label. May repeat");
@@ -233,6 +237,11 @@ void add_context_options(Syntax& syntax, json::Object& command) {
     return {};
   };
   syntax.option("-w,--workdir", "PATH", into_cwd, "Where the command starts");
+}
+
+void add_overrides(Syntax& syntax, std::string& provider, std::string& name) {
+  syntax.option("--provider", "NAME", into(provider), "In place of the profile's adapter");
+  syntax.option("--name", "AGENT", into(name), "In place of the file's `name`, or its folder's");
 }
 
 void add_json_flag(Syntax& syntax, bool& as_json) {

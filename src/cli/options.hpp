@@ -21,11 +21,16 @@ void add_hosts(json::Object& grant, std::string_view hosts);
 // Fills in a MemberTerms.
 void add_member_options(Syntax& syntax, json::Object& member);
 
+void add_egress_option(Syntax& syntax, json::Object& request);
+
 // Fills in a SandboxRequest.
 void add_sandbox_options(Syntax& syntax, json::Object& sandbox);
 
 // Fills in a CommandRequest's environment, user and working directory.
 void add_context_options(Syntax& syntax, json::Object& command);
+
+// What replaces the `adapter` and `name` of an agent's files.
+void add_overrides(Syntax& syntax, std::string& provider, std::string& name);
 
 void add_json_flag(Syntax& syntax, bool& as_json);
 

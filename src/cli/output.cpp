@@ -61,7 +61,14 @@ void print_to_stderr(std::string_view bytes) {
 }
 
 void warn(std::string_view message) {
-  print_to_stderr(format("berth: {}\n", printable(message)));
+  // A message may end in indented lines, such as those of a log.
+  constexpr std::string_view next_line = "\n  ";
+  std::string text = "berth: ";
+  for (std::size_t end = 0; (end = message.find(next_line)) != std::string_view::npos;) {
+    text += printable(message.substr(0, end)).append(next_line);
+    message.remove_prefix(end + next_line.size());
+  }
+  print_to_stderr(format("{}{}\n", text, printable(message)));
 }
 
 void print_notes(const json::Object& reply) {

@@ -1,126 +1,24 @@
 #include "daemon/config.hpp"
 
 #include <algorithm>
-#include <functional>
-#include <set>
-
-#include <yaml-cpp/yaml.h>
 
 #include "base/text.hpp"
+#include "compiler/yaml.hpp"
 
 namespace berth::daemon {
 namespace {
 
-using Reader = std::function<Result<>(const YAML::Node&)>;
-using Keys = std::map<std::string_view, Reader>;
-
-// The file's reader only ever descends along keys that it knows, so aliases cannot multiply its
-// work.
-class Parser {
- public:
-  explicit Parser(std::string file) : file_(std::move(file)) {}
-
-  [[nodiscard]] Failure refuse(const YAML::Mark& place, const std::string& complaint) const {
-    return fail(Errc::invalid_request, "{}:{}: {}", file_, std::max(place.line, 0) + 1, complaint);
-  }
-
-  Result<> read_map(const YAML::Node& node, const Keys& keys) const {
-    if (node.IsNull()) return {};
-    if (!node.IsMap()) return refuse(node.Mark(), "expected lines of the form `key: value`");
-    std::vector<std::string_view> known;
-    for (const auto& [key, reader] : keys) known.push_back(key);
-    std::set<std::string> seen;
-    for (const auto& entry : node) {
-      const std::string& key = entry.first.Scalar();
-      const auto reader = keys.find(key);
-      if (reader == keys.end()) {
-        std::string advice = suggestion(key, known);
-        if (advice.empty())
-          advice = "; here there are " +
-                   join(std::vector<std::string>(known.begin(), known.end()), ", ");
-        return refuse(entry.first.Mark(), format("there is no key {}{}", quote(key), advice));
-      }
-      if (!seen.insert(key).second)
-        return refuse(entry.first.Mark(), quote(key) + " is given twice");
-      if (!entry.second.IsNull()) TRY(reader->second(entry.second));
-    }
-    return {};
-  }
-
-  [[nodiscard]] Reader map(Keys keys) const {
-    return [this, keys = std::move(keys)](const YAML::Node& node) { return read_map(node, keys); };
-  }
-
-  [[nodiscard]] Reader text(std::string& value) const {
-    return [this, &value](const YAML::Node& node) -> Result<> {
-      if (!node.IsScalar()) return refuse(node.Mark(), "expected a single value");
-      value = trim(node.Scalar());
-      return {};
-    };
-  }
-
-  // A single value is a list of one.
-  [[nodiscard]] Reader list(std::vector<std::string>& values) const {
-    return [this, &values](const YAML::Node& node) -> Result<> {
-      if (!node.IsSequence()) return text(values.emplace_back())(node);
-      for (const auto& element : node) TRY(text(values.emplace_back())(element));
-      return {};
-    };
-  }
-
-  [[nodiscard]] Reader boolean(bool& value) const {
-    return [this, &value](const YAML::Node& node) -> Result<> {
-      if (YAML::convert<bool>::decode(node, value)) return {};
-      return refuse(node.Mark(), format("expected true or false, not {}", quote(node.Scalar())));
-    };
-  }
-
-  [[nodiscard]] Reader duration(Milliseconds& value) const {
-    return [this, &value](const YAML::Node& node) -> Result<> {
-      value = parse_duration(trim(node.Scalar())).value_or(Milliseconds(0));
-      if (value > Milliseconds(0)) return {};
-      return refuse(node.Mark(), format("expected a time above zero, such as 30s, not {}",
-                                        quote(node.Scalar())));
-    };
-  }
-
-  [[nodiscard]] Reader size(std::uint64_t& value) const {
-    return [this, &value](const YAML::Node& node) -> Result<> {
-      value = parse_size(trim(node.Scalar())).value_or(0);
-      if (value > 0) return {};
-      return refuse(node.Mark(),
-                    format("expected a size such as 500MiB, not {}", quote(node.Scalar())));
-    };
-  }
-
-  template <typename Number>
-  [[nodiscard]] Reader count(Number& value) const {
-    return [this, &value](const YAML::Node& node) -> Result<> {
-      value = parse_number<std::uint32_t>(trim(node.Scalar())).value_or(0);
-      if (value > 0) return {};
-      return refuse(node.Mark(), format("expected a whole number from 1 to {}, not {}", UINT32_MAX,
-                                        quote(node.Scalar())));
-    };
-  }
-
-  Result<std::string> choice(const YAML::Node& node,
-                             std::span<const std::string_view> choices) const {
-    for (const auto choice : choices) {
-      if (equal_ignoring_case(trim(node.Scalar()), choice)) return std::string(choice);
-    }
-    const std::vector<std::string> names(choices.begin(), choices.end());
-    return refuse(node.Mark(), format("{} is not one of: {}{}", quote(node.Scalar()),
-                                      join(names, ", "), suggestion(node.Scalar(), choices)));
-  }
-
- private:
-  std::string file_;
-};
+using yaml::Keys;
+using yaml::Parser;
 
 std::vector<std::string_view> provider_names() {
   std::vector<std::string_view> names;
   for (const auto& kind : provider::kinds()) names.push_back(kind.name);
   return names;
+}
+
+std::string admission_key(const provider::Kind& kind) {
+  return format("{}_prebuilds_enabled", kind.name);
 }
 
 Keys provider_keys(const Parser& parser, Config& config) {
@@ -180,7 +78,7 @@ Result<> read_allowed_providers(const Parser& parser, const YAML::Node& node,
 }
 
 // A mode, a list of hosts, or {mode, allow} as in the API.
-Result<> read_grant(const Parser& parser, const YAML::Node& node, EgressGrant& grant) {
+Result<> read_default_grant(const Parser& parser, const YAML::Node& node, EgressGrant& grant) {
   std::optional<EgressMode> mode;
   const auto read_mode = [&](const YAML::Node& word) -> Result<> {
     constexpr std::array<std::string_view, 3> modes{"off", "allow", "open"};
@@ -230,17 +128,6 @@ Result<> read_preview_url(const Parser& parser, const YAML::Node& node, broker::
   return {};
 }
 
-// Things that are hard to see in an editor, and that the YAML library does not name.
-std::string_view likely_cause(const std::string& text) {
-  if (text.contains(" *.") || text.contains("[*."))
-    return "; put quotes around a host that begins with *";
-  if (text.contains("\n\t")) return "; indent with spaces, not tabs";
-  if (text.contains("\u00A0")) return "; replace its no-break spaces with plain ones";
-  if (text.contains("```")) return "; remove the lines of backquotes";
-  if (text.contains('\r') && !text.contains('\n')) return "; save it with LF or CRLF line ends";
-  return "";
-}
-
 Result<Config> read_config(const Parser& parser, const YAML::Node& root, bool is_private) {
   Config config;
   broker::Policy& policy = config.policy;
@@ -249,38 +136,50 @@ Result<Config> read_config(const Parser& parser, const YAML::Node& root, bool is
     policy.default_provider = TRY(parser.choice(node, provider_names()));
     return {};
   };
-  TRY(parser.read_map(
-      root,
-      {{"sandbox_provider", read_default_provider},
-       {"allowed_providers",
-        [&](const YAML::Node& node) {
-          return read_allowed_providers(parser, node, policy.allowed_providers);
-        }},
-       {"providers", parser.map(provider_keys(parser, config))},
-       {"default_image", parser.text(policy.default_image)},
-       {"default_egress",
-        [&](const YAML::Node& node) { return read_grant(parser, node, policy.default_egress); }},
-       {"egress", [&](const YAML::Node& node) { return read_way_out(parser, node, config); }},
-       {"tls", parser.map({{"certificate", parser.text(config.tls_certificate)},
-                           {"key", parser.text(config.tls_key)}})},
-       {"preview_url",
-        [&](const YAML::Node& node) {
-          return read_preview_url(parser, node, config.preview_site.emplace());
-        }},
-       {"secrets_key_file", parser.text(config.secrets_key_file)},
-       {"require_limits", parser.boolean(policy.require_limits)},
-       {"free_space_floor", parser.size(policy.free_space_floor)},
-       {"allow_writable_rootfs", parser.boolean(policy.allow_writable_root)},
-       {"workspaces", parser.map(workspace_keys(parser, config.workspaces))},
-       {"lifecycle", parser.map(lifecycle_keys(parser, config.lifecycle))},
-       {"agents", parser.map(quota_keys(parser, config.workspaces.agent_quota))},
-       {"attachments", parser.map(quota_keys(parser, config.workspaces.attachment_quota))},
-       {"history",
-        parser.map(quota_keys(parser, config.workspaces.history_window, "max_messages"))},
-       {"listen", parser.text(config.listen)},
-       {"run_as", parser.text(config.run_as)},
-       {"http", parser.map({{"header_timeout", parser.duration(config.header_timeout)},
-                            {"stall_timeout", parser.duration(config.stall_timeout)}})}}));
+  Keys keys = {
+      {"sandbox_provider", read_default_provider},
+      {"allowed_providers",
+       [&](const YAML::Node& node) {
+         return read_allowed_providers(parser, node, policy.allowed_providers);
+       }},
+      {"providers", parser.map(provider_keys(parser, config))},
+      {"default_image", parser.text(policy.default_image)},
+      {"default_egress",
+       [&](const YAML::Node& node) {
+         return read_default_grant(parser, node, policy.default_egress);
+       }},
+      {"egress", [&](const YAML::Node& node) { return read_way_out(parser, node, config); }},
+      {"tls", parser.map({{"certificate", parser.text(config.tls_certificate)},
+                          {"key", parser.text(config.tls_key)}})},
+      {"preview_url",
+       [&](const YAML::Node& node) {
+         return read_preview_url(parser, node, config.preview_site.emplace());
+       }},
+      {"secrets_key_file", parser.text(config.secrets_key_file)},
+      {"require_limits", parser.boolean(policy.require_limits)},
+      {"free_space_floor", parser.size(policy.free_space_floor)},
+      {"allow_writable_rootfs", parser.boolean(policy.allow_writable_root)},
+      {"workspaces", parser.map(workspace_keys(parser, config.workspaces))},
+      {"lifecycle", parser.map(lifecycle_keys(parser, config.lifecycle))},
+      {"builds", parser.map({{"timeout", parser.duration(config.building.timeout)},
+                             {"max_running", parser.count(config.building.max_running)},
+                             {"poll_interval", parser.duration(config.building.poll_interval)}})},
+      {"agents", parser.map(quota_keys(parser, config.workspaces.agent_quota))},
+      {"attachments", parser.map(quota_keys(parser, config.workspaces.attachment_quota))},
+      {"history", parser.map(quota_keys(parser, config.workspaces.history_window, "max_messages"))},
+      {"listen", parser.text(config.listen)},
+      {"run_as", parser.text(config.run_as)},
+      {"http", parser.map({{"header_timeout", parser.duration(config.header_timeout)},
+                           {"stall_timeout", parser.duration(config.stall_timeout)}})}};
+  std::map<std::string, bool> admissions;
+  for (const auto& kind : provider::kinds()) {
+    auto& [key, is_open] = *admissions.emplace(admission_key(kind), !kind.needs_admission).first;
+    keys[key] = parser.boolean(is_open);
+  }
+  TRY(parser.read_map(root, keys));
+  for (const auto& kind : provider::kinds()) {
+    if (!admissions.at(admission_key(kind))) policy.paused_providers.emplace(kind.name);
+  }
 
   if (policy.allowed_providers.empty()) {
     for (const auto name : provider_names()) {
@@ -298,16 +197,7 @@ Result<Config> read_config(const Parser& parser, const YAML::Node& root, bool is
 
 Result<Config> parse_config(const std::string& text, const std::string& file, bool is_private) {
   const Parser parser(file);
-  try {
-    auto documents = YAML::LoadAll(text);
-    std::erase_if(documents, [](const YAML::Node& document) { return document.IsNull(); });
-    if (documents.size() > 1)
-      return parser.refuse(documents[1].Mark(), "remove the `---` above this line");
-    return read_config(parser, documents.empty() ? YAML::Node() : documents.front(), is_private);
-  } catch (const YAML::Exception& error) {
-    return parser.refuse(error.mark,
-                         format("this is not valid YAML: {}{}", error.msg, likely_cause(text)));
-  }
+  return read_config(parser, TRY(parser.load(text)), is_private);
 }
 
 Result<std::int64_t> parse_idle_minutes(std::string_view text) {

@@ -14,6 +14,7 @@ struct Config {
   std::map<std::string, StringMap> provider_options;
   workspace::Options workspaces;
   broker::LifecycleOptions lifecycle;
+  broker::BuildOptions building;
   std::string listen = "127.0.0.1:7411";
   std::string run_as;
   std::string tls_certificate;

@@ -188,7 +188,7 @@ Result<> run(const Arguments& arguments) {
   static auto* const broker = new broker::Broker(
       {home, config.policy, std::move(providers), TRY(store::Store::open(home + "/berth.db")),
        TRY(workspace::open_folder_blobs(home + "/store")), config.workspaces, config.lifecycle,
-       std::move(*key), std::move(egress)});
+       std::move(*key), std::move(egress), config.building});
   ignore(home_lock.release());
 
   // A connection can take several descriptors: with TLS, three.

@@ -1,3 +1,7 @@
+# What the CLI shares with the broker, and so links no shared library.
+berth_library(context SOURCES context.cpp context_folder.cpp dockerignore.cpp
+  USES berth_archive berth_profile berth_tree)
+
 berth_library(image
-  SOURCES bundle.cpp digest.cpp extent.cpp manifests.cpp source.cpp
-  USES berth_base berth_json OpenSSL::Crypto ${ARCHIVE_SHARED})
+  SOURCES bundle.cpp digest.cpp dockerfile.cpp extent.cpp manifests.cpp source.cpp
+  USES berth_context berth_json OpenSSL::Crypto ${ARCHIVE_SHARED})

@@ -136,7 +136,7 @@ Result<> drop_privileges(const Host& host, const Request& request, bool may_rout
         {CAP_CHOWN, CAP_DAC_OVERRIDE, CAP_FOWNER, CAP_FSETID, CAP_KILL, CAP_SETGID, CAP_SETUID});
   }
   if (host.cgroups.unified) for_guest |= capability_set({CAP_SYS_ADMIN});  // For CLONE_NEWCGROUP.
-  const CapabilitySet bounding = request.writable_root ? root_capabilities : 0;
+  const CapabilitySet bounding = request.has_root() ? root_capabilities : 0;
 
   const CapabilitySet needed_here = capability_set({CAP_SETPCAP, CAP_SYS_ADMIN});
   if (!set_capabilities(for_guest | bounding | needed_here, for_guest)) {
@@ -153,10 +153,15 @@ Result<> drop_privileges(const Host& host, const Request& request, bool may_rout
     TRY(check(::prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, capability, 0, 0),
               "keep a capability"));
   }
-  if (!request.writable_root) {
+  if (!request.has_root()) {
     TRY(check(::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "set no-new-privileges"));
   }
   return {};
+}
+
+Result<> load_filter(const Host& host, const Request& request) {
+  if (!request.is_workshop) return host.seccomp.load();
+  return TRY(SeccompFilter::compile(host.cgroups.unified, Nesting::allowed)).load();
 }
 
 // The whole of a sandbox's confinement, in order. Returns only on failure.
@@ -176,7 +181,7 @@ Result<> confine_and_exec(const Host& host, const Request& request, const Stack&
   // For the first grant of egress. Under the seccomp filter nothing can make another.
   const UniqueFd netfilter(::socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_NETFILTER));
   if (netfilter) guest.pass("--netfilter-fd", netfilter.get());
-  if (host.ids.has_range()) guest.add("--users", request.writable_root ? "any" : "unprivileged");
+  if (host.ids.has_range()) guest.add("--users", request.has_root() ? "any" : "unprivileged");
 
   const Packet mounts = TRY(receive_packet(gate));
   TRY(become_guest_user(host.ids));
@@ -187,7 +192,7 @@ Result<> confine_and_exec(const Host& host, const Request& request, const Stack&
   TRY(pass_cgroup_view(host, request, guest));
   TRY(hand_folders_to(request.user));
   TRY(drop_privileges(host, request, static_cast<bool>(netfilter)));
-  TRY(host.seccomp.load());
+  TRY(load_filter(host, request));
   guest.exec(host.guest_program.get(), fds.reply);
 }
 

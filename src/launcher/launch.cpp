@@ -25,7 +25,7 @@ namespace berth::launcher {
 namespace {
 
 Result<> check_supported(const Host& host, const Request& request) {
-  if (request.writable_root && !host.facts.has_writable_root) {
+  if (request.has_root() && !host.facts.has_writable_root) {
     return fail(Errc::unsupported, "this host has no writable roots; `berth doctor` says why");
   }
   if (const auto obstacle = request.limits.disk_bytes > 0 ? obstacle_to_disks() : std::nullopt) {
@@ -103,7 +103,7 @@ Result<> send_mounts(const Host& host, const Request& request, const Stack& stac
                      std::uint32_t first_id, pid_t child, int gate) {
   const UniqueFd ids = TRY(namespace_for_mounts(host.ids, child));
   constexpr std::uint64_t image_flags = MOUNT_ATTR_RDONLY | MOUNT_ATTR_NODEV;
-  const std::uint64_t nosuid = request.writable_root ? 0 : MOUNT_ATTR_NOSUID;
+  const std::uint64_t nosuid = request.has_root() ? 0 : MOUNT_ATTR_NOSUID;
   const std::string image = request.image.empty() ? TRY(prepare_host_image(host)) : request.image;
   const auto copy_machine = [&] {
     return detached_copy(host.machines.get(), request.id, MOUNT_ATTR_NODEV | nosuid, ids.get());
@@ -128,6 +128,9 @@ Result<> send_mounts(const Host& host, const Request& request, const Stack& stac
                                                    TRY(copy_snapshots()).get(), first_id))) {
       mounts.push_back(std::move(volume));
     }
+  }
+  for (const std::string& base : request.bases) {
+    mounts.push_back(TRY(detached_copy(host.images.get(), base, image_flags, ids.get())));
   }
   std::vector<int> fds;
   fds.reserve(mounts.size());

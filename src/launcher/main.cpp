@@ -36,7 +36,8 @@ bool is_well_formed(const Request& request, std::size_t fd_count) {
   if (request.action == Action::try_disk) return true;
   return is_id(request.id) && (request.image.empty() || is_id(request.image)) &&
          (!needs_snapshot || is_id(request.snapshot)) &&
-         std::ranges::all_of(request.supplied, is_known) &&
+         std::ranges::all_of(request.supplied, is_known) && request.bases.size() <= max_bases &&
+         std::ranges::all_of(request.bases, is_id) &&
          (request.action != Action::launch || fd_count == 3);
 }
 

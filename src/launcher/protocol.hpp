@@ -62,7 +62,16 @@ struct Request {
   std::string snapshot;
   bool must_exist = false;  // launch
   bool measures_disk = false;
+
+  // A workshop is where buildah runs. It has a root user, who may make a user namespace and mount
+  // things within that, and it shows each of `bases` read-only, as /files/0 and so on.
+  bool is_workshop = false;
+  std::vector<std::string> bases;
+
+  [[nodiscard]] bool has_root() const { return writable_root || is_workshop; }
 };
+
+inline constexpr std::size_t max_bases = 16;
 
 struct Facts {
   std::vector<Finding> findings;  // If one has failed, nothing can be launched.

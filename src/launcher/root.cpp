@@ -125,6 +125,17 @@ Result<UniqueFd> mount_supplied(const Request& request) {
   return detached_copy(AT_FDCWD, "machine/state", 0);
 }
 
+Result<> mount_bases(std::span<const UniqueFd> bases) {
+  if (bases.empty()) return {};
+  TRY(mount_new("tmpfs", "root/files", MS_NOSUID | MS_NODEV, "mode=0755,size=4k"));
+  for (std::size_t index = 0; index < bases.size(); ++index) {
+    const std::string path = format("root/files/{}", index);
+    TRY(make_directory(AT_FDCWD, path));
+    TRY(attach(bases[index].get(), path));
+  }
+  return {};
+}
+
 Result<> mount_dev(const Host& host, const Limits& limits) {
   TRY(bind_mount("dev", "root/dev"));
   TRY(mount_new("devpts", "root/dev/pts", MS_NOSUID | MS_NOEXEC,
@@ -186,6 +197,8 @@ Result<> enter_stage(int folder, const CgroupLayout& cgroups, const std::string&
 
 Result<UniqueFd> enter_root(const Host& host, const Request& request, const Stack& stack,
                             std::span<const UniqueFd> mounts) {
+  const std::span bases = mounts.last(request.bases.size());
+  mounts = mounts.first(mounts.size() - bases.size());
   TRY(attach(mounts[0].get(), "machine"));
   if (!stack.empty()) TRY(attach(mounts[1].get(), "snapshots"));
   TRY(mount_image(request, stack, mounts.subspan(stack.empty() ? 1 : 2)));
@@ -195,6 +208,7 @@ Result<UniqueFd> enter_root(const Host& host, const Request& request, const Stac
   }
   TRY(bind_mount("machine/tmp", "root/tmp"));
   auto state = TRY(mount_supplied(request));
+  TRY(mount_bases(bases));
   TRY(mount_dev(host, request.limits));
   TRY(mount_proc());
   TRY(mount_sys(host.cgroups, request.id));

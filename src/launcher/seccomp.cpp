@@ -71,12 +71,16 @@ constexpr std::string_view allowed =
 // Everything else fails with ENOSYS, on which programs fall back on an older call. These have no
 // older form, and "not permitted" is the truer answer.
 constexpr std::string_view not_permitted =
-    "acct add_key bpf clock_settime delete_module finit_module init_module kexec_load keyctl mount "
-    "open_by_handle_at perf_event_open pivot_root reboot request_key setdomainname sethostname "
-    "setns settimeofday swapoff swapon syslog umount2 userfaultfd";
+    "acct add_key bpf clock_settime delete_module finit_module init_module kexec_load keyctl "
+    "open_by_handle_at perf_event_open reboot request_key setdomainname setns settimeofday swapoff "
+    "swapon syslog userfaultfd";
 
-constexpr std::uint64_t namespace_flags = CLONE_NEWCGROUP | CLONE_NEWIPC | CLONE_NEWNET |
-                                          CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWUSER | CLONE_NEWUTS;
+// These need CAP_SYS_ADMIN, which a workload has only in a user namespace that it has made.
+constexpr std::string_view for_nesting = "mount pivot_root sethostname umount2";
+
+constexpr std::uint64_t nesting_flags = CLONE_NEWNS | CLONE_NEWUSER | CLONE_NEWUTS;
+constexpr std::uint64_t other_namespace_flags =
+    CLONE_NEWCGROUP | CLONE_NEWIPC | CLONE_NEWNET | CLONE_NEWPID;
 
 class Rules {
  public:
@@ -112,7 +116,12 @@ scmp_arg_cmp int_is(unsigned argument, std::uint32_t value) {
   return {argument, SCMP_CMP_MASKED_EQ, UINT32_MAX, value};
 }
 
-void add_namespace_rules(Rules& rules) {
+void add_namespace_rules(Rules& rules, Nesting nesting) {
+  const bool nests = nesting == Nesting::allowed;
+  for (const auto name : split(for_nesting, ' ')) {
+    rules.add(nests ? SCMP_ACT_ALLOW : SCMP_ACT_ERRNO(EPERM), name);
+  }
+  const std::uint64_t namespace_flags = other_namespace_flags | (nests ? 0 : nesting_flags);
   for (const char* name : {"clone", "unshare"}) {
     rules.add(SCMP_ACT_ALLOW, name, {{0, SCMP_CMP_MASKED_EQ, namespace_flags, 0}});
     for (std::uint64_t flag = 1; flag <= namespace_flags; flag <<= 1) {
@@ -149,12 +158,12 @@ void add_process_rules(Rules& rules) {
 
 }  // namespace
 
-Result<SeccompFilter> SeccompFilter::compile(bool allow_clone3) {
+Result<SeccompFilter> SeccompFilter::compile(bool allow_clone3, Nesting nesting) {
   Rules rules;
   for (const auto name : split(allowed, ' ')) rules.add(SCMP_ACT_ALLOW, name);
   for (const auto name : split(not_permitted, ' ')) rules.add(SCMP_ACT_ERRNO(EPERM), name);
   if (allow_clone3) rules.add(SCMP_ACT_ALLOW, "clone3");
-  add_namespace_rules(rules);
+  add_namespace_rules(rules, nesting);
   add_socket_rules(rules);
   add_process_rules(rules);
 

@@ -8,11 +8,14 @@
 
 namespace berth::launcher {
 
+// Whether a process may make user, mount and UTS namespaces, and mount within them.
+enum class Nesting : std::uint8_t { denied, allowed };
+
 // The system calls that a sandbox may make. Compiled once, and loaded into each.
 class SeccompFilter {
  public:
   // With `allow_clone3`, the guest takes that call away from the workload itself.
-  static Result<SeccompFilter> compile(bool allow_clone3);
+  static Result<SeccompFilter> compile(bool allow_clone3, Nesting nesting = Nesting::denied);
 
   // Needs CAP_SYS_ADMIN, or no-new-privileges.
   Result<> load() const;

@@ -1,1 +1,2 @@
-berth_library(profile SOURCES spec.cpp USES berth_base)
+berth_library(profile SOURCES fields.cpp profile.cpp reading.cpp spec.cpp writing.cpp
+  USES berth_base berth_json)

@@ -7,6 +7,7 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "profile/profile.hpp"
 
 namespace berth {
 namespace {
@@ -200,6 +201,7 @@ Result<> validate(const SandboxRequest& request) {
   TRY(validate_env(request.env));
   TRY(validate_labels(request.labels));
   TRY(validate_workspace(request));
+  TRY(validate_profile_parts(request));
   TRY(validate_range("idleTimeoutMs", request.idle_timeout_ms, 0, longest_period_ms));
   return validate(request.settings);
 }
@@ -239,6 +241,9 @@ std::optional<std::string> first_difference(const SandboxRequest& request, const
   }
   if (differs(request.workspace_path, spec.workspace.path)) return "workspacePath";
   if (differs(request.agent, spec.agent)) return "agent";
+  if (!request.repositories.empty() && request.repositories != spec.repositories) {
+    return "list of repositories";
+  }
   if (!std::ranges::includes(spec.env, request.env)) return "env";
   if (!std::ranges::includes(spec.secrets, request.secrets)) return "list of secrets";
   if (!std::ranges::includes(spec.labels, request.labels)) return "labels";

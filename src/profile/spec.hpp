@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -61,6 +62,39 @@ struct WorkspaceChoice {
   std::string path{default_workspace_path};
 };
 
+struct GitRepository {
+  std::string url;
+  std::string ref;         // A branch, tag or commit. Empty for the remote's default.
+  std::string path;        // In the workspace; "." is the workspace itself.
+  std::string credential;  // The variable that holds a password for it, if any.
+  std::string username;
+
+  bool operator==(const GitRepository&) const = default;
+};
+
+struct HookTimeouts {
+  std::optional<std::int64_t> clone_ms;
+  std::optional<std::int64_t> fetch_ms;
+  std::optional<std::int64_t> setup_ms;
+  std::optional<std::int64_t> start_ms;
+};
+
+// How an image is made from a folder, its context.
+struct Environment {
+  std::string dockerfile = "Dockerfile";
+  std::string target;
+  StringMap build_args;
+  std::string verify_command;
+  // These two are no part of the fingerprint.
+  std::optional<std::int64_t> timeout_ms;
+  std::optional<EgressGrant> egress;
+};
+
+struct Prebuilding {
+  bool is_enabled = false;
+  std::optional<std::int64_t> every_ms;
+};
+
 // A request with its defaults filled in, and without what its provider cannot honour.
 struct SandboxSpec {
   std::string provider;
@@ -76,8 +110,11 @@ struct SandboxSpec {
   WorkspaceChoice workspace;
   std::string agent;                            // Empty for none.
   std::optional<std::int64_t> idle_timeout_ms;  // 0 is never. Unset, the deployment decides.
+  std::vector<GitRepository> repositories;
+  HookTimeouts hooks;
 };
 
+// An agent's profile is one of these too.
 struct SandboxRequest {
   std::optional<std::string> name;
   std::optional<std::string> provider;
@@ -96,6 +133,18 @@ struct SandboxRequest {
   std::optional<std::string> workspace_path;
   std::optional<std::string> agent;
   std::optional<std::int64_t> idle_timeout_ms;
+  std::vector<GitRepository> repositories;
+  HookTimeouts hooks;
+
+  std::vector<std::string> forward_env;  // Each must be in `env`, or else be a secret.
+  std::optional<Environment> environment;
+  std::optional<std::string> fingerprint;  // Of the environment.
+  std::optional<std::string> memory_policy;
+  std::optional<std::string> skills_policy;
+  std::optional<Prebuilding> prebuild;
+
+  // In place of the one that is deployed for the agent.
+  std::shared_ptr<const SandboxRequest> profile;
 };
 
 // Checks all that can be checked without knowing the provider.

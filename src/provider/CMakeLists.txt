@@ -1,7 +1,8 @@
 berth_library(provider
-  SOURCES guest_socket.cpp provider.cpp registry.cpp docker/attachment.cpp docker/container.cpp
+  SOURCES guest_socket.cpp provider.cpp registry.cpp docker/attachment.cpp docker/building.cpp docker/container.cpp
           docker/docker_provider.cpp docker/engine.cpp docker/furnishing.cpp docker/images.cpp
-          docker/loading.cpp docker/shortcut.cpp docker/survey.cpp local/local_provider.cpp native/launcher_client.cpp
+          docker/loading.cpp docker/shortcut.cpp docker/survey.cpp local/local_provider.cpp
+          native/buildah.cpp native/launcher_client.cpp
           native/native_provider.cpp native/write_backlog.cpp
   USES berth_archive berth_async berth_http berth_image berth_json berth_lifecycle
        berth_profile berth_wire)

@@ -50,6 +50,11 @@ Async<Result<>> Provider::import_image(const std::string& /*id*/,
   co_return fail(Errc::unsupported, "this provider runs no images");
 }
 
+Async<Result<FoundImage>> Provider::build_image(const ImageBuild& /*build*/,
+                                                Workshop& /*workshop*/) {
+  co_return fail(Errc::unsupported, "this provider builds no images");
+}
+
 Async<Result<>> Provider::remove_image(const std::string& /*id*/) {
   co_return Result<>{};
 }

@@ -38,6 +38,7 @@ struct Capabilities {
   bool limits_processes = false;
   bool limits_disk = false;
   bool images = false;
+  Result<> builds = fail(Errc::unsupported, "it runs only the host image");  // Or why not.
   bool host_image = false;
   bool writable_root = false;
   bool writable_host_image = false;
@@ -76,6 +77,8 @@ struct MachineSpec {
   Settings settings;
   std::vector<SuppliedFolder> supplied;  // With any, the guest needs a state folder.
   bool is_open = false;                  // Whether it has an `open` grant.
+  // Only for a workshop: the ids of the images that its build uses.
+  std::optional<std::vector<std::string>> bases;
 };
 
 // An image that the provider had before the broker heard of it.
@@ -116,6 +119,9 @@ class ByteStream {
   // Fails whatever is under way.
   virtual void close() = 0;
 };
+
+struct ImageBuild;
+class Workshop;
 
 // Makes machines, and nothing else: commands and files are the guest's work. Machines outlive the
 // broker. The broker changes one machine by one call at a time, and may repeat any but `create`.
@@ -168,6 +174,8 @@ class Provider {
   virtual Async<Result<>> import_image(const std::string& id, std::span<const std::string> layers);
   // Gives `id` to the image that the provider knows as `name`. Fails with `image_not_found`.
   virtual Async<Result<FoundImage>> adopt_image(const std::string& id, const std::string& name);
+  // For providers that build. `remove_image` clears away all that a failure or a crash leaves.
+  virtual Async<Result<FoundImage>> build_image(const ImageBuild& build, Workshop& workshop);
   virtual Async<Result<>> remove_image(const std::string& id);
   virtual Async<Result<std::vector<std::string>>> list_images();
 };

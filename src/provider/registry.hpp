@@ -27,6 +27,7 @@ struct Kind {
   std::string_view name;
   std::span<const Option> options;
   std::unique_ptr<Provider> (*make)(const Context&);
+  bool needs_admission = false;  // Nothing is built there until the operator says so.
 };
 
 // Every provider that berth has. The first is the default.

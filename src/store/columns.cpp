@@ -1,6 +1,6 @@
 #include "store/columns.hpp"
 
-#include "json/json.hpp"
+#include "profile/json.hpp"
 
 namespace berth::store {
 
@@ -32,6 +32,10 @@ StringMap map_from(const std::string& text) {
     }
   }
   return map;
+}
+
+SandboxRequest profile_from(const std::string& text) {
+  return read_request(json::parse(text).value_or(json::Object{})).value_or(SandboxRequest{});
 }
 
 }  // namespace berth::store

@@ -12,5 +12,6 @@ std::string to_json(const std::vector<std::string>& list);
 std::string to_json(const StringMap& map);
 std::vector<std::string> list_from(const std::string& text);
 StringMap map_from(const std::string& text);
+SandboxRequest profile_from(const std::string& text);
 
 }  // namespace berth::store

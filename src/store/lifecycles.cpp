@@ -66,6 +66,8 @@ Result<bool> Store::refers_to(const std::string& snapshot) {
   bool is_found = false;
   TRY(database_.run(R"(
     SELECT 1 FROM snapshots WHERE stored_as = ?1
+    UNION ALL SELECT 1 FROM builds WHERE artifact = ?1 AND state IN ('building', 'ready')
+    UNION ALL SELECT 1 FROM cleanups WHERE artifact = ?1
     UNION ALL SELECT 1 FROM lifecycles WHERE snapshot = ?1 AND snapshot != '' LIMIT 1)",
                     {snapshot}, [&](Row& /*row*/) { is_found = true; }));
   return is_found;

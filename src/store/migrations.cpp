@@ -55,6 +55,10 @@ constexpr std::array<std::string_view, 1> steps{R"(
     agent               TEXT NOT NULL,
     sandbox_timeout_ms  INTEGER,
     idle_timeout_ms     INTEGER,
+    repositories        TEXT NOT NULL,  -- Empty, or JSON as in the API: {"repositories", "hooks"}
+    hooks_due           TEXT NOT NULL,  -- src/store/builds.hpp explains these.
+    hooks_are_pending   INTEGER NOT NULL,
+    hooks_prebuild      TEXT NOT NULL,
     PRIMARY KEY (owner, name)
   ) WITHOUT ROWID;
 
@@ -106,6 +110,61 @@ constexpr std::array<std::string_view, 1> steps{R"(
   ) WITHOUT ROWID;
   CREATE INDEX command_keys_by_age ON command_keys (created_ms);
 
+  -- The steps of each sandbox's last boot.
+  CREATE TABLE hook_runs (
+    owner       TEXT NOT NULL,
+    sandbox     TEXT NOT NULL,
+    number      INTEGER NOT NULL,
+    phase       TEXT NOT NULL,
+    repository  TEXT NOT NULL,
+    failure     TEXT NOT NULL,  -- Empty if it succeeded.
+    duration_ms INTEGER NOT NULL,
+    log         TEXT NOT NULL,
+    PRIMARY KEY (owner, sandbox, number),
+    FOREIGN KEY (owner, sandbox) REFERENCES sandboxes ON DELETE CASCADE
+  ) WITHOUT ROWID;
+
+  CREATE TABLE profiles (
+    owner            TEXT NOT NULL,
+    agent            TEXT NOT NULL,
+    spec             TEXT NOT NULL,  -- JSON, as `berth compile --json` prints it.
+    operators_egress TEXT NOT NULL,  -- What the operator granted by deploying it.
+    operators_allow  TEXT NOT NULL,
+    prebuilds        INTEGER NOT NULL,
+    deployed_ms      INTEGER NOT NULL,
+    PRIMARY KEY (owner, agent)
+  ) WITHOUT ROWID;
+
+  CREATE TABLE builds (
+    id            TEXT PRIMARY KEY,
+    owner         TEXT NOT NULL,
+    kind          TEXT NOT NULL,
+    provider      TEXT NOT NULL,
+    agent         TEXT NOT NULL,
+    image         TEXT NOT NULL,
+    fingerprint   TEXT NOT NULL,
+    state         TEXT NOT NULL,
+    phase         TEXT NOT NULL,
+    error         TEXT NOT NULL,
+    artifact      TEXT NOT NULL,
+    artifact_kind TEXT NOT NULL,
+    commits       TEXT NOT NULL,
+    created_ms    INTEGER NOT NULL,
+    started_ms    INTEGER NOT NULL,
+    finished_ms   INTEGER NOT NULL
+  ) WITHOUT ROWID;
+  CREATE INDEX builds_by_artifact ON builds (artifact);
+
+  -- What is still to be removed from a provider.
+  CREATE TABLE cleanups (
+    artifact      TEXT PRIMARY KEY,
+    artifact_kind TEXT NOT NULL,
+    provider      TEXT NOT NULL,
+    owner         TEXT NOT NULL,
+    name          TEXT NOT NULL,
+    since_ms      INTEGER NOT NULL
+  ) WITHOUT ROWID;
+
   CREATE TABLE events (
     number     INTEGER PRIMARY KEY,  -- The newest is never erased, so none is used twice.
     owner      TEXT NOT NULL,
@@ -149,7 +208,7 @@ constexpr std::array<std::string_view, 1> steps{R"(
   ) WITHOUT ROWID;
 
   CREATE TABLE secrets (
-    owner      TEXT NOT NULL,  -- '*' for the deployment.
+    owner      TEXT NOT NULL,  -- '*' for the deployment, and OWNER/AGENT for one agent.
     name       TEXT NOT NULL,
     sealed     TEXT NOT NULL,
     hosts      TEXT NOT NULL,  -- JSON: ["HOST[:PORT]"]

@@ -1,5 +1,6 @@
 #include "store/store.hpp"
 
+#include "profile/json.hpp"
 #include "store/columns.hpp"
 #include "store/migrations.hpp"
 
@@ -11,7 +12,8 @@ constexpr std::string_view sandbox_columns =
     "request_fingerprint, notes, provider, image, writable_root, user, working_directory, env, "
     "labels, cpu_cores, memory_mib, max_processes, egress, workspace, workspace_mode, "
     "workspace_version, workspace_path, agent, sandbox_timeout_ms, idle_timeout_ms, disk_mib, "
-    "egress_allow, operators_egress, operators_allow, secrets, image_id";
+    "egress_allow, operators_egress, operators_allow, secrets, image_id, repositories, "
+    "hooks_due, hooks_are_pending, hooks_prebuild";
 
 constexpr std::string_view image_columns =
     "id, owner, name, provider, env, working_directory, user, layers, size_bytes, created_ms";
@@ -48,7 +50,18 @@ SandboxRecord sandbox_from(Row& row) {
                               list_from(row.text())};
   sandbox.spec.secrets = list_from(row.text());
   sandbox.image_id = row.text();
+  if (const std::string repositories = row.text(); !repositories.empty()) {
+    SandboxRequest given = profile_from(repositories);
+    sandbox.spec.repositories = std::move(given.repositories);
+    sandbox.spec.hooks = given.hooks;
+  }
+  sandbox.hooks = {parse_hooks_due(row.text()), row.integer() == 1, row.text()};
   return sandbox;
+}
+
+std::string repositories_of(const SandboxSpec& spec) {
+  if (spec.repositories.empty()) return "";
+  return json::serialize(view_of_profile({.repositories = spec.repositories, .hooks = spec.hooks}));
 }
 
 ImageRecord image_from(Row& row) {
@@ -111,7 +124,7 @@ Result<> Store::insert(const SandboxRecord& sandbox) {
   const SandboxSpec& spec = sandbox.spec;
   return database_.run(
       format("INSERT INTO sandboxes ({}) "
-             "VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)",
+             "VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)",
              sandbox_columns),
       {sandbox.owner,
        sandbox.name,
@@ -145,7 +158,11 @@ Result<> Store::insert(const SandboxRecord& sandbox) {
        name_of(sandbox.operators_egress.mode),
        to_json(sandbox.operators_egress.allow),
        to_json(spec.secrets),
-       sandbox.image_id});
+       sandbox.image_id,
+       repositories_of(spec),
+       name_of(sandbox.hooks.due),
+       std::int64_t{sandbox.hooks.is_pending},
+       sandbox.hooks.prebuild});
 }
 
 Result<> Store::put_egress(const SandboxKey& sandbox, const EgressGrant& grant,

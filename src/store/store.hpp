@@ -6,6 +6,7 @@
 
 #include "lifecycle/record.hpp"
 #include "profile/spec.hpp"
+#include "store/builds.hpp"
 #include "store/catalog.hpp"
 #include "store/sqlite.hpp"
 
@@ -31,6 +32,8 @@ struct SandboxRecord {
   SandboxSpec spec;
   std::string image_id;
   EgressGrant operators_egress;  // The part of its grant that its owner's ceiling does not bind.
+  HooksRecord hooks;
+  std::string secrets_agent;  // Whose secrets it may name, if it has no agent. Not stored.
 
   [[nodiscard]] SandboxKey key() const { return {owner, name, id}; }
 };
@@ -137,7 +140,7 @@ class Store {
   Result<std::vector<SnapshotRecord>> snapshots(const SandboxKey& sandbox);  // Oldest first.
   Result<> insert(const SandboxKey& sandbox, const SnapshotRecord& snapshot);
   Result<> erase_snapshot(const SandboxKey& sandbox, const std::string& id);
-  // Whether any sandbox keeps the snapshot, or would be restored from it.
+  // Whether any sandbox keeps the snapshot or would be restored from it, or it is a build's.
   Result<bool> refers_to(const std::string& snapshot);
 
   // Records the key, or returns the fingerprint that it has had since an earlier call.
@@ -169,6 +172,23 @@ class Store {
   Result<std::vector<ImageRecord>> images();
   Result<> put(const ImageRecord& image);  // Replaces one of the same owner, name and provider.
   Result<> erase(const ImageRecord& image);
+
+  // These two do nothing if the sandbox has been erased. A run replaces those from its number on.
+  Result<> put(const SandboxKey& sandbox, const HooksRecord& hooks);
+  Result<> put(const SandboxKey& sandbox, std::int64_t number, const HookRun& run);
+  Result<std::vector<HookRun>> hook_runs(const SandboxKey& sandbox);
+
+  Result<std::vector<ProfileRecord>> profiles();
+  Result<> put(const ProfileRecord& profile);
+  Result<> erase(const ProfileRecord& profile);
+
+  Result<std::vector<BuildRecord>> builds();  // Oldest first.
+  Result<> put(const BuildRecord& build);
+  Result<> erase(const BuildRecord& build);
+
+  Result<std::vector<CleanupRecord>> cleanups();
+  Result<> put(const CleanupRecord& cleanup);
+  Result<> erase(const CleanupRecord& cleanup);
 
   // Valid for as long as the store stays where it is.
   Catalog catalog() { return Catalog(database_); }

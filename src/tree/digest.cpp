@@ -27,13 +27,25 @@ std::optional<Digest> Digest::from_hex(std::string_view text) {
   return digest;
 }
 
-Digest digest_of(std::string_view bytes) {
+Digester::Digester() {
+  static_assert(sizeof state_ >= sizeof(SHA256_CTX));
+  ::SHA256_Init(reinterpret_cast<SHA256_CTX*>(state_.data()));
+}
+
+void Digester::add(std::string_view bytes) {
+  ::SHA256_Update(reinterpret_cast<SHA256_CTX*>(state_.data()), bytes.data(), bytes.size());
+}
+
+Digest Digester::finish() {
   Digest digest;
-  SHA256_CTX context;
-  ::SHA256_Init(&context);
-  ::SHA256_Update(&context, bytes.data(), bytes.size());
-  ::SHA256_Final(digest.bytes.data(), &context);
+  ::SHA256_Final(digest.bytes.data(), reinterpret_cast<SHA256_CTX*>(state_.data()));
   return digest;
+}
+
+Digest digest_of(std::string_view bytes) {
+  Digester digester;
+  digester.add(bytes);
+  return digester.finish();
 }
 
 std::size_t hash_value(const Digest& digest) {

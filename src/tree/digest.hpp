@@ -24,6 +24,18 @@ struct Digest {
 
 Digest digest_of(std::string_view bytes);
 
+// The same for bytes that come in pieces.
+class Digester {
+ public:
+  Digester();
+
+  void add(std::string_view bytes);
+  Digest finish();  // Call once.
+
+ private:
+  alignas(std::uint64_t) std::array<std::byte, 112> state_{};
+};
+
 // Keyed anew in each process, since a sandbox can search for contents whose digests begin alike.
 std::size_t hash_value(const Digest& digest);
 

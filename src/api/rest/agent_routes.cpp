@@ -1,8 +1,10 @@
 #include <array>
 
-#include "api/rest/fields.hpp"
+#include "api/rest/build_views.hpp"
 #include "api/rest/stored.hpp"
 #include "api/rest/workspace_views.hpp"
+#include "base/text.hpp"
+#include "profile/fields.hpp"
 
 namespace berth::api {
 namespace {
@@ -28,6 +30,14 @@ Result<json::Object> describe(Repository& repository, const std::string& owner,
   return view;
 }
 
+void add_deployment(const Call& call, json::Object& view) {
+  const auto profile =
+      call.broker.context.profiles.find(call.owner, std::string(view["name"].get_string()));
+  if (!profile) return;
+  view["deployedAt"] = format_time(profile->deployed_ms);
+  view["prebuild"] = view_of_prebuilds(call.broker, *profile);
+}
+
 Async<Result<>> list(Call& call) {
   Page page = CO_TRY(Page::of(call));
   CO_TRY(co_await with_repository(call, [&](Repository& repository) -> Result<> {
@@ -38,13 +48,16 @@ Async<Result<>> list(Call& call) {
     }
     return {};
   }));
-  co_return co_await call.reply(200, page.finish());
+  json::Object listing = page.finish();
+  for (json::Value& item : listing["items"].get_array()) add_deployment(call, item.get_object());
+  co_return co_await call.reply(200, std::move(listing));
 }
 
 Async<Result<>> inspect(Call& call) {
   auto view = CO_TRY(co_await with_repository(call, [&](Repository& repository) {
     return describe(repository, call.owner, call.path_value("agent"));
   }));
+  add_deployment(call, view);
   co_return co_await call.reply(200, std::move(view));
 }
 
@@ -76,9 +89,7 @@ Async<Result<>> configure(Call& call) {
 }
 
 Async<Result<>> remove(Call& call) {
-  CO_TRY(co_await with_repository(call, [&](Repository& repository) {
-    return remove_agent(repository, call.owner, call.path_value("agent"));
-  }));
+  CO_TRY(co_await call.broker.remove_agent(call.owner, call.path_value("agent")));
   co_return co_await call.reply_empty();
 }
 

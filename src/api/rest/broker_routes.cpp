@@ -43,6 +43,7 @@ Async<Result<>> list_providers(Call& call) {
     json::Object view{{"name", name},
                       {"default", name == context.policy.default_provider},
                       {"available", available.has_value()},
+                      {"prebuildsPaused", !context.builds.check_admitted(name)},
                       {"capabilities", view_of(description.capabilities)},
                       {"notes", array_of(description.warnings())}};
     if (!available) view["problem"] = to_utf8(available.error().message);

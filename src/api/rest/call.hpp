@@ -107,6 +107,8 @@ std::span<const Route> image_routes();
 std::span<const Route> workspace_routes();
 std::span<const Route> version_routes();
 std::span<const Route> agent_routes();
+std::span<const Route> profile_routes();
+std::span<const Route> build_routes();
 std::span<const Route> feed_routes();
 std::span<const Route> network_routes();
 std::span<const Route> secret_routes();

@@ -1,8 +1,8 @@
 #include <array>
 
-#include "api/rest/fields.hpp"
 #include "api/rest/stored.hpp"
 #include "api/rest/workspace_views.hpp"
+#include "profile/fields.hpp"
 #include "tree/browse.hpp"
 #include "workspace/feeds.hpp"
 

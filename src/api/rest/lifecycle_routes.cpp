@@ -1,10 +1,10 @@
 #include <array>
 
 #include "api/rest/call.hpp"
-#include "api/rest/fields.hpp"
 #include "api/rest/views.hpp"
 #include "api/rest/workspace_views.hpp"
 #include "broker/snapshots.hpp"
+#include "profile/fields.hpp"
 
 namespace berth::api {
 namespace {

@@ -26,10 +26,14 @@ int status_of(Errc code) {
     case Errc::is_a_directory:
     case Errc::not_a_directory:
     case Errc::directory_not_empty:
+    case Errc::not_built:
+    case Errc::prebuilds_paused:
     case Errc::input_closed: return 409;
     case Errc::too_large:
     case Errc::quota_exceeded: return 413;
     case Errc::range_not_satisfiable: return 416;
+    case Errc::hook_failed:
+    case Errc::build_failed:
     case Errc::unsupported: return 422;
     case Errc::busy: return 429;
     case Errc::protocol_error:

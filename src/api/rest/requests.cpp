@@ -1,76 +1,31 @@
 #include "api/rest/requests.hpp"
 
-#include <set>
-
 #include "base/signals.hpp"
 
 namespace berth::api {
 namespace {
 
-std::vector<std::string> read_secrets(Fields& fields) {
-  const std::vector<std::string> listed = fields.list_of_text("secrets");
-  const std::set<std::string> sorted(listed.begin(), listed.end());
-  return {sorted.begin(), sorted.end()};
-}
-
-std::optional<bool> read_writable_root(Fields& fields) {
-  const auto rootfs = fields.text("rootfs");
-  if (!rootfs) return std::nullopt;
-  if (rootfs != "writable" && rootfs != "readonly") fields.reject("rootfs", "readonly or writable");
-  return rootfs == "writable";
-}
-
-std::optional<WorkspaceMode> read_workspace_mode(Fields& fields) {
-  const auto name = fields.text("workspaceMode");
-  const auto mode = parse_workspace_mode(name.value_or(""));
-  if (name && !mode) fields.reject("workspaceMode", "write, read-only or fork");
-  return mode;
+Result<> normalise_grants(SandboxRequest& request) {
+  if (request.egress) request.egress = TRY(egress::normalise(*request.egress));
+  if (request.environment && request.environment->egress) {
+    request.environment->egress = TRY(egress::normalise(*request.environment->egress));
+  }
+  if (!request.profile) return {};
+  SandboxRequest profile = *request.profile;
+  TRY(normalise_grants(profile));
+  request.profile = std::make_shared<SandboxRequest>(std::move(profile));
+  return {};
 }
 
 }  // namespace
 
-Result<Settings> read_settings(const json::Value& value, const char* path) {
-  Fields fields(value, path);
-  const Settings settings{.cpu_cores = fields.number("cpuCores"),
-                          .memory_mib = fields.integer("memoryMib"),
-                          .max_processes = fields.integer("maxProcesses"),
-                          .sandbox_timeout_ms = fields.integer("sandboxTimeoutMs"),
-                          .disk_mib = fields.integer("diskMib")};
-  TRY(fields.finish());
-  return settings;
-}
-
 Result<EgressGrant> read_egress(const json::Value& value, const char* path) {
-  Fields fields(value, path);
-  const auto mode = parse_egress_mode(fields.text("mode").value_or(""));
-  if (!mode) fields.reject("mode", "off, allow or open");
-  std::vector<std::string> allow = fields.list_of_text("allow");
-  TRY(fields.finish());
-  return egress::normalise({*mode, std::move(allow)});
+  return egress::normalise(TRY(read_grant(value, path)));
 }
 
-Result<SandboxRequest> read_sandbox_request(const json::Value& value) {
-  Fields fields(value);
-  SandboxRequest request{.name = fields.text("name"),
-                         .provider = fields.text("provider"),
-                         .image = fields.text("image"),
-                         .writable_root = read_writable_root(fields),
-                         .user = fields.text("user"),
-                         .working_directory = fields.text("workingDirectory"),
-                         .env = fields.map_of_bytes("env"),
-                         .labels = fields.map_of_text("labels"),
-                         .secrets = read_secrets(fields),
-                         .workspace = fields.text("workspace"),
-                         .workspace_mode = read_workspace_mode(fields),
-                         .workspace_version = fields.integer("workspaceVersion"),
-                         .workspace_path = fields.text("workspacePath"),
-                         .agent = fields.text("agent"),
-                         .idle_timeout_ms = fields.integer("idleTimeoutMs")};
-  if (const auto* settings = fields.value("settings"))
-    request.settings = TRY(read_settings(*settings, "settings."));
-  if (const auto* egress = fields.value("egress"))
-    request.egress = TRY(read_egress(*egress, "egress."));
-  TRY(fields.finish());
+Result<SandboxRequest> read_sandbox_request(const json::Value& value, const char* path) {
+  SandboxRequest request = TRY(read_request(value, path));
+  TRY(normalise_grants(request));
   return request;
 }
 

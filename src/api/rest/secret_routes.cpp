@@ -1,9 +1,9 @@
 #include <array>
 
 #include "api/rest/call.hpp"
-#include "api/rest/fields.hpp"
 #include "api/rest/views.hpp"
 #include "base/text.hpp"
+#include "profile/fields.hpp"
 
 namespace berth::api {
 namespace {
@@ -13,6 +13,10 @@ json::Object view_of(const store::SecretRecord& secret) {
                     {"scope", secret.owner == broker::deployment_owner ? "deployment" : "owner"},
                     {"hosts", array_of(secret.hosts)},
                     {"updatedAt", format_time(secret.updated_ms)}};
+  if (const auto slash = secret.owner.find('/'); slash != std::string::npos) {
+    view["scope"] = "agent";
+    view["agent"] = secret.owner.substr(slash + 1);
+  }
   if (!secret.header.empty()) view["header"] = secret.header;
   if (!secret.username.empty()) view["username"] = secret.username;
   return view;
@@ -20,7 +24,11 @@ json::Object view_of(const store::SecretRecord& secret) {
 
 Result<std::string> owner_in_scope(const Call& call) {
   const std::string scope = call.query_value("scope").value_or("owner");
-  if (scope == "owner") return call.owner;
+  const auto agent = call.query_value("agent");
+  if (agent) TRY(validate_plain_name("an agent's name", *agent));
+  if (scope == "owner") return broker::Secrets::holder(call.owner, agent.value_or(""));
+  if (agent)
+    return fail(Errc::invalid_request, "a secret is an agent's or the deployment's, not both");
   if (scope != "deployment") {
     return fail(Errc::invalid_request, "'scope' must be owner or deployment, not {}", quote(scope));
   }
@@ -30,9 +38,11 @@ Result<std::string> owner_in_scope(const Call& call) {
 
 Async<Result<>> list(Call& call) {
   Page page = CO_TRY(Page::of(call));
-  for (const std::string& owner : {std::string(broker::deployment_owner), call.owner}) {
-    for (const store::SecretRecord& secret : call.broker.context.secrets.list(owner)) {
-      page.offer(format("{} {}", owner, secret.name), [&] { return view_of(secret); });
+  const broker::Secrets& secrets = call.broker.context.secrets;
+  for (const auto& scope : {secrets.list(std::string(broker::deployment_owner)),
+                            secrets.list(call.owner), secrets.list_of_agents(call.owner)}) {
+    for (const store::SecretRecord& secret : scope) {
+      page.offer(format("{} {}", secret.owner, secret.name), [&] { return view_of(secret); });
     }
   }
   co_return co_await call.reply(200, page.finish());
@@ -68,8 +78,8 @@ Async<Result<>> remove(Call& call) {
 std::span<const Route> secret_routes() {
   static constexpr std::array routes{
       Route{"GET", "/v1/secrets", "cursor limit", list},
-      Route{"PUT", "/v1/secrets/{secret}", "scope", set},
-      Route{"DELETE", "/v1/secrets/{secret}", "scope", remove},
+      Route{"PUT", "/v1/secrets/{secret}", "agent scope", set},
+      Route{"DELETE", "/v1/secrets/{secret}", "agent scope", remove},
   };
   return routes;
 }

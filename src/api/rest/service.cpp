@@ -17,10 +17,10 @@ namespace {
 const std::vector<Route>& all_routes() {
   static const auto all = [] {
     std::vector<Route> routes;
-    for (const auto group :
-         {command_routes(), file_routes(), sandbox_routes(), lifecycle_routes(), feed_routes(),
-          workspace_routes(), version_routes(), agent_routes(), image_routes(), broker_routes(),
-          network_routes(), secret_routes(), token_routes(), check_routes()}) {
+    for (const auto group : {command_routes(), file_routes(), sandbox_routes(), lifecycle_routes(),
+                             feed_routes(), workspace_routes(), version_routes(), agent_routes(),
+                             profile_routes(), build_routes(), image_routes(), broker_routes(),
+                             network_routes(), secret_routes(), token_routes(), check_routes()}) {
       routes.insert(routes.end(), group.begin(), group.end());
     }
     return routes;

@@ -54,24 +54,8 @@ const char* state_of(const wire::CommandInfo& command) {
 
 }  // namespace
 
-json::Array array_of(const std::vector<std::string>& texts) {
-  json::Array array;
-  for (const std::string& text : texts) array.emplace_back(to_utf8(text));
-  return array;
-}
-
 std::string mode_text(std::uint32_t mode) {
   return format("{:04o}", mode & 07777);
-}
-
-json::Object view_of(const Settings& settings) {
-  json::Object view;
-  if (settings.cpu_cores) view["cpuCores"] = *settings.cpu_cores;
-  if (settings.memory_mib) view["memoryMib"] = *settings.memory_mib;
-  if (settings.max_processes) view["maxProcesses"] = *settings.max_processes;
-  if (settings.disk_mib) view["diskMib"] = *settings.disk_mib;
-  if (settings.sandbox_timeout_ms) view["sandboxTimeoutMs"] = *settings.sandbox_timeout_ms;
-  return view;
 }
 
 json::Object view_of(const broker::Woken& woken) {
@@ -107,6 +91,7 @@ json::Object view_of(const broker::Sandbox& sandbox) {
   std::vector<std::string> notes = record.notes;
   for (std::string& note : sandbox.folders().unreported()) notes.push_back(std::move(note));
   if (const auto how = sandbox.restraint()) notes.push_back(explain(*how, record.name));
+  for (std::string& note : sandbox.hooks().notes()) notes.push_back(std::move(note));
   for (std::string& note : sandbox.network().notes()) notes.push_back(std::move(note));
 
   json::Object view{{"name", record.name},
@@ -133,14 +118,9 @@ json::Object view_of(const broker::Sandbox& sandbox) {
          {"privateWorkspace", workspace::kind_of(binding->key) == workspace::Kind::sandbox}});
   }
   if (!spec.agent.empty()) view["agent"] = spec.agent;
+  if (!spec.repositories.empty()) view["repositories"] = view_of(spec.repositories);
+  if (!record.hooks.prebuild.empty()) view["prebuild"] = record.hooks.prebuild;
   add_lifecycle(view, sandbox);
-  return view;
-}
-
-json::Object view_of(const EgressGrant& grant) {
-  json::Object view{{"mode", name_of(grant.mode)}};
-  if (grant.mode == EgressMode::allow || !grant.allow.empty())
-    view["allow"] = array_of(grant.allow);
   return view;
 }
 
@@ -240,6 +220,7 @@ json::Object view_of(const provider::Capabilities& capabilities) {
       {"hostImage", capabilities.host_image},
       {"settings", std::move(settings)},
       {"images", capabilities.images},
+      {"builds", capabilities.builds.has_value()},
       {"writableRootfs", capabilities.writable_root},
       {"switchUser", capabilities.switch_user},
       {"survivesOutOfMemory", capabilities.survives_out_of_memory},

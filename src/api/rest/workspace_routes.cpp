@@ -1,9 +1,9 @@
 #include <array>
 
-#include "api/rest/fields.hpp"
 #include "api/rest/stored.hpp"
 #include "api/rest/workspace_views.hpp"
 #include "base/text.hpp"
+#include "profile/fields.hpp"
 #include "workspace/tar.hpp"
 
 namespace berth::api {

@@ -1,5 +1,6 @@
 #include "base/encoding.hpp"
 #include "base/text.hpp"
+#include "cli/builds.hpp"
 #include "cli/command.hpp"
 #include "cli/options.hpp"
 #include "cli/workspaces.hpp"
@@ -7,12 +8,16 @@
 namespace berth::cli {
 namespace {
 
-std::string agent_route(std::string_view agent) {
-  return "/v1/agents/" + percent_encode(agent);
-}
-
 std::string change_route(std::string_view agent, std::string_view id) {
   return agent_route(agent) + "/changes/" + percent_encode(id);
+}
+
+std::string prebuild_state(const json::Object& prebuild) {
+  if (!flag_at(prebuild, "enabled")) return "off";
+  if (flag_at(prebuild, "paused")) return "paused";
+  const std::string newest = text_at(object_at(prebuild, "newest"), "state");
+  if (newest.empty()) return "on";
+  return newest != "ready" && prebuild.contains("serving") ? "ready, next " + newest : newest;
 }
 
 Row agent_row(const json::Object& agent) {
@@ -26,18 +31,23 @@ Row agent_row(const json::Object& agent) {
     waiting += number_at(folder, "pendingChanges");
   }
   row.push_back(std::to_string(waiting));
+  row.push_back(agent.contains("deployedAt") ? human_time(text_at(agent, "deployedAt")) : "-");
+  row.push_back(prebuild_state(object_at(agent, "prebuild")));
   return row;
 }
 
 Result<> print_agents(const json::Array& agents, bool as_json) {
-  return print_listing(agents, as_json, {{"NAME", "MEMORY", "SKILLS", "WAITING"}, agent_row});
+  return print_listing(
+      agents, as_json,
+      {{"NAME", "MEMORY", "SKILLS", "WAITING", "DEPLOYED", "PREBUILD"}, agent_row});
 }
 
 class Ls final : public Command {
   void describe(Syntax& syntax) override {
     add_json_flag(syntax, as_json_);
     syntax.details = R"(
-An agent comes to be when a sandbox is created with --agent, or by `berth agent set`.
+An agent comes to be by `berth deploy` or `berth agent set`, or when a sandbox is
+created with --agent.
 
 Example:
   berth agent ls
@@ -72,6 +82,8 @@ class Set final : public Command {
                   "Limit /memory (default 64MiB)");
     syntax.option("--skills-size", "SIZE", into_max_bytes(skills_),
                   "Limit /skills (default 64MiB)");
+    syntax.option("--prebuild", "on|off", std::bind_front(&Set::take_toggle, this),
+                  "Keep its repositories cloned and set up in advance");
     syntax.details = R"(
 Under review, a sandbox's changes reach the agent's other sandboxes only once they are
 approved.
@@ -81,8 +93,16 @@ Example:
 )";
   }
 
+  Result<> take_toggle(const std::string& word) {
+    if (word != "on" && word != "off") return fail(Errc::invalid_request, "write on or off");
+    toggle_ = json::Object{{"enabled", word == "on"}};
+    return {};
+  }
+
   Async<Result<Exit>> run() override {
     auto broker = CO_TRY(Broker::find());
+    if (toggle_)
+      print_notes(CO_TRY(co_await broker.call("PUT", agent_route(agent_) + "/prebuild", toggle_)));
     const json::Object request{{"memory", memory_}, {"skills", skills_}};
     json::Array agents;
     agents.emplace_back(CO_TRY(co_await broker.call("PUT", agent_route(agent_), request)));
@@ -93,6 +113,30 @@ Example:
   std::string agent_;
   json::Object memory_;
   json::Object skills_;
+  std::optional<json::Object> toggle_;
+};
+
+class Prebuild final : public Command {
+  void describe(Syntax& syntax) override {
+    syntax.operand("AGENT", into(agent_));
+    syntax.details = R"(
+Prints the build's id. If it fails, berth exits with 1, and the last good one goes on
+serving.
+
+Example:
+  berth agent prebuild coder
+)";
+  }
+
+  Async<Result<>> prebuild() const {
+    auto broker = CO_TRY(Broker::find());
+    const auto build = CO_TRY(co_await broker.call("POST", agent_route(agent_) + "/prebuild"));
+    co_return print(printable(text_at(CO_TRY(co_await await_build(broker, build)), "id")) + "\n");
+  }
+
+  Async<Result<Exit>> run() override { co_return ending_of_build(co_await prebuild()); }
+
+  std::string agent_;
 };
 
 Row change_row(const json::Object& change) {
@@ -209,6 +253,10 @@ Example:
 
 std::unique_ptr<Command> make_agent_ls() {
   return std::make_unique<Ls>();
+}
+
+std::unique_ptr<Command> make_agent_prebuild() {
+  return std::make_unique<Prebuild>();
 }
 
 std::unique_ptr<Command> make_agent_set() {

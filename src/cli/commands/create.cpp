@@ -1,5 +1,5 @@
 #include "base/text.hpp"
-#include "cli/broker.hpp"
+#include "cli/builds.hpp"
 #include "cli/command.hpp"
 #include "cli/options.hpp"
 #include "cli/output.hpp"
@@ -24,6 +24,7 @@ Examples:
 
   Async<Result<Exit>> run() override {
     auto broker = CO_TRY(Broker::find());
+    CO_TRY(co_await add_profile(broker, request_));
     const auto sandbox = CO_TRY(co_await broker.call("POST", "/v1/sandboxes", request_));
     print_notes(sandbox);
     CO_TRY(print(printable(text_at(sandbox, "name")) + "\n"));

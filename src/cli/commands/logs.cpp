@@ -22,6 +22,23 @@ Result<> print_page(const json::Object& page) {
   return {};
 }
 
+Result<> print_hooks(const json::Object& hooks) {
+  if (hooks.contains("prebuild"))
+    TRY(print(format("== from the prebuild {}\n", text_at(hooks, "prebuild"))));
+  for (const auto& element : array_at(hooks, "steps")) {
+    const json::Object& step = object_of(element);
+    const std::string log = json::exact_text(step, "log");
+    const std::string heading = format(
+        "== {} {}: {}, {} ms", text_at(step, "phase"), text_at(step, "repository"),
+        step.contains("failure") ? text_at(step, "failure") : "ok", number_at(step, "durationMs"));
+    TRY(print(format("{}\n{}{}", printable(heading), log,
+                     log.empty() || log.ends_with('\n') ? "" : "\n")));
+  }
+  if (text_at(hooks, "state") == "pending")
+    warn("the hooks have yet to end; `berth ps` shows any that is running");
+  return {};
+}
+
 class Logs final : public Command {
   void describe(Syntax& syntax) override {
     syntax.operand("NAME", into(sandbox_));
@@ -29,14 +46,22 @@ class Logs final : public Command {
     syntax.flag("-f,--follow", follow_, "Go on until the command ends");
     syntax.option("--offset", "N", std::bind_front(&Logs::take_offset, this),
                   "Start at this byte of the log");
+    syntax.flag("--hooks", shows_hooks_, "Print the clones and hooks of its last boot instead");
     syntax.details = R"(
 Without an ID, this reads the newest command. The log keeps the latest output of both
 streams; berth says on standard error how much it missed.
 
 Examples:
   berth logs dev
+  berth logs dev --hooks
   berth logs dev -f $(berth exec dev -d -- make)
 )";
+  }
+
+  [[nodiscard]] Result<> validate() const override {
+    if (!shows_hooks_ || (id_.empty() && !follow_ && offset_ == 0)) return {};
+    return fail(Errc::invalid_request,
+                "--hooks goes alone; to follow one, give its id from `berth ps`");
   }
 
   Result<> take_offset(const std::string& word) {
@@ -57,6 +82,10 @@ Examples:
 
   Async<Result<Exit>> run() override {
     auto broker = CO_TRY(Broker::find());
+    if (shows_hooks_) {
+      CO_TRY(print_hooks(CO_TRY(co_await broker.call("GET", sandbox_route(sandbox_) + "/hooks"))));
+      co_return success;
+    }
     const auto process = CO_TRY(co_await find_process(broker));
     const std::string route = process_route(sandbox_, text_at(process, "id")) + "/output";
     for (;;) {
@@ -76,6 +105,7 @@ Examples:
   std::string sandbox_;
   std::string id_;
   bool follow_ = false;
+  bool shows_hooks_ = false;
   std::int64_t offset_ = 0;
 };
 

@@ -1,3 +1,4 @@
+#include "cli/builds.hpp"
 #include "cli/command.hpp"
 #include "cli/relay.hpp"
 
@@ -23,6 +24,7 @@ Examples:
 
   Async<Result<Exit>> run() override {
     auto broker = CO_TRY(Broker::find());
+    CO_TRY(co_await add_profile(broker, sandbox_));
     co_return co_await relay_in_new_sandbox(std::move(broker), sandbox_, invocation_);
   }
 

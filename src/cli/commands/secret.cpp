@@ -12,14 +12,21 @@
 namespace berth::cli {
 namespace {
 
-std::string secret_route(const std::string& name, bool is_deployments) {
-  return with_query("/v1/secrets/" + percent_encode(name), "scope",
-                    is_deployments ? "deployment" : "");
-}
+struct Scope {
+  bool is_deployments = false;
+  std::string agent;
 
-void add_scope_flag(Syntax& syntax, bool& is_deployments) {
-  syntax.flag("--deployment", is_deployments, "The one that every member's sandboxes may name");
-}
+  void add_options(Syntax& syntax) {
+    syntax.flag("--deployment", is_deployments, "The one that every member's sandboxes may name");
+    syntax.option("--agent", "NAME", into(agent),
+                  "The one that only this agent's sandboxes may name");
+  }
+
+  [[nodiscard]] std::string route_of(const std::string& name) const {
+    const std::string route = with_query("/v1/secrets/" + percent_encode(name), "agent", agent);
+    return with_query(route, "scope", is_deployments ? "deployment" : "");
+  }
+};
 
 Result<std::string> ask_unseen(const std::string& name) {
   const Defer end_line([] { print_to_stderr("\n"); });
@@ -46,7 +53,7 @@ class SecretSet final : public Command {
                   "In this header (default Authorization and X-Api-Key)");
     syntax.option("--username", "USER", into_field(request_, "username"),
                   "Sign in with it as this user, as git needs");
-    add_scope_flag(syntax, is_deployments_);
+    scope_.add_options(syntax);
     syntax.details = R"(
 Without VALUE, which other users of this machine could see, it is read from standard
 input. A sandbox gets it as a variable if it is created with --secret NAME. With --host
@@ -84,7 +91,7 @@ Examples:
   Async<Result<Exit>> run() override {
     request_["value"] = json::from_bytes(CO_TRY(value()));
     auto broker = CO_TRY(Broker::find());
-    CO_TRY(co_await broker.call("PUT", secret_route(name_, is_deployments_), request_));
+    CO_TRY(co_await broker.call("PUT", scope_.route_of(name_), request_));
     CO_TRY(print(name_ + "\n"));
     co_return success;
   }
@@ -93,12 +100,14 @@ Examples:
   std::string value_;
   json::Object request_;
   bool is_from_env_ = false;
-  bool is_deployments_ = false;
+  Scope scope_;
 };
 
 Row row_of(const json::Object& secret) {
   const auto hosts = texts_at(secret, "hosts");
-  return {text_at(secret, "name"), text_at(secret, "scope"), hosts.empty() ? "-" : join(hosts, ","),
+  return {text_at(secret, "name"),
+          secret.contains("agent") ? "agent " + text_at(secret, "agent") : text_at(secret, "scope"),
+          hosts.empty() ? "-" : join(hosts, ","),
           secret.contains("username") ? text_at(secret, "username") : "-",
           human_time(text_at(secret, "updatedAt"))};
 }
@@ -128,7 +137,7 @@ Example:
 class SecretRm final : public Command {
   void describe(Syntax& syntax) override {
     syntax.operand("NAME", into(names_), Count::at_least_one);
-    add_scope_flag(syntax, is_deployments_);
+    scope_.add_options(syntax);
     syntax.details = R"(
 Commands that are running keep a value that they were given.
 
@@ -140,13 +149,13 @@ Example:
   Async<Result<Exit>> run() override {
     auto broker = CO_TRY(Broker::find());
     co_return co_await for_each(names_, [&](const std::string& name) -> Async<Result<Exit>> {
-      CO_TRY(co_await broker.call("DELETE", secret_route(name, is_deployments_)));
+      CO_TRY(co_await broker.call("DELETE", scope_.route_of(name)));
       co_return success;
     });
   }
 
   std::vector<std::string> names_;
-  bool is_deployments_ = false;
+  Scope scope_;
 };
 
 }  // namespace

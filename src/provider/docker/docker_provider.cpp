@@ -86,7 +86,12 @@ class DockerProvider final : public Provider {
     }
     for (const json::Value& container : list_at(containers)) {
       const json::Value& labels = at(container, {"Labels"});
-      Sighting& sighting = inventory.machines[text_at(labels, {machine_label})];
+      const std::string id = text_at(labels, {machine_label});
+      // A Dockerfile can give its steps any label, but no name.
+      if (std::ranges::count(list_at(container, {"Names"}),
+                             json::Value("/" + container_name(id))) == 0)
+        continue;
+      Sighting& sighting = inventory.machines[id];
       sighting = sighting_of(text_at(container, {"State"}), labels).value_or(sighting);
     }
     co_return inventory;
@@ -148,6 +153,10 @@ class DockerProvider final : public Provider {
   }
   Async<Result<FoundImage>> adopt_image(const std::string& id, const std::string& name) override {
     return images_.adopt(id, name);
+  }
+  Async<Result<FoundImage>> build_image(const ImageBuild& build, Workshop& workshop) override {
+    const Facts facts = (co_await surveyed()).facts;
+    co_return co_await images_.build(facts, build, workshop);
   }
   Async<Result<>> remove_image(const std::string& id) override { return images_.remove(id); }
   Async<Result<std::vector<std::string>>> list_images() override { return images_.list(); }

@@ -63,7 +63,10 @@ Failure Watchdog::explain(const Error& error) const {
 }
 
 Exchange::Exchange(UniqueFd socket, std::string prefix, Seconds patience)
-    : watchdog_(socket.get(), patience), client_(std::move(socket)), prefix_(std::move(prefix)) {}
+    : socket_(socket.get()),
+      watchdog_(socket_, patience),
+      client_(std::move(socket)),
+      prefix_(std::move(prefix)) {}
 
 template <typename T>
 Result<T> Exchange::explained(Result<T> result) const {
@@ -89,6 +92,14 @@ Async<Result<>> Exchange::begin(std::string_view method, std::string_view path) 
 
 Async<Result<>> Exchange::write(std::string_view bytes) {
   co_return explained(co_await client_.write(bytes));
+}
+
+Async<Result<>> Exchange::finish() {
+  co_return explained(co_await client_.finish());
+}
+
+void Exchange::abort() const {
+  ::shutdown(socket_, SHUT_RDWR);
 }
 
 Async<Result<http::Response>> Exchange::receive() {

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "async/async.hpp"
+#include "async/event.hpp"
 #include "base/fd.hpp"
 #include "http/client.hpp"
 #include "json/json.hpp"
@@ -40,6 +40,10 @@ class Exchange {
   // In place of `send`, for a body that is a tar stream.
   Async<Result<>> begin(std::string_view method, std::string_view path);
   Async<Result<>> write(std::string_view bytes);
+  Async<Result<>> finish();
+
+  // Fails whatever is under way.
+  void abort() const;
 
   // The engine's refusal is an error with its message: 404 is `not_found`, and 409 is `conflict`.
   Async<Result<http::Response>> receive();
@@ -53,6 +57,7 @@ class Exchange {
   template <typename T>
   Result<T> explained(Result<T> result) const;
 
+  int socket_;
   Watchdog watchdog_;
   http::Client client_;
   std::string prefix_;
@@ -80,6 +85,8 @@ class Engine {
 
   // Succeeds if there is no such thing.
   Async<Result<>> remove(std::string path);
+
+  async::Mutex pruning;  // The engine refuses a second prune while one runs.
 
  private:
   std::string socket_path_;

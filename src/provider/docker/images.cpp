@@ -39,6 +39,15 @@ std::string digest_of(std::string_view bytes) {
   return digest.substr(digest.size() - key_size);
 }
 
+FoundImage described(const json::Value& image) {
+  FoundImage found{.working_directory = text_at(image, {"Config", "WorkingDir"}),
+                   .user = text_at(image, {"Config", "User"}),
+                   .layers = std::ssize(list_at(image, {"RootFS", "Layers"})),
+                   .size_bytes = number_at(image, {"Size"})};
+  for (const auto& entry : list_at(image, {"Config", "Env"})) found.env.push_back(text_at(entry));
+  return found;
+}
+
 }  // namespace
 
 Async<Result<>> Images::import(const std::string& id, std::span<const std::string> layers) {
@@ -60,19 +69,27 @@ Async<Result<FoundImage>> Images::adopt(const std::string& id, const std::string
   const json::Value image = CO_TRY(found);
   CO_TRY(make_directory(AT_FDCWD, mark_, 0700));
   CO_TRY(co_await add_tag(text_at(image, {"Id"}), plain_repository, id));
+  co_return described(image);
+}
 
-  FoundImage adopted{.working_directory = text_at(image, {"Config", "WorkingDir"}),
-                     .user = text_at(image, {"Config", "User"}),
-                     .layers = std::ssize(list_at(image, {"RootFS", "Layers"})),
-                     .size_bytes = number_at(image, {"Size"})};
-  for (const auto& entry : list_at(image, {"Config", "Env"})) adopted.env.push_back(text_at(entry));
-  co_return adopted;
+Async<Result<FoundImage>> Images::build(const Facts& facts, ImageBuild build, Workshop& workshop) {
+  CO_TRY(make_directory(AT_FDCWD, mark_, 0700));
+  for (auto& base : build.bases) {
+    // The engine would pull one that it lacked.
+    CO_TRY(co_await key_of(base.reference));
+    base.reference = plain_name(base.reference);
+  }
+  const std::string name = plain_name(build.image_id);
+  CO_TRY(co_await run_builder(engine_, facts, build, name, workshop));
+  ignore(co_await clear_after_build(engine_, build.image_id));
+  co_return described(CO_TRY(co_await engine_.get(format("/images/{}/json", name))));
 }
 
 Async<Result<>> Images::remove(const std::string& id) {
   CO_TRY(co_await remove_container(engine_, workshop_name(id)));
   CO_TRY(co_await remove_furnished(id));
-  co_return co_await engine_.remove("/images/" + plain_name(id));
+  CO_TRY(co_await engine_.remove("/images/" + plain_name(id)));
+  co_return co_await clear_after_build(engine_, id);
 }
 
 // A broker that has never used Docker does not wait for it as it starts.

@@ -5,14 +5,13 @@
 #include <vector>
 
 #include "async/event.hpp"
-#include "provider/docker/engine.hpp"
-#include "provider/provider.hpp"
+#include "provider/docker/building.hpp"
 
 namespace berth::provider::docker {
 
 // The broker's images, as tags in the engine. Only these tags are ever removed.
 //
-//   berth-image:ID      as it was imported or adopted
+//   berth-image:ID      as it was imported, adopted or built
 //   berth-boot:ID-KEY   the same, furnished. KEY stands for the image's content and the guest
 class Images {
  public:
@@ -20,6 +19,7 @@ class Images {
 
   Async<Result<>> import(const std::string& id, std::span<const std::string> layers);
   Async<Result<FoundImage>> adopt(const std::string& id, const std::string& name);
+  Async<Result<FoundImage>> build(const Facts& facts, ImageBuild build, Workshop& workshop);
   Async<Result<>> remove(const std::string& id);
   Async<Result<std::vector<std::string>>> list();
 

@@ -49,20 +49,25 @@ Result<> write_image(archive::Writer& tar, const std::string& tag, const std::st
 
 }  // namespace
 
-Async<Result<>> send_tar(Engine& engine, std::string_view method, const std::string& path,
-                         const std::function<Result<>(archive::Writer&)>& fill) {
-  const auto exchange = CO_TRY(co_await engine.open(bulk_patience));
-  CO_TRY(co_await exchange->begin(method, path));
-  const auto written = co_await async::offload(async::Lane::transfer, [&]() -> Result<> {
+Async<Result<>> write_tar(Exchange& exchange,
+                          const std::function<Result<>(archive::Writer&)>& fill) {
+  co_return co_await async::offload(async::Lane::transfer, [&]() -> Result<> {
     archive::Writer tar(
         [&](std::string_view bytes) {
-          return async::wait_for([&] { return exchange->write(bytes); });
+          return async::wait_for([&] { return exchange.write(bytes); });
         },
         archive::Writer::Times::whole_seconds);
     TRY(tar.start());
     TRY(fill(tar));
     return tar.finish();
   });
+}
+
+Async<Result<>> send_tar(Engine& engine, std::string_view method, const std::string& path,
+                         const std::function<Result<>(archive::Writer&)>& fill) {
+  const auto exchange = CO_TRY(co_await engine.open(bulk_patience));
+  CO_TRY(co_await exchange->begin(method, path));
+  const auto written = co_await write_tar(*exchange, fill);
   co_return co_await exchange->conclude(written);
 }
 

@@ -10,6 +10,10 @@
 // Tar streams on their way to the engine.
 namespace berth::provider::docker {
 
+// The body of a request that has begun. `fill` runs off the event loop.
+Async<Result<>> write_tar(Exchange& exchange,
+                          const std::function<Result<>(archive::Writer&)>& fill);
+
 // Sends what `fill` writes as the body of a request. It is called off the loop.
 Async<Result<>> send_tar(Engine& engine, std::string_view method, const std::string& path,
                          const std::function<Result<>(archive::Writer&)>& fill);

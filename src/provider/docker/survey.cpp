@@ -45,6 +45,16 @@ std::vector<std::string> exposures_of(const Choices& choices) {
   return sentences;
 }
 
+// The builder always uses the engine's default runtime, and its steps join a sandbox's network.
+Result<> builds_with(const Choices& choices, const json::Value& info, const Facts& facts) {
+  const bool is_default =
+      choices.runtime.empty() || choices.runtime == text_at(info, {"DefaultRuntime"});
+  if (is_default && facts.has_plain_runtime) return {};
+  return fail(Errc::unsupported,
+              "Docker cannot confine a build's steps with the sandboxes' runtime; build the image "
+              "elsewhere, and import it");
+}
+
 Capabilities capabilities_of(const Choices& choices, const json::Value& info, const Facts& facts) {
   return {.isolation = Isolation::namespaces,
           .egress_modes = {EgressMode::off, EgressMode::allow, EgressMode::open},
@@ -55,6 +65,7 @@ Capabilities capabilities_of(const Choices& choices, const json::Value& info, co
           .limits_memory = flag_at(info, {"MemoryLimit"}),
           .limits_processes = flag_at(info, {"PidsLimit"}),
           .images = true,
+          .builds = builds_with(choices, info, facts),
           .survives_out_of_memory = flag_at(info, {"MemoryLimit"}) && facts.has_plain_runtime,
           .read_only_paths = facts.has_plain_runtime,
           .lifecycle{.pauses = text_at(info, {"CgroupDriver"}) != "none"}};

@@ -8,6 +8,7 @@
 #include "async/event.hpp"
 #include "base/files.hpp"
 #include "provider/guest_socket.hpp"
+#include "provider/native/buildah.hpp"
 #include "provider/native/launcher_client.hpp"
 #include "provider/native/write_backlog.hpp"
 #include "wire/codec.hpp"
@@ -20,6 +21,13 @@ using launcher::Action;
 using lifecycle::Presence;
 using lifecycle::SavedState;
 
+Result<> builds_with(const launcher::Facts& facts) {
+  if (facts.has_writable_root) return {};
+  return fail(Errc::unsupported,
+              "a build's steps need a root user, which sandboxes cannot have on this host; `berth "
+              "doctor` says why");
+}
+
 Description description_of(launcher::Facts facts, SavedState wanted) {
   return {
       .capabilities{.isolation = Isolation::namespaces,
@@ -30,6 +38,7 @@ Description description_of(launcher::Facts facts, SavedState wanted) {
                     .limits_processes = facts.limits_processes,
                     .limits_disk = facts.limits_disk,
                     .images = true,
+                    .builds = builds_with(facts),
                     .host_image = true,
                     .writable_root = facts.has_writable_root,
                     .writable_host_image = facts.has_writable_host_image,
@@ -62,7 +71,9 @@ launcher::Request request_for(Action action, const MachineSpec& machine,
                             .user = machine.user,
                             .writable_root = machine.writable_root,
                             .limits = limits_of(machine.settings),
-                            .snapshot = snapshot};
+                            .snapshot = snapshot,
+                            .is_workshop = machine.bases.has_value(),
+                            .bases = machine.bases.value_or(std::vector<std::string>{})};
   for (const auto& [name, is_read_only] : machine.supplied) {
     request.supplied.push_back({name, is_read_only});
   }
@@ -197,6 +208,14 @@ class NativeProvider final : public Provider {
     }
     CO_TRY(co_await launcher_.call({.action = Action::unpack_image, .id = id}, fds));
     co_return Result<>{};
+  }
+
+  Async<Result<FoundImage>> build_image(const ImageBuild& build, Workshop& workshop) override {
+    CO_TRY(find_buildah());
+    const std::string tar = build.scratch + "/image.tar";
+    FoundImage image = CO_TRY(co_await run_buildah(build, workshop, tar));
+    CO_TRY(co_await import_image(build.image_id, {&tar, 1}));
+    co_return image;
   }
 
   Async<Result<>> remove_image(const std::string& id) override {

@@ -1,11 +1,11 @@
-#include "api/rest/fields.hpp"
+#include "profile/fields.hpp"
 
 #include <algorithm>
 #include <cmath>
 
 #include "base/text.hpp"
 
-namespace berth::api {
+namespace berth {
 
 Fields::Fields(const json::Value& value, std::string path)
     : object_(value.if_object()), path_(std::move(path)) {
@@ -134,4 +134,4 @@ Result<> Fields::finish() {
   return {};
 }
 
-}  // namespace berth::api
+}  // namespace berth

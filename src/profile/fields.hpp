@@ -9,7 +9,7 @@
 #include "json/json.hpp"
 #include "profile/spec.hpp"
 
-namespace berth::api {
+namespace berth {
 
 // Reads a JSON object strictly. A field that is absent, null or of the wrong type reads as nothing;
 // `finish` then reports the first that was wrong, or any that was never asked for.
@@ -42,4 +42,4 @@ class Fields {
   std::optional<Error> error_;
 };
 
-}  // namespace berth::api
+}  // namespace berth

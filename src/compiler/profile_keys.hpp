@@ -1,0 +1,44 @@
+#pragma once
+
+#include <array>
+
+#include "compiler/yaml.hpp"
+#include "profile/spec.hpp"
+
+namespace berth::compiler {
+
+// A profile names these whether or not the broker that it is deployed to has them.
+inline constexpr auto adapters =
+    std::to_array<std::string_view>({"local", "native", "docker", "vm", "kubernetes", "daytona",
+                                     "e2b", "modal", "vercel", "opencomputer"});
+
+struct Network {
+  std::optional<bool> has_internet;
+  std::optional<std::vector<std::string>> allow;
+
+  // Nothing if the profile says nothing.
+  [[nodiscard]] std::optional<EgressGrant> grant() const;
+};
+
+// A path, with the "FILE:LINE" that gave it.
+struct GivenPath {
+  std::string path;
+  std::string place;
+};
+
+// A profile as far as it has been read. What is read later replaces what it has.
+struct Draft {
+  SandboxRequest spec;
+  Network network;
+  Network build_network;
+  GivenPath context;  // From the agent's folder.
+  std::string dockerfile_place;
+  std::string verify_place;
+  std::map<std::string, std::string> credential_places;
+};
+
+// `folder` is the one that the node's file is in, from the agent's.
+Result<> read_profile(const yaml::Parser& parser, const YAML::Node& node, const std::string& folder,
+                      Draft& draft);
+
+}  // namespace berth::compiler
