@@ -1253,7 +1253,7 @@ paths:
         default: {$ref: "#/components/responses/Problem"}
     delete:
       operationId: removeAgent
-      summary: Delete an agent that has no sandbox, with its memory and skills
+      summary: Delete an agent that has no sandbox, with its profile, secrets, memory and skills
       responses:
         "204": {description: Removed.}
         default: {$ref: "#/components/responses/Problem"}
@@ -1327,6 +1327,196 @@ paths:
         "200": {$ref: "#/components/responses/Report"}
         default: {$ref: "#/components/responses/Problem"}
 
+  /v1/agents/{agent}/profile:
+    parameters:
+      - $ref: "#/components/parameters/agent"
+    get:
+      operationId: getProfile
+      summary: The profile that is deployed for an agent
+      responses:
+        "200": {$ref: "#/components/responses/Deployment"}
+        default: {$ref: "#/components/responses/Problem"}
+    put:
+      operationId: deployProfile
+      summary: Deploy a profile, making the agent if need be
+      description: |
+        Its environment must be ready, or this is `not_built`. From the operator, this grants the
+        egress that the profile asks for.
+      requestBody:
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Profile"}
+      responses:
+        "200": {$ref: "#/components/responses/Deployment"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/agents/{agent}/prebuild:
+    parameters:
+      - $ref: "#/components/parameters/agent"
+    get:
+      operationId: getPrebuilds
+      summary: Whether an agent has prebuilds, and which
+      responses:
+        "200": {$ref: "#/components/responses/Prebuilds"}
+        default: {$ref: "#/components/responses/Problem"}
+    put:
+      operationId: togglePrebuilds
+      summary: Turn them on or off, which is saved also while they are paused
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [enabled]
+              properties:
+                enabled: {type: boolean}
+      responses:
+        "200": {$ref: "#/components/responses/Prebuilds"}
+        default: {$ref: "#/components/responses/Problem"}
+    post:
+      operationId: requestPrebuild
+      summary: Queue a prebuild now, unless one is under way
+      responses:
+        "202": {$ref: "#/components/responses/Build"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/sandboxes/{name}/hooks:
+    parameters:
+      - $ref: "#/components/parameters/name"
+    get:
+      operationId: getHooks
+      summary: The clones and hooks of a sandbox's last boot
+      responses:
+        "200":
+          description: In the order that they ran.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Hooks"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/builds:
+    post:
+      operationId: requestBuild
+      summary: Build a profile's environment, or pull an image
+      description: |
+        Returns the build that is ready (200) or under way (202) for the same fingerprint and
+        provider, or else queues one. While `needsContext` is true, send it the context.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                profile: {$ref: "#/components/schemas/Profile"}
+                rebuild: {type: boolean, description: Pass over one that is ready.}
+                pull: {type: string, description: "In place of `profile`: a reference. For the operator."}
+                provider: {type: string, description: For a pull.}
+                name: {type: string, description: Of the image. An agent's environment needs none.}
+      responses:
+        "200": {$ref: "#/components/responses/Build"}
+        "202": {$ref: "#/components/responses/Build"}
+        default: {$ref: "#/components/responses/Problem"}
+    get:
+      operationId: listBuilds
+      summary: List builds, newest first
+      parameters:
+        - {name: agent, in: query, schema: {$ref: "#/components/schemas/Name"}}
+        - $ref: "#/components/parameters/cursor"
+        - $ref: "#/components/parameters/limit"
+      responses:
+        "200":
+          description: One page.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items]
+                properties:
+                  items: {type: array, items: {$ref: "#/components/schemas/Build"}}
+                  nextCursor: {$ref: "#/components/schemas/Cursor"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/builds/{id}:
+    parameters:
+      - $ref: "#/components/parameters/id"
+    get:
+      operationId: getBuild
+      summary: Inspect a build
+      responses:
+        "200": {$ref: "#/components/responses/Build"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/builds/{id}/context:
+    parameters:
+      - $ref: "#/components/parameters/id"
+    put:
+      operationId: sendContext
+      summary: Send a build its context
+      description: A context with another fingerprint is a `conflict`, and the build goes on waiting.
+      requestBody:
+        description: An uncompressed tar of files, folders and symbolic links, in any order.
+        content:
+          application/x-tar: {}
+      responses:
+        "200": {$ref: "#/components/responses/Build"}
+        "202": {$ref: "#/components/responses/Build"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/builds/{id}/log:
+    parameters:
+      - $ref: "#/components/parameters/id"
+    get:
+      operationId: readBuildLog
+      summary: Read a build's log from a byte offset
+      parameters:
+        - $ref: "#/components/parameters/offset"
+        - {name: waitMs, in: query, description: If there is nothing yet., schema: {type: integer, maximum: 60000}}
+      responses:
+        "200":
+          description: The next piece.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [build, text, nextOffset, ended]
+                properties:
+                  build: {$ref: "#/components/schemas/Build"}
+                  text: {type: string}
+                  textBase64: {$ref: "#/components/schemas/ExactBytes"}
+                  nextOffset: {type: integer}
+                  ended: {type: boolean, description: "The build is over, and all has been read."}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/builds/{id}/cancel:
+    parameters:
+      - $ref: "#/components/parameters/id"
+    post:
+      operationId: cancelBuild
+      summary: Give up a build that is under way, and wait for it to end
+      responses:
+        "200": {$ref: "#/components/responses/Build"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/cleanups:
+    get:
+      operationId: listCleanups
+      summary: List the images and prebuilds that are still to be removed from their providers
+      parameters:
+        - $ref: "#/components/parameters/cursor"
+        - $ref: "#/components/parameters/limit"
+      responses:
+        "200":
+          description: One page.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items]
+                properties:
+                  items: {type: array, items: {$ref: "#/components/schemas/Cleanup"}}
+                  nextCursor: {$ref: "#/components/schemas/Cursor"}
+        default: {$ref: "#/components/responses/Problem"}
+
   /v1/images:
     get:
       operationId: listImages
@@ -1377,7 +1567,7 @@ paths:
         default: {$ref: "#/components/responses/Problem"}
     delete:
       operationId: removeImage
-      summary: Remove an image that no sandbox uses
+      summary: Remove an image that no sandbox, build or deployed agent uses
       parameters:
         - {name: provider, in: query, description: Default is all that have it., schema: {type: string}}
       responses:
@@ -1501,6 +1691,7 @@ paths:
     parameters:
       - {name: secret, in: path, required: true, schema: {$ref: "#/components/schemas/SecretName"}}
       - {name: scope, in: query, schema: {$ref: "#/components/schemas/SecretScope"}}
+      - {name: agent, in: query, description: For this agent's sandboxes alone., schema: {type: string}}
     put:
       operationId: setSecret
       summary: Make or replace a secret
@@ -1702,6 +1893,21 @@ components:
       content:
         application/json:
           schema: {$ref: "#/components/schemas/Agent"}
+    Build:
+      description: The build.
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Build"}
+    Deployment:
+      description: The deployed profile.
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Deployment"}
+    Prebuilds:
+      description: The agent's prebuilds.
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Prebuilds"}
     StoredFiles:
       description: One page, in the byte order of the names.
       content:
@@ -1762,7 +1968,7 @@ components:
                  image_not_found, file_not_found, permission_denied, already_exists,
                  is_a_directory, not_a_directory, directory_not_empty, no_space,
                  range_not_satisfiable, input_closed, workspace_not_found, workspace_in_use,
-                 quota_exceeded, damaged]
+                 quota_exceeded, damaged, hook_failed, build_failed, not_built, prebuilds_paused]
         started:
           type: [boolean, "null"]
           description: When a command gave no result, whether it had started; null if unknown.
@@ -1831,7 +2037,8 @@ components:
           required: [name, scope, hosts, updatedAt]
           properties:
             name: {$ref: "#/components/schemas/SecretName"}
-            scope: {$ref: "#/components/schemas/SecretScope"}
+            scope: {enum: [agent, owner, deployment]}
+            agent: {$ref: "#/components/schemas/Name"}
             updatedAt: {type: string, format: date-time}
     MemberTerms:
       type: object
@@ -1860,10 +2067,10 @@ components:
             revoked: {type: boolean, description: True while something that it owned is left to remove.}
             createdAt: {type: string, format: date-time}
             rotatedAt: {type: string, format: date-time}
-    SandboxRequest:
+    Profile:
+      description: What `berth compile --json` prints.
       type: object
       properties:
-        name: {$ref: "#/components/schemas/Name", description: Made up if left out.}
         image: {type: string}
         provider: {type: string}
         rootfs: {enum: [readonly, writable], default: readonly}
@@ -1877,23 +2084,77 @@ components:
           type: array
           items: {$ref: "#/components/schemas/SecretName"}
           description: Each becomes a variable of the same name.
-        workspace:
-          $ref: "#/components/schemas/WorkspaceName"
-          description: A writer creates it if need be. Without one, the sandbox has a private one.
-        workspaceMode: {$ref: "#/components/schemas/WorkspaceMode"}
-        workspaceVersion: {type: integer, minimum: 1, description: To read or fork. Default is the head.}
-        workspacePath:
-          type: string
-          default: /workspace
-          description: |
-            Where the files are, and the default working directory. It must be in /workspace or
-            /work unless the root is writable. A read-only workspace is always at /workspace.
-        agent: {$ref: "#/components/schemas/Name", description: Whose /memory and /skills it shares.}
+        agent: {$ref: "#/components/schemas/Name", description: "Whose profile, /memory and /skills it has."}
         idleTimeoutMs:
           type: integer
           minimum: 0
           maximum: 31536000000
           description: 0 is never. Default is SANDBOX_IDLE_MINUTES, or the provider's, or 30 minutes.
+        forwardEnv:
+          type: array
+          items: {$ref: "#/components/schemas/SecretName"}
+          description: Variables that must be in `env` or `forwardedValues`, or else be secrets.
+        fingerprint: {type: [string, "null"], description: Of the environment. In place of `image`.}
+        environment:
+          type: object
+          properties:
+            dockerfile: {type: string, default: Dockerfile}
+            target: {type: string}
+            buildArgs: {type: object, additionalProperties: {type: string}}
+            verifyCommand: {type: string}
+            timeoutMs: {type: integer}
+            egress: {$ref: "#/components/schemas/Egress", description: Default is the profile's.}
+        repositories: {type: array, items: {$ref: "#/components/schemas/Repository"}}
+        hooks:
+          type: object
+          properties:
+            cloneTimeoutMs: {type: integer, default: 600000}
+            fetchTimeoutMs: {type: integer, default: 30000}
+            setupTimeoutMs: {type: integer, default: 1800000}
+            startTimeoutMs: {type: integer, default: 120000}
+        prebuild:
+          type: object
+          description: Counts only when the profile is deployed.
+          properties:
+            enabled: {type: boolean, default: true}
+            everyMs: {type: integer}
+        memory: {$ref: "#/components/schemas/Policy"}
+        skills: {$ref: "#/components/schemas/Policy"}
+    Repository:
+      type: object
+      description: A request may give the URL alone.
+      required: [url]
+      properties:
+        url: {type: string}
+        ref: {type: string, description: "A branch, tag or commit."}
+        path: {type: string, description: "In the workspace, or `.`. Default is the URL's last name."}
+        credential: {type: string, description: The variable that holds its password.}
+        username: {type: string, default: x-access-token}
+    SandboxRequest:
+      description: What it leaves out comes from the profile.
+      allOf:
+        - $ref: "#/components/schemas/Profile"
+        - type: object
+          properties:
+            name: {$ref: "#/components/schemas/Name", description: Made up if left out.}
+            workspace:
+              $ref: "#/components/schemas/WorkspaceName"
+              description: A writer creates it if need be. Without one, the sandbox has a private one.
+            workspaceMode: {$ref: "#/components/schemas/WorkspaceMode"}
+            workspaceVersion: {type: integer, minimum: 1, description: To read or fork. Default is the head.}
+            workspacePath:
+              type: string
+              default: /workspace
+              description: |
+                Where the files are, and the default working directory. It must be in /workspace or
+                /work unless the root is writable. A read-only workspace is always at /workspace.
+            profile:
+              $ref: "#/components/schemas/Profile"
+              description: In place of the deployed one. Its egress counts only as far as it is granted.
+            forwardedValues:
+              type: object
+              additionalProperties: {$ref: "#/components/schemas/Bytes"}
+              description: Only those that `forwardEnv` lists are taken. They are stored encrypted.
     WorkspaceMode:
       enum: [write, read-only, fork]
       default: write
@@ -1913,6 +2174,8 @@ components:
         user: {type: string, description: Empty where commands run as the broker's own user.}
         workingDirectory: {type: string}
         envNames: {type: array, items: {type: string}, description: Values are never read back.}
+        repositories: {type: array, items: {$ref: "#/components/schemas/Repository"}}
+        prebuild: {type: string, description: The build that its machine was made from.}
         labels: {type: object, additionalProperties: {type: string}}
         settings: {$ref: "#/components/schemas/Settings"}
         egress: {$ref: "#/components/schemas/Egress"}
@@ -1983,9 +2246,14 @@ components:
                  sandbox.stopping, sandbox.stopped, sandbox.failed, sandbox.removed,
                  sandbox.restrained, disk.low, disk.recovered,
                  snapshot.created, snapshot.removed, workspace.committed, egress.changed,
-                 broker.started, gap]
+                 agent.deployed, hook.failed, build.queued, build.building, build.ready,
+                 build.failed, build.superseded, broker.started, gap]
         sandbox: {type: string}
         sandboxId: {type: string}
+        agent: {type: string}
+        build: {type: string}
+        kind: {type: string, description: Of the build.}
+        phase: {type: string, description: hook.failed}
         forkedFrom: {type: string, description: sandbox.created}
         how: {type: string, description: "sandbox.running, as in a Wake"}
         processesSurvived: {type: boolean}
@@ -2226,6 +2494,73 @@ components:
         name: {$ref: "#/components/schemas/Name"}
         memory: {$ref: "#/components/schemas/AgentFolder"}
         skills: {$ref: "#/components/schemas/AgentFolder"}
+        deployedAt: {type: string, format: date-time, description: If it has a profile.}
+        prebuild: {$ref: "#/components/schemas/Prebuilds"}
+    Deployment:
+      type: object
+      required: [profile, grantedEgress, prebuild, deployedAt, notes]
+      properties:
+        profile: {$ref: "#/components/schemas/Profile"}
+        grantedEgress: {$ref: "#/components/schemas/Egress", description: Of what it asks for.}
+        prebuild: {$ref: "#/components/schemas/Prebuilds"}
+        deployedAt: {type: string, format: date-time}
+        notes: {type: array, items: {type: string}}
+    Prebuilds:
+      type: object
+      required: [enabled, paused, notes]
+      properties:
+        enabled: {type: boolean}
+        paused: {type: boolean, description: The operator has not opened the provider.}
+        serving: {$ref: "#/components/schemas/Build"}
+        newest: {$ref: "#/components/schemas/Build"}
+        notes: {type: array, items: {type: string}}
+    Build:
+      type: object
+      required: [id, kind, state, provider, fingerprint, needsContext, createdAt]
+      properties:
+        id: {type: string}
+        kind: {enum: [environment, image, pull, prebuild]}
+        state: {enum: [queued, building, ready, failed, superseded]}
+        phase:
+          enum: [pull, build, verify, clone, setup, capture, boot, interrupted]
+          description: That it is in, or failed in.
+        error: {type: string}
+        provider: {type: string}
+        agent: {$ref: "#/components/schemas/Name"}
+        image: {type: string}
+        fingerprint: {type: string}
+        needsContext: {type: boolean}
+        commits: {type: array, items: {type: string}, description: "Of a prebuild, one for each repository."}
+        createdAt: {type: string, format: date-time}
+        startedAt: {type: string, format: date-time}
+        finishedAt: {type: string, format: date-time}
+    Cleanup:
+      type: object
+      required: [name, provider, since, inUse]
+      properties:
+        name: {type: string}
+        provider: {type: string}
+        since: {type: string, format: date-time}
+        inUse: {type: boolean}
+        obstacle: {type: string, description: "Why the last try failed, and what to restore."}
+    Hooks:
+      type: object
+      required: [state, steps]
+      properties:
+        state: {enum: [pending, done, failed]}
+        prebuild: {type: string}
+        steps:
+          type: array
+          items:
+            type: object
+            required: [phase, repository, durationMs, log]
+            properties:
+              phase: {enum: [prebuild, clone, fetch, setup, start]}
+              repository: {type: string, description: Its path.}
+              failure: {type: string}
+              durationMs: {type: integer}
+              log: {type: string, description: Its first and last 32 KiB.}
+              logBase64: {$ref: "#/components/schemas/ExactBytes"}
     PendingChange:
       type: object
       required: [id, folder, sandbox, createdAt]
@@ -2256,6 +2591,7 @@ components:
         name: {type: string}
         default: {type: boolean}
         available: {type: boolean}
+        prebuildsPaused: {type: boolean, description: "It admits no build, and no boot from a prebuild."}
         problem: {type: string, description: "Why it is not available, and the fix."}
         notes: {type: array, items: {type: string}}
         capabilities:
@@ -2277,6 +2613,7 @@ components:
             hostImage: {type: boolean}
             settings: {type: array, items: {type: string}, description: Those that it enforces.}
             images: {type: boolean, description: Whether it runs imported images.}
+            builds: {type: boolean, description: Whether it builds Dockerfiles.}
             writableRootfs: {type: boolean}
             switchUser: {type: boolean}
             survivesOutOfMemory: {type: boolean}

@@ -29,7 +29,9 @@ std::string last_lines_of(std::string_view log) {
   const auto lines = split(log, '\n');
   std::string text;
   for (const std::string_view line : std::span(lines).last(std::min(lines.size(), quoted_lines))) {
-    if (!trim(line).empty()) text += format("\n  {}", printable(line));
+    std::string plain(line);
+    std::ranges::replace(plain, '\t', ' ');
+    if (!trim(plain).empty()) text += format("\n  {}", printable(plain));
   }
   return text;
 }

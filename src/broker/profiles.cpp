@@ -83,16 +83,21 @@ std::string Profiles::explain_cut(const std::string& owner) {
       cut, owner);
 }
 
-Result<> Profiles::forward(const std::string& owner, SandboxRequest& request) const {
+Result<StringMap> Profiles::forward(const std::string& owner, SandboxRequest& request) const {
   const std::string holder = Secrets::holder(owner, request.agent.value_or(""));
+  StringMap sealed;
   std::vector<std::string> missing;
   for (const std::string& name : request.forward_env) {
     if (request.env.contains(name) || std::ranges::count(request.secrets, name) > 0) continue;
+    if (const auto sent = request.forwarded.find(name); sent != request.forwarded.end()) {
+      sealed[name] = TRY(context_.secrets.seal_variable(owner, name, sent->second));
+      continue;
+    }
     const Result<> usable = context_.secrets.check_usable(holder, {name});
     (!usable && usable.error().code == Errc::not_found ? missing : request.secrets).push_back(name);
   }
   std::ranges::sort(request.secrets);
-  if (missing.empty()) return {};
+  if (missing.empty()) return sealed;
   return fail(
       Errc::invalid_request,
       "the profile forwards {0}, which {1} neither in your environment nor among your secrets; "

@@ -44,8 +44,9 @@ class Profiles {
   // Says why that is less than was wanted, and what to do.
   static std::string explain_cut(const std::string& owner);
 
-  // Turns each forwarded variable that the caller has not sent into a secret, or names it.
-  [[nodiscard]] Result<> forward(const std::string& owner, SandboxRequest& request) const;
+  // Returns the caller's values of the forwarded variables, sealed. Each that the caller has not
+  // sent becomes one of the request's secrets, or is named as missing.
+  [[nodiscard]] Result<StringMap> forward(const std::string& owner, SandboxRequest& request) const;
 
  private:
   Context& context_;

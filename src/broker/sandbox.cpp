@@ -51,6 +51,7 @@ std::string Sandbox::resolve(const std::string& path) const {
 
 StringMap Sandbox::variables() const {
   StringMap variables = spec().env;
+  variables.merge(context_.secrets.unseal_variables(record_.owner, spec().sealed_env));
   const std::string holder = Secrets::holder(record_);
   variables.merge(assignment ? context_.secrets.placeholders(holder, spec().secrets)
                              : context_.secrets.variables(holder, spec().secrets));

@@ -171,7 +171,7 @@ Result<store::SandboxRecord> Sandboxes::compose(const Caller& caller, const Sand
                 quote(image->name));
   }
   const std::string agent = request.agent.value_or("");
-  TRY(context_.profiles.forward(caller.owner, request));
+  StringMap sealed_env = TRY(context_.profiles.forward(caller.owner, request));
   TRY(context_.secrets.check_usable(Secrets::holder(caller.owner, agent), request.secrets));
   const bool is_direct = description.capabilities.egress_path == provider::EgressPath::direct;
   const EgressGrant wanted = request.egress.value_or(EgressGrant{});
@@ -195,6 +195,7 @@ Result<store::SandboxRecord> Sandboxes::compose(const Caller& caller, const Sand
   }
   record.notes = std::move(notes);
   record.spec = std::move(spec);
+  record.spec.sealed_env = std::move(sealed_env);
   record.image_id = image ? image->id : "";
   return record;
 }

@@ -25,6 +25,10 @@ std::string context_of(const SecretRecord& secret) {
                 secret.header, secret.username);
 }
 
+std::string context_of_variable(const std::string& owner, const std::string& name) {
+  return format("variable\n{}\n{}", owner, name);
+}
+
 std::string owner_in(const std::string& holder) {
   return holder.substr(0, holder.find('/'));
 }
@@ -246,6 +250,20 @@ std::optional<std::string> Secrets::account_for(const std::string& owner,
     if (!credential.username.empty()) return format("{}:{}", credential.username, credential.value);
   }
   return std::nullopt;
+}
+
+Result<std::string> Secrets::seal_variable(const std::string& owner, const std::string& name,
+                                           std::string_view value) const {
+  return key_.seal(value, context_of_variable(owner, name));
+}
+
+StringMap Secrets::unseal_variables(const std::string& owner, const StringMap& sealed) const {
+  StringMap variables;
+  for (const auto& [name, text] : sealed) {
+    if (auto value = key_.unseal(text, context_of_variable(owner, name)))
+      variables[name] = std::move(*value);
+  }
+  return variables;
 }
 
 Async<Result<crypto::Authority*>> Secrets::authority() {

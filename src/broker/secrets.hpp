@@ -52,6 +52,11 @@ class Secrets {
   [[nodiscard]] std::optional<std::string> account_for(const std::string& owner,
                                                        const egress::Target& target) const;
 
+  // For a value that one sandbox alone has. One that cannot be read is left out.
+  [[nodiscard]] Result<std::string> seal_variable(const std::string& owner, const std::string& name,
+                                                  std::string_view value) const;
+  [[nodiscard]] StringMap unseal_variables(const std::string& owner, const StringMap& sealed) const;
+
   // Made on first use.
   Async<Result<crypto::Authority*>> authority();
 

@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
 
+#include "base/install.hpp"
 #include "base/text.hpp"
 #include "cli/local_folder.hpp"
 #include "cli/output.hpp"
@@ -97,15 +97,12 @@ Async<Result<>> add_profile(Broker& broker, json::Object& sandbox) {
   }
   // A member's profile must not be able to name the operator's variables.
   if (Broker::acts_for_member()) co_return Result<>{};
-  const std::vector<std::string> secrets = texts_at(sandbox, "secrets");
+  json::Object values;
   for (const std::string& name : texts_at(profile, "forwardEnv")) {
-    const char* value = std::getenv(name.c_str());
-    if (value == nullptr || *value == '\0' || !validate_forwarded(name) ||
-        std::ranges::count(secrets, name) > 0)
-      continue;
-    if (!sandbox["env"].is_object()) sandbox["env"].emplace_object();
-    sandbox["env"].get_object().emplace(name, json::from_bytes(value));
+    const auto value = environment_variable(name.c_str());
+    if (value && validate_forwarded(name)) values[name] = json::from_bytes(*value);
   }
+  if (!values.empty()) sandbox["forwardedValues"] = std::move(values);
   co_return Result<>{};
 }
 

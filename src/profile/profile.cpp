@@ -163,15 +163,16 @@ Result<> validate_profile_parts(const SandboxRequest& request) {
     return fail(Errc::invalid_request, "a policy is read-only, write or review, not {}",
                 quote(*policy));
   }
+  TRY(validate_env(request.forwarded));
   TRY(validate_image_choice(request));
   return request.profile ? validate_as_profile(*request.profile) : Result<>{};
 }
 
 Result<> validate_as_profile(const SandboxRequest& profile) {
   if (profile.name || profile.workspace || profile.workspace_mode || profile.workspace_version ||
-      profile.workspace_path || profile.profile) {
+      profile.workspace_path || profile.profile || !profile.forwarded.empty()) {
     return fail(Errc::invalid_request,
-                "a profile is for many sandboxes, so it has no name, workspace or profile of its "
+                "a profile is for many sandboxes, so it has no name, workspace or values of its "
                 "own; give those when you create one");
   }
   return validate(profile);

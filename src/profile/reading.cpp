@@ -129,6 +129,7 @@ Result<SandboxRequest> read_request(const json::Value& value, const std::string&
                          .agent = fields.text("agent"),
                          .idle_timeout_ms = fields.integer("idleTimeoutMs"),
                          .forward_env = read_names(fields, "forwardEnv"),
+                         .forwarded = fields.map_of_bytes("forwardedValues"),
                          .fingerprint = fields.text("fingerprint"),
                          .memory_policy = fields.text("memory"),
                          .skills_policy = fields.text("skills")};

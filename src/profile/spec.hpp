@@ -112,6 +112,7 @@ struct SandboxSpec {
   std::optional<std::int64_t> idle_timeout_ms;  // 0 is never. Unset, the deployment decides.
   std::vector<GitRepository> repositories;
   HookTimeouts hooks;
+  StringMap sealed_env;  // Forwarded variables, which are mostly tokens.
 };
 
 // An agent's profile is one of these too.
@@ -136,7 +137,8 @@ struct SandboxRequest {
   std::vector<GitRepository> repositories;
   HookTimeouts hooks;
 
-  std::vector<std::string> forward_env;  // Each must be in `env`, or else be a secret.
+  std::vector<std::string> forward_env;  // Each must be in `env` or `forwarded`, or be a secret.
+  StringMap forwarded;  // The caller's values, of which only those that are listed are taken.
   std::optional<Environment> environment;
   std::optional<std::string> fingerprint;  // Of the environment.
   std::optional<std::string> memory_policy;

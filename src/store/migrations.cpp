@@ -56,6 +56,7 @@ constexpr std::array<std::string_view, 1> steps{R"(
     sandbox_timeout_ms  INTEGER,
     idle_timeout_ms     INTEGER,
     repositories        TEXT NOT NULL,  -- Empty, or JSON as in the API: {"repositories", "hooks"}
+    sealed_env          TEXT NOT NULL,  -- JSON: {"NAME": "sealed value"}
     hooks_due           TEXT NOT NULL,  -- src/store/builds.hpp explains these.
     hooks_are_pending   INTEGER NOT NULL,
     hooks_prebuild      TEXT NOT NULL,

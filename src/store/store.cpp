@@ -13,7 +13,7 @@ constexpr std::string_view sandbox_columns =
     "labels, cpu_cores, memory_mib, max_processes, egress, workspace, workspace_mode, "
     "workspace_version, workspace_path, agent, sandbox_timeout_ms, idle_timeout_ms, disk_mib, "
     "egress_allow, operators_egress, operators_allow, secrets, image_id, repositories, "
-    "hooks_due, hooks_are_pending, hooks_prebuild";
+    "sealed_env, hooks_due, hooks_are_pending, hooks_prebuild";
 
 constexpr std::string_view image_columns =
     "id, owner, name, provider, env, working_directory, user, layers, size_bytes, created_ms";
@@ -55,6 +55,7 @@ SandboxRecord sandbox_from(Row& row) {
     sandbox.spec.repositories = std::move(given.repositories);
     sandbox.spec.hooks = given.hooks;
   }
+  sandbox.spec.sealed_env = map_from(row.text());
   sandbox.hooks = {parse_hooks_due(row.text()), row.integer() == 1, row.text()};
   return sandbox;
 }
@@ -124,7 +125,7 @@ Result<> Store::insert(const SandboxRecord& sandbox) {
   const SandboxSpec& spec = sandbox.spec;
   return database_.run(
       format("INSERT INTO sandboxes ({}) "
-             "VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)",
+             "VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)",
              sandbox_columns),
       {sandbox.owner,
        sandbox.name,
@@ -160,6 +161,7 @@ Result<> Store::insert(const SandboxRecord& sandbox) {
        to_json(spec.secrets),
        sandbox.image_id,
        repositories_of(spec),
+       to_json(spec.sealed_env),
        name_of(sandbox.hooks.due),
        std::int64_t{sandbox.hooks.is_pending},
        sandbox.hooks.prebuild});

@@ -1,6 +1,6 @@
 """End-to-end tests: the built programs, on this kernel.
 
-    /usr/bin/python3 -m pytest tests/system [-m native|local|docker|workspace] [--full]
+    /usr/bin/python3 -m pytest tests/system [-m native|local|docker|workspace|profiles] [--full]
 
 BERTH_BUILD names the folder that holds bin/ and libexec/. A missing prerequisite skips a test, or
 fails it when CI=true.
@@ -24,6 +24,7 @@ from support.wait import until_empty  # noqa: E402
 
 PROVIDERS = ("native", "local", "docker")
 WORKSPACE_SUITE = Path(__file__).parent / "workspace"
+PROFILES_SUITE = Path(__file__).parent / "profiles"
 
 
 def pytest_addoption(parser):
@@ -37,7 +38,7 @@ def marked_providers(test):
 
 def shared_by(path):
     """The providers that run a test that names none."""
-    if path.parent.name == "network":
+    if path.parent.name in ("network", "profiles"):
         return ("native", "docker")
     # Those faults strike the disk of BERTH_HOME, on which a container has nothing.
     if path.parent.name == "faults":
@@ -58,6 +59,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if item.path.is_relative_to(WORKSPACE_SUITE):
             item.add_marker("workspace")
+        elif item.path.is_relative_to(PROFILES_SUITE):
+            item.add_marker("profiles")
         elif not marked_providers(item):
             raise pytest.UsageError(f"{item.nodeid} is in no suite: mark it with a provider")
 

@@ -86,6 +86,7 @@ json::Object view_of(const broker::Sandbox& sandbox) {
   const SandboxSpec& spec = record.spec;
   json::Array env_names;
   for (const auto& [name, value] : spec.env) env_names.emplace_back(name);
+  for (const auto& [name, sealed] : spec.sealed_env) env_names.emplace_back(name);
   json::Object labels;
   for (const auto& [key, value] : spec.labels) labels[key] = value;
   std::vector<std::string> notes = record.notes;

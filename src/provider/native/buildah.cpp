@@ -26,7 +26,7 @@ cat > Dockerfile
 echo '{"default": [{"type": "insecureAcceptAnything"}]}' > policy.json
 cat > seccomp.json <<END
 {"defaultAction": "SCMP_ACT_ALLOW", "syscalls": [
-  {"names": ["clone", "unshare"], "action": "SCMP_ACT_ERRNO",
+  {"names": ["clone", "unshare"], "action": "SCMP_ACT_ERRNO", "errnoRet": 1,
    "args": [{"index": 0, "op": "SCMP_CMP_MASKED_EQ", "value": 268435456, "valueTwo": 268435456}]}]}
 END
 policy='--signature-policy policy.json'

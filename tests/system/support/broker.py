@@ -16,6 +16,7 @@ from support.client import Client, Problem, read_to_end
 from support.wait import DEADLINE, until, until_empty
 
 ALLOWED_GROWTH = 32 << 20
+BUILDS_LOG = re.compile(r"/builds/\w+(/log)?$")  # Kept for as long as its row is.
 
 
 class Broker:
@@ -121,7 +122,8 @@ class Broker:
         found = [("process", each.program) for each in host.descendants()]
         # The folders directly in BERTH_HOME are made on first use, and stay.
         found += [("file", path) for path in host.files_beneath(self.home)
-                  if not (os.path.dirname(path) == str(self.home) and os.path.isdir(path))]
+                  if not (os.path.dirname(path) == str(self.home) and os.path.isdir(path))
+                  and not BUILDS_LOG.search(path)]
         found += [("cgroup", str(path)) for path in host.cgroups(self.api.sandbox_ids)]
         found += [("broker's descriptor", each) for each in host.descriptors(self.process.pid)]
         for pid in launchers:

@@ -12,6 +12,7 @@ import pytest
 from support import openapi
 from support.sandbox import Sandbox
 from support.stream import Stream
+from support.wait import until
 
 SILENCE_TIMEOUT = 90
 
@@ -137,8 +138,15 @@ class Client:
         """This is the operator's client."""
         for member in self.items("/v1/tokens"):
             self.delete(f"/v1/tokens/{member['name']}")
+        for agent in self.items("/v1/agents"):
+            if agent.get("prebuild", {}).get("enabled"):
+                self.request("PUT", f"/v1/agents/{agent['name']}/prebuild", body={"enabled": False})
+        for build in self.items("/v1/builds"):
+            self.post(f"/v1/builds/{build['id']}/cancel")
         for each in self.items("/v1/sandboxes"):
             self.sandbox_ids.add(each["id"])
+            if each["name"].startswith("build-"):
+                continue  # It is asking where a branch is, and will be gone in a moment.
             # One made by /v1/run may be on its way out already.
             try:
                 Sandbox(self, each).remove(force=True)
@@ -150,7 +158,16 @@ class Client:
                 self.delete(f"{collection}/{each['name']}")
         for image in self.items("/v1/images"):
             if not image["builtIn"]:
-                self.request("DELETE", image_path(image["name"]))
+                until(lambda: self._has_removed(image["name"]), "the image is out of use")
+
+    def _has_removed(self, image):
+        try:
+            self.request("DELETE", image_path(image))
+        except Problem as problem:
+            if problem.document["code"] not in ("conflict", "image_not_found"):
+                raise
+            return problem.document["code"] == "image_not_found"
+        return True
 
 
 def image_path(name):
