@@ -21,7 +21,7 @@ system_test_packages=(
 )
 image_packages=(mmdebstrap debian-archive-keyring uidmap)
 docker_packages=(docker.io iproute2)
-registry_packages=(buildah docker-registry apache2-utils)
+profile_test_packages=(buildah apache2-utils)
 browser_packages=(chromium)
 vm_test_packages=(qemu-system-x86 e2fsprogs systemd)
 lint_packages=(clang-format-19 clang-tidy-22 shellcheck python3-flake8 python3-mypy git)

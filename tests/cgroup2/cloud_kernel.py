@@ -4,9 +4,10 @@ import lzma
 import os
 import platform
 import re
-import subprocess
 import tempfile
 from pathlib import Path
+
+from support import debian
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "berth", "cloud-kernel")
 
@@ -25,7 +26,10 @@ def fetch():
     with tempfile.TemporaryDirectory(dir=CACHE.parent) as name:
         scratch = Path(name)
         unpacked, kept = scratch / "unpacked", scratch / "kept"
-        subprocess.run(["dpkg-deb", "-x", download(scratch), unpacked], check=True)
+        apt = debian.apt_in(scratch)
+        package = re.search(r"Depends: (linux-image-\S+)",
+                            apt("apt-cache", "depends", "linux-image-cloud-amd64"))[1]
+        debian.unpack(apt, package, scratch, unpacked)
         kept.mkdir()
         next(unpacked.rglob("vmlinuz*")).rename(kept / "vmlinuz")
         module = next(unpacked.rglob("overlay.ko*"))
@@ -34,20 +38,3 @@ def fetch():
             lzma.decompress(content) if module.suffix == ".xz" else content)
         kept.rename(CACHE)
     return CACHE
-
-
-def download(scratch):
-    # The system's package lists may name a kernel that has since been replaced, and only root can
-    # refresh them, so this uses lists of its own.
-    (scratch / "lists/partial").mkdir(parents=True)
-
-    def apt(program, *arguments, check=True):
-        options = ["-o", f"Dir::State::Lists={scratch}/lists", "-o", f"Dir::Cache={scratch}"]
-        return subprocess.run([program, *options, *arguments], cwd=scratch, check=check, text=True,
-                              stdout=subprocess.PIPE, env={**os.environ, "LC_ALL": "C"}).stdout
-
-    apt("apt-get", "update", check=False)  # A broken third-party source does not matter.
-    package = re.search(r"Depends: (linux-image-\S+)",
-                        apt("apt-cache", "depends", "linux-image-cloud-amd64"))[1]
-    apt("apt-get", "download", package)
-    return next(scratch.glob("*.deb"))

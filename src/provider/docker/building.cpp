@@ -21,12 +21,8 @@ constexpr std::size_t longest_report = 4 * mib;
 constexpr int cpu_period = 100'000;
 constexpr Seconds build_patience{longest_period_ms / 1000};  // The broker keeps the time.
 
-std::string network_of(const Workshop& workshop) {
-  return "container:" + container_name(workshop.machine_id());
-}
-
 std::string query_for(const Facts& facts, const ImageBuild& build, const std::string& tag,
-                      const Workshop& workshop) {
+                      const std::string& network, const Workshop& workshop) {
   json::Object arguments;
   for (const auto& [name, value] : workshop.variables()) {
     // The engine keeps these few out of the image.
@@ -39,7 +35,7 @@ std::string query_for(const Facts& facts, const ImageBuild& build, const std::st
   std::string query = format(
       "version=1&forcerm=1&nocache=1&dockerfile={}&t={}&target={}&networkmode={}&buildargs={}&"
       "ulimits={}",
-      dockerfile_name, tag, percent_encode(build.target), network_of(workshop),
+      dockerfile_name, tag, percent_encode(build.target), network,
       percent_encode(json::serialize(arguments)),
       percent_encode(R"([{"Name":"core","Soft":0,"Hard":0}])"));
   const Settings& settings = workshop.settings();
@@ -67,14 +63,15 @@ Result<> write_context(archive::Writer& tar, const std::string& path,
 
 // The builder takes no limit on processes, so each step gets its own as soon as it is announced. A
 // step can print such a line too, but only this build's containers are on its network.
-Async<> limit_processes(Engine& engine, std::string_view text, const Workshop& workshop) {
+Async<> limit_processes(Engine& engine, std::string_view text, const std::string& network,
+                        const Workshop& workshop) {
   const auto limit = workshop.settings().max_processes;
   const auto start = text.rfind(step_announcement);
   if (!limit || start == std::string_view::npos) co_return;
   const std::string id(text.substr(start + step_announcement.size(), short_id_size));
   if (!parse_number<std::uint64_t>(id, 16)) co_return;
   const auto step = co_await engine.get(format("/containers/{}/json", id));
-  if (!step || text_at(*step, {"HostConfig", "NetworkMode"}) != network_of(workshop)) co_return;
+  if (!step || text_at(*step, {"HostConfig", "NetworkMode"}) != network) co_return;
   ignore(co_await engine.call("POST", format("/containers/{}/update", id),
                               json::Object{{"PidsLimit", *limit}}));
 }
@@ -87,7 +84,8 @@ std::string without_colour(std::string text) {
   return text.substr(red.size(), text.size() - red.size() - plain.size());
 }
 
-Async<Result<>> follow(Engine& engine, Exchange& exchange, Workshop& workshop) {
+Async<Result<>> follow(Engine& engine, Exchange& exchange, const std::string& network,
+                       Workshop& workshop) {
   for (std::string unread; unread.size() <= longest_report;) {
     const std::string piece = CO_TRY(co_await exchange.read_some());
     if (piece.empty()) co_return Result<>{};
@@ -98,7 +96,7 @@ Async<Result<>> follow(Engine& engine, Exchange& exchange, Workshop& workshop) {
     for (const std::string_view line : split({unread.data(), whole}, '\n')) {
       const json::Value report = json::parse(line).value_or(nullptr);
       text += without_colour(text_at(report, {"stream"}));
-      co_await limit_processes(engine, text_at(report, {"stream"}), workshop);
+      co_await limit_processes(engine, text_at(report, {"stream"}), network, workshop);
       failure += text_at(report, {"errorDetail", "message"});
     }
     unread.erase(0, whole);
@@ -115,16 +113,20 @@ Async<Result<>> run_builder(Engine& engine, const Facts& facts, const ImageBuild
                             const std::string& tag, Workshop& workshop) {
   const std::string dockerfile = CO_TRY(
       build.dockerfile.render(build.bases, format("LABEL {}={}", build_label, build.image_id)));
+  const auto sandbox = CO_TRY(
+      co_await engine.get(format("/containers/{}/json", container_name(workshop.machine_id()))));
+  const std::string network = "container:" + text_at(sandbox, {"Id"});
   const auto exchange = CO_TRY(co_await engine.open(build_patience));
   const auto watch = workshop.on_abort([&] { exchange->abort(); });
-  CO_TRY(co_await exchange->begin("POST", "/build?" + query_for(facts, build, tag, workshop)));
+  CO_TRY(co_await exchange->begin("POST",
+                                  "/build?" + query_for(facts, build, tag, network, workshop)));
   const auto written = co_await write_tar(*exchange, [&](archive::Writer& tar) {
     return write_context(tar, build.context_tar, dockerfile);
   });
   if (!written) co_return co_await exchange->conclude(written);
   CO_TRY(co_await exchange->finish());
   CO_TRY(co_await exchange->receive());
-  co_return co_await follow(engine, *exchange, workshop);
+  co_return co_await follow(engine, *exchange, network, workshop);
 }
 
 Async<Result<>> clear_after_build(Engine& engine, const std::string& image_id) {

@@ -64,7 +64,7 @@ def test_stages_arguments_and_the_bases_settings_carry_into_the_image(berth, api
         ARG WORD
         RUN echo "$WORD" > /made && \\
             # a comment within
-            chown 1234 /made && chmod 4750 /made
+            chown 1234 /made && chmod 4755 /made
         FROM $APP AS final
         COPY --from=tools /made /made
         COPY --from=base /usr/bin/git /copied
@@ -90,7 +90,7 @@ def test_steps_have_a_sandboxs_limits_and_only_its_grant(berth, agent, world):
     limits = ("cat /sys/fs/cgroup/memory.max /sys/fs/cgroup/memory/memory.limit_in_bytes "
               "/sys/fs/cgroup/pids.max /sys/fs/cgroup/pids/pids.max 2> /dev/null")
     coder = agent(dockerfile=f"""FROM base
-        RUN until {limits} | grep -qx 77; do sleep 0.1; done; {limits}; true
+        RUN for _ in $(seq 300); do {limits} | grep -qx 77 && break; sleep 0.1; done; {limits}; true
         RUN ! unshare -U true && ! unshare -m true && ! mount -t tmpfs none /srv
         RUN wget -qO- http://site.test/ && echo
         RUN wget -qO- http://other.test/

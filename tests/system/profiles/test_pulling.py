@@ -7,7 +7,7 @@ import subprocess
 import pytest
 import yaml
 
-from support import archives, needs
+from support import archives, base_image, debian, needs
 from support.agents import failure, states
 from support.members import add_member
 from support.wait import until
@@ -17,13 +17,22 @@ IMAGE = f"{REGISTRY}/team/tools:1"
 PASSWORD = "registry-password"
 
 
+@pytest.fixture(scope="module")
+def registry_program(tmp_path_factory):
+    def fetch(folder):
+        scratch = tmp_path_factory.mktemp("apt")
+        debian.unpack(debian.apt_in(scratch), "docker-registry", scratch, folder)
+
+    needs.programs("apt-get", "htpasswd", "skopeo")
+    return base_image.cached("registry", fetch) / "usr/bin/docker-registry"
+
+
 @pytest.fixture(autouse=True)
-def registry(world, scratch):
+def registry(registry_program, world, scratch):
     def is_listening():
         with socket.socket() as probe:
             return probe.connect_ex(("127.0.0.1", 5000)) == 0
 
-    needs.programs("docker-registry", "htpasswd", "skopeo")
     subprocess.run(["htpasswd", "-Bbc", scratch / "users", "ci", PASSWORD], check=True)
     (scratch / "registry.yaml").write_text(yaml.safe_dump({
         "version": "0.1", "http": {"addr": "127.0.0.1:5000"},
@@ -33,7 +42,7 @@ def registry(world, scratch):
                               scratch / "layout")
     with contextlib.ExitStack() as stack:
         server = stack.enter_context(subprocess.Popen(
-            ["docker-registry", "serve", scratch / "registry.yaml"],
+            [registry_program, "serve", scratch / "registry.yaml"],
             stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL))
         stack.callback(server.kill)
         until(is_listening, "the registry listens")
