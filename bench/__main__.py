@@ -8,6 +8,7 @@
   idle       the memory of an idle sandbox (needs root)
   wake       a command's result from paused and from stopped, against exec and create (needs root)
   fork       snapshots of a node_modules, and forks of one against create
+  deploy     `berth deploy` of an unchanged context, against `sha256sum` of its files
   transfer   1 GiB in and out with `berth cp` and `berth exec -i`, against a plain pipe
   workspace  commits and hydration of a node_modules, against tar+zstd, restic and git
   many       commits of ten times those files (needs 8 GiB of memory)
@@ -25,7 +26,7 @@ import os
 import platform
 from typing import Any
 
-from . import docker, egress, idle, latency, lifecycle, process, scale, transfer, workspace
+from . import deploy, docker, egress, idle, latency, lifecycle, process, scale, transfer, workspace
 from .broker import running_broker
 from .measure import Result, Unavailable
 
@@ -38,6 +39,7 @@ BENCHMARKS = {
     "idle": idle.idle,
     "wake": lifecycle.wake,
     "fork": lifecycle.fork,
+    "deploy": deploy.unchanged,
     "transfer": transfer.transfer,
     "workspace": workspace.workspace,
     "many": scale.many_files,

@@ -17,5 +17,5 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION admin)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # Only a broker that is not root uses it, to map subordinate ids.
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "e2fsprogs, uidmap")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "buildah, e2fsprogs, skopeo, uidmap")
 include(CPack)

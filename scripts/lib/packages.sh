@@ -12,16 +12,16 @@ build_packages=(
   clang-19 cmake ninja-build ccache mold "$boost" libssl-dev libsqlite3-dev libarchive-dev
   libseccomp-dev libyaml-cpp-dev libcli11-dev libfmt-dev libzstd-dev
 )
-run_packages=(e2fsprogs uidmap)
+run_packages=(buildah e2fsprogs skopeo uidmap)
 unit_test_packages=(libclang-rt-19-dev libgtest-dev libgmock-dev librapidcheck-dev python3 git)
 system_test_packages=(
   python3-pytest python3-yaml python3-jsonschema python3-websocket
-  busybox-static skopeo git gcc libc6-dev cmake curl procps e2fsprogs mount
+  busybox-static git gcc libc6-dev cmake curl procps e2fsprogs mount
   iproute2 openssl python3-pip "${npm[@]}"
 )
 image_packages=(mmdebstrap debian-archive-keyring uidmap)
 docker_packages=(docker.io iproute2)
-profile_test_packages=(buildah apache2-utils)
+profile_test_packages=(apache2-utils)
 browser_packages=(chromium)
 vm_test_packages=(qemu-system-x86 e2fsprogs systemd)
 lint_packages=(clang-format-19 clang-tidy-22 shellcheck python3-flake8 python3-mypy git)

@@ -20,7 +20,9 @@ SANDBOX = "/v1/sandboxes/{name}"
 WORKSPACE = "/v1/workspaces/{workspace}"
 AGENT = "/v1/agents/{agent}"
 PROCESS, CHANGE = SANDBOX + "/processes/{id}", AGENT + "/changes/{id}"
+BUILD = "/v1/builds/{id}"
 FILE = {"path": "file"}
+TO_BUILD = {"profile": {"agent": MARK, "environment": {}, "fingerprint": "0" * 64}}
 
 # A call is a method, a route, and what else makes it succeed for the owner, in this order.
 ON_WHAT_IS_OWNED = [
@@ -56,6 +58,15 @@ ON_WHAT_IS_OWNED = [
     ("PUT", SANDBOX + "/attachments/{file}", {"body": b"x"}),
     ("GET", SANDBOX + "/attachments", {}),
     ("DELETE", SANDBOX + "/attachments/{file}", {}),
+    ("GET", SANDBOX + "/hooks", {}),
+    ("GET", BUILD, {"id": "build"}),
+    ("GET", BUILD + "/log", {"id": "build"}),
+    ("POST", BUILD + "/cancel", {"id": "build"}),
+    ("PUT", BUILD + "/context", {"id": "build", "body": TAR}),
+    ("GET", AGENT + "/profile", {}),
+    ("GET", AGENT + "/prebuild", {}),
+    ("PUT", AGENT + "/prebuild", {"body": {"enabled": True}}),
+    ("POST", AGENT + "/prebuild", {}),
     ("GET", AGENT, {}),
     ("GET", AGENT + "/changes", {}),
     ("GET", CHANGE + "/diff", {"id": "memory"}),
@@ -95,7 +106,8 @@ ON_WHAT_IS_OWNED = [
     ("DELETE", AGENT, {}),
 ]
 LISTINGS = [("GET", route, {}) for route in
-            ("/v1/sandboxes", "/v1/workspaces", "/v1/agents", "/v1/images", "/v1/secrets")]
+            ("/v1/sandboxes", "/v1/workspaces", "/v1/agents", "/v1/images", "/v1/secrets",
+             "/v1/builds")]
 LISTINGS += [("GET", "/v1/events", {"query": {"follow": False}}),
              ("GET", "/v1/events", {"query": {"follow": False, "sandbox": MARK}}),
              ("GET", "/v1/workspaces", {"query": {"all": True}})]
@@ -108,6 +120,9 @@ FOR_ANY_MEMBER = [
     ("POST", "/v1/sandboxes", {"body": {"name": MARK}}),
     ("PUT", WORKSPACE + "/archive", {"body": TAR}),
     ("PUT", AGENT, {"body": {"memory": {"policy": "write"}}}),
+    ("PUT", AGENT + "/profile", {"body": {}}),
+    ("POST", "/v1/builds", {"body": TO_BUILD}),
+    ("GET", "/v1/cleanups", {}),
     ("PUT", "/v1/images/{image}", {"body": TAR}),
     ("PUT", "/v1/secrets/{secret}", {"body": {"value": "theirs"}}),
 ]
@@ -116,6 +131,7 @@ FOR_THE_OPERATOR = [
     ("PUT", "/v1/settings", {"body": {}}),
     ("POST", "/v1/doctor", {}),
     ("POST", "/v1/check", {}),
+    ("POST", "/v1/builds", {"body": {"pull": "localhost:1/image"}}),
     ("PUT", "/v1/secrets/{secret}", {"query": {"scope": "deployment"}, "body": {"value": "x"}}),
     ("DELETE", "/v1/secrets/{secret}", {"query": {"scope": "deployment"}}),
     ("GET", "/v1/tokens", {}),
@@ -148,13 +164,15 @@ class Belongings:
         server = self.sandbox.start("python3 -m http.server 8000", terminal={"rows": 9, "cols": 80})
         server.wait_for("Serving")
         self.ids["process"] = server.id
+        self.ids["build"] = api.post("/v1/builds", TO_BUILD)["id"]
+        api.request("PUT", f"/v1/agents/{MARK}/profile", body={"repositories": ["/missing"]})
 
     def picture(self):
         api, sandbox = self.owner, self.sandbox
         return [sandbox.id, sandbox.run(f"ls -l; cat file; echo ${MARK}"), sandbox.snapshots(),
                 sandbox.process(self.ids["process"]).describe()["state"], self.workspace.versions(),
                 *(api.get(f"/v1/{route}") for route in
-                  ("images", "secrets", f"agents/{MARK}", f"agents/{MARK}/changes"))]
+                  ("images", "secrets", "builds", f"agents/{MARK}", f"agents/{MARK}/changes"))]
 
     def call(self, client, method, route, details, headers=None):
         """The status, and the body unless the connection became a WebSocket."""

@@ -1,1 +1,1 @@
-berth_unit_test(image SOURCES source_test.cpp USES berth_image)
+berth_unit_test(image SOURCES dockerfile_test.cpp source_test.cpp USES berth_image)
