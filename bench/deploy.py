@@ -30,7 +30,7 @@ def unchanged(quick: bool) -> list[Result]:
             broker.cli("deploy", str(folder), stdout=null.fileno(), stderr=null.fileno())
 
         deploy()
-        sha256sum = ["sha256sum", *map(str, paths)]
+        sha256sum = ["/usr/bin/sha256sum", *map(str, paths)]
         return [compare(f"an unchanged deploy of {count:,} files", Contender("berth deploy", deploy),
                         Contender("sha256sum", lambda: process.run(sha256sum, stdout=null.fileno())),
                         reach=2, rounds=5 if quick else 30, settle_seconds=0.05)]

@@ -8,8 +8,8 @@ ENVIRONMENT = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin"}
 
 
 def spawn(argv: Sequence[str], env: Mapping[str, str] = ENVIRONMENT, **streams: int) -> int:
-    """Starts a program, with the descriptors given as `stdin` and `stdout`."""
-    numbers = {"stdin": 0, "stdout": 1}
+    """Starts a program, with the descriptors given as `stdin`, `stdout` and `stderr`."""
+    numbers = {"stdin": 0, "stdout": 1, "stderr": 2}
     actions = [(os.POSIX_SPAWN_DUP2, fd, numbers[name]) for name, fd in streams.items()]
     return os.posix_spawn(argv[0], list(argv), env, file_actions=actions or ())
 

@@ -484,7 +484,8 @@ paths:
 
         From the broker: binary messages, whose first byte is 1 for standard output or 2 for
         standard error; and the text messages `{"type": "started", "id": "…", "wake"?: Wake}`,
-        `{"type": "ack", "bytes": N}`, `{"type": "note", "text": "…"}`, and last `{"type": "exit", …Outcome}` or
+        `{"type": "ack", "bytes": N}`, `{"type": "note", "text": "…"}`, before the start
+        `{"type": "waiting", "for": "…"}` each second that a hook runs, and last `{"type": "exit", …Outcome}` or
         `{"type": "error", …Problem}`.
 
         `ack` counts all the input that has been dealt with so far. The broker stops reading while

@@ -35,7 +35,9 @@ Result<> admit_root(const SandboxSpec& spec, const Policy& policy,
   }
   if (!provider.capabilities.writable_root) {
     return fail(Errc::unsupported, "the {} provider cannot give a writable root here: {}",
-                spec.provider, reasons_of(provider));
+                spec.provider,
+                provider.warnings().empty() ? "use another, or an image that has what you need"
+                                            : reasons_of(provider));
   }
   if (spec.image == host_image && !provider.capabilities.writable_host_image) {
     return fail(

@@ -70,16 +70,25 @@ Async<Result<std::vector<std::string>>> Broker::deploy(const Caller& caller,
   co_return notes;
 }
 
-// Those that the agent had last, or that were built for it, and that no profile has now.
+// Those that the agent had last, or that were built for it, and that no profile has now. One that
+// is still being built goes too, unless it was asked for after the one that is deployed.
 Async<> Broker::retire_environments(const std::string& owner, const std::string& agent,
                                     std::optional<std::string> last) {
+  const Profiles::Handle deployed = context.profiles.find(owner, agent);
+  bool is_overtaken = !deployed;
   for (const Build::Handle& build : context.builds.list(owner)) {
     const store::BuildRecord& record = build->record;
-    if (record.kind != BuildKind::environment ||
-        (record.agent != agent && record.fingerprint != last))
+    if (record.kind != BuildKind::environment) continue;
+    is_overtaken = is_overtaken || record.fingerprint == deployed->spec.fingerprint;
+    if ((record.agent != agent && record.fingerprint != last) ||
+        context.profiles.with_fingerprint(owner, record.fingerprint))
       continue;
-    if (!context.profiles.with_fingerprint(owner, record.fingerprint))
-      ignore(co_await context.builds.supersede(build));
+    if (is_overtaken)
+      build->abort(
+          {Errc::conflict,
+           format("the agent {} has since been deployed with another environment, or removed",
+                  agent)});
+    ignore(co_await context.builds.supersede(build));
   }
 }
 
@@ -107,6 +116,7 @@ Async<Result<>> Broker::remove_agent(const std::string& owner, const std::string
   // A crash may have come between the folders and the profile.
   if (!profile || (!removed && removed.error().code != Errc::not_found)) CO_TRY(removed);
   context.profiles.forget(owner, agent);
+  co_await prebuilds.interrupt_poll(owner, agent);
   for (const Build::Handle& build : context.builds.list(owner)) {
     if (build->record.kind != BuildKind::prebuild || build->record.agent != agent) continue;
     build->abort({Errc::conflict, "its agent was removed"});

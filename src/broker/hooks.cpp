@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/defer.hpp"
 #include "base/text.hpp"
 #include "broker/builds/steps.hpp"
 #include "broker/files.hpp"
@@ -38,10 +39,19 @@ std::string last_lines_of(std::string_view log) {
 
 }  // namespace
 
-std::string prebuild_key(const SandboxSpec& spec, const std::string& image_id) {
-  return crypto::sha256_hex(
-      json::serialize(json::Array{spec.agent, image_id, spec.user, spec.writable_root,
-                                  to_utf8(spec.workspace.path), view_of(spec.repositories)}));
+std::string prebuild_key(const Context& context, const store::ProfileRecord& profile,
+                         const SandboxSpec& spec, const std::string& image_id) {
+  const std::string holder = Secrets::holder(profile.owner, profile.agent);
+  SandboxRequest inputs{.image = image_id,
+                        .writable_root = spec.writable_root,
+                        .user = spec.user,
+                        .working_directory = to_utf8(spec.workspace.path),
+                        .env = profile.spec.env,
+                        .agent = spec.agent,
+                        .repositories = spec.repositories};
+  inputs.env.merge(context.secrets.placeholders(holder, profile.spec.forward_env));
+  inputs.env.merge(context.secrets.placeholders(holder, profile.spec.secrets));
+  return crypto::sha256_hex(json::serialize(view_of_profile(inputs)));
 }
 
 // One pass through the phases. A step that fails is `hook_failed`; any other error is the
@@ -97,6 +107,8 @@ class Hooks::Run {
 
   Async<Result<>> take(const Step& step, std::string id, bool may_move) {
     const auto task = begin_hook(sandbox_, access_, step.command, std::move(id));
+    hooks_.current_step_ = format("the {} phase of {}", step.phase, quote(step.repository));
+    const Defer end([this] { hooks_.current_step_.clear(); });
     HeadAndTail log(kept_log_bytes);
     const auto outcome = co_await follow(
         *task, [&](wire::Stream /*stream*/, std::string_view bytes) -> Async<Result<>> {
@@ -115,6 +127,10 @@ class Hooks::Run {
                 outcome ? static_cast<std::int64_t>(outcome->duration_ms) : 0, log.kept()};
     if (!outcome) run.failure = format("could not be run: {}", outcome.error().message);
     if (outcome && !moved) run.failure = describe_failure(*outcome, sandbox_, task->made_ms());
+    if (may_move && !run.failure.empty()) {
+      run.failure +=
+          ", so the files are as the prebuild had them; to catch up, run `git pull` and setup.sh";
+    }
     co_await keep(run);
     if (run.failure.empty() || step.is_optional) co_return Result<>{};
     co_return fail(Errc::hook_failed, "{}{}", sentence_for(run), last_lines_of(run.log));
@@ -139,12 +155,12 @@ Hooks::Prebuild Hooks::find_prebuild() const {
   const Profiles::Handle profile = context_.profiles.find(record_.owner, spec.agent);
   if (!profile || !profile->prebuilds || !context_.builds.check_admitted(spec.provider))
     return nullptr;
-  const Build::Handle build =
-      context_.builds.newest_like({.owner = record_.owner,
-                                   .kind = BuildKind::prebuild,
-                                   .provider = spec.provider,
-                                   .fingerprint = prebuild_key(spec, record_.image_id)},
-                                  {BuildState::ready});
+  const Build::Handle build = context_.builds.newest_like(
+      {.owner = record_.owner,
+       .kind = BuildKind::prebuild,
+       .provider = spec.provider,
+       .fingerprint = prebuild_key(context_, *profile, spec, record_.image_id)},
+      {BuildState::ready});
   if (!build) return nullptr;
   ++build->users;
   return {build.get(), [build, &cleanups = context_.cleanups](Build* /*same*/) {
@@ -208,9 +224,9 @@ std::vector<std::string> Hooks::notes() const {
   std::vector<std::string> notes;
   for (const HookRun& run : are_pending() ? std::span<const HookRun>() : runs_) {
     if (run.failure.empty()) continue;
-    notes.push_back(
-        format("{}. `berth logs {} --hooks` has its output, and the next boot tries again",
-               sentence_for(run), record_.name));
+    notes.push_back(format("{}. `berth logs {} --hooks` has its output{}", sentence_for(run),
+                           record_.name,
+                           run.phase == "fetch" ? "" : ", and the next boot tries again"));
   }
   return notes;
 }

@@ -8,7 +8,8 @@ class Sandbox;
 struct Access;
 
 // All that decides what a prebuild holds, but for the commits.
-std::string prebuild_key(const SandboxSpec& spec, const std::string& image_id);
+std::string prebuild_key(const Context& context, const store::ProfileRecord& profile,
+                         const SandboxSpec& spec, const std::string& image_id);
 
 // What runs in a sandbox that has repositories, after each boot and before its first command. What
 // is due is on disk before the boot, and each step has an id that the guest remembers, so a broker
@@ -21,6 +22,9 @@ class Hooks {
   Hooks(Context& context, store::SandboxRecord& record) : context_(context), record_(record) {}
 
   [[nodiscard]] bool are_pending() const { return record_.hooks.is_pending; }
+
+  // As in "the setup phase of 'app'". Empty if no step is running.
+  [[nodiscard]] const std::string& current_step() const { return current_step_; }
 
   // For a new machine whose workspace is empty. Null if none may be used.
   [[nodiscard]] Prebuild find_prebuild() const;
@@ -50,6 +54,7 @@ class Hooks {
   store::HooksRecord before_restore_;
   Prebuild seed_;  // Whose files have yet to be unpacked.
   std::vector<store::HookRun> runs_;
+  std::string current_step_;
   async::Mutex running_;
   std::uint64_t boots_ = 0;
   Result<> outcome_;

@@ -1,5 +1,7 @@
 #include "cli/relay.hpp"
 
+#include <unistd.h>
+
 #include <csignal>
 #include <set>
 
@@ -145,6 +147,7 @@ class Relay : public std::enable_shared_from_this<Relay> {
       if (type == "started") print_notes(object_at(event, "wake"));
       if (type == "started") on_started(text_at(event, "id"));
       if (type == "note") warn("note: " + text_at(event, "text"));
+      if (type == "waiting") on_waiting(text_at(event, "for"));
       if (type == "ack") on_ack(number_at(event, "bytes"));
     }
   }
@@ -161,6 +164,11 @@ class Relay : public std::enable_shared_from_this<Relay> {
     sandbox_ = text_at(sandbox, "name");
     saves_workspace_ = text_at(sandbox, "workspaceMode") == "write";
     print_notes(sandbox);
+  }
+
+  void on_waiting(const std::string& step) {
+    if (std::exchange(awaited_step_, step) != step && ::isatty(STDERR_FILENO) != 0)
+      warn("waiting for " + step);
   }
 
   // Until now a signal has simply ended berth, and with it the attempt to start.
@@ -256,6 +264,7 @@ class Relay : public std::enable_shared_from_this<Relay> {
   bool saves_workspace_ = false;
   std::string explanation_;
   std::vector<std::string> denials_;
+  std::string awaited_step_;
   std::vector<std::string> notes_;
   std::optional<Result<Exit>> ending_;
 };

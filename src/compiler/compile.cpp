@@ -77,10 +77,12 @@ class Compiler {
           compiled.context.emplace(TRY(at(place, image::ContextFolder::open(boundary, path))));
       environment->dockerfile =
           TRY(at(draft.dockerfile_place, context.require_file(environment->dockerfile)));
-      const std::string& command = environment->verify_command;
+      std::string& command = environment->verify_command;
       const std::string script = command.substr(0, command.find_first_of(" \t\n;&|<>"));
       if (script.starts_with("./") || script.starts_with("../")) {
         TRY(at(draft.verify_place, context.require_file(script)));
+      } else if (script.contains('.') && context.require_file(script)) {
+        command.insert(0, "./");  // A shell would look for smoke.sh on its PATH.
       }
       const image::Manifest manifest = TRY(at(place, context.scan()));
       compiled.spec.fingerprint = manifest.fingerprint(*environment);
@@ -138,7 +140,10 @@ class Compiler {
     const std::string text =
         TRY(at(parser_.place(naming.Mark()), read_file(folder.get(), path, max_yaml_bytes)));
     const yaml::Parser parser(profile_file_);
-    return read_profile(parser, TRY(parser.load(text)), profiles_folder, draft_);
+    const YAML::Node root = TRY(parser.load(text));
+    if (root.IsNull())
+      return parser.refuse({}, "the profile is empty; give it a key, as in `adapter: native`");
+    return read_profile(parser, root, profiles_folder, draft_);
   }
 
   yaml::Parser parser_;

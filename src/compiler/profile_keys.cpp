@@ -277,7 +277,8 @@ Result<> read_profile(const Parser& parser, Node node, const std::string& folder
     return parser.each([&](Node next) { return read_repository(parser, next, draft); })(list);
   };
   Keys keys = machine_keys(parser, spec);
-  keys.merge(network_keys(parser, draft.network));
+  Network network;
+  keys.merge(network_keys(parser, network));
   keys.insert(
       {{"env", [&](Node list) { return read_env(parser, list, spec); }},
        {"environment", [&](Node map) { return read_environment(parser, map, folder, draft); }},
@@ -286,6 +287,9 @@ Result<> read_profile(const Parser& parser, Node node, const std::string& folder
        {"prebuild",
         [&](Node value) { return read_prebuild(parser, value, spec.prebuild.emplace()); }}});
   TRY(parser.read_map(node, checked(parser, spec, std::move(keys))));
+  // `internet: disabled` over a profile closes what that profile allowed, too.
+  if (network.allow || network.has_internet == false) draft.network.allow = network.allow;
+  if (network.has_internet) draft.network.has_internet = network.has_internet;
   if (spec.image && spec.environment) {
     return fail(Errc::invalid_request,
                 "{}: give an `image` or an `environment`, not both; its Dockerfile can begin with "

@@ -215,6 +215,8 @@ Result<> Dockerfile::add(std::string_view line) {
   if (keyword == "FROM") return add_stage(line);
   if (stages_.empty() && keyword != "ARG") return refuse("{} comes before any FROM", keyword);
   if (stages_.empty()) add_global_args(line);
+  // A sandbox has no use for one, and both builders drop what later steps write beneath it.
+  if (keyword == "VOLUME") return {};
   if (keyword == "COPY" || keyword == "ADD") return add_copy(keyword, line);
   instructions_.push_back({format("{} {}", keyword, line)});
   return {};

@@ -49,7 +49,11 @@ def shared_by(path):
 
 def pytest_generate_tests(metafunc):
     test = metafunc.definition
-    if (names := shared_by(test.path)) and not marked_providers(test):
+    names = shared_by(test.path)
+    is_short = test.path.is_relative_to(PROFILES_SUITE) and not test.config.getoption("--full")
+    if is_short and not test.get_closest_marker("always_on_docker"):
+        names = ("native",)
+    if names and not marked_providers(test):
         cases = [pytest.param(name, marks=getattr(pytest.mark, name)) for name in names]
         metafunc.parametrize("provider", cases)
 

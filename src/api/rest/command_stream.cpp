@@ -16,6 +16,7 @@ struct Session {
   Call& call;
   Relay relay;
   std::unique_ptr<broker::Task> task;
+  bool owns_sandbox = false;
 };
 
 Async<Result<json::Value>> read_first_message(Session& session) {
@@ -45,6 +46,13 @@ Async<Result<>> follow(Session& session, broker::Sandbox& sandbox,
 
 Async<Result<>> run_command(Session& session, broker::Sandbox& sandbox,
                             const broker::CommandRequest& request) {
+  if (!sandbox.spec().repositories.empty()) {
+    // A run that nobody is waiting for must not hold its workspace until setup.sh ends.
+    session.relay.report_hooks(sandbox, [&session, &sandbox]() -> Async<> {
+      if (session.owns_sandbox)
+        ignore(co_await session.call.broker.sandboxes.remove(sandbox.shared_from_this()));
+    });
+  }
   const broker::Access access = CO_TRY(co_await sandbox.open());
   session.task = begin_awaited(sandbox, access, request);
   CO_TRY(co_await session.task->started());
@@ -71,6 +79,7 @@ Async<Result<>> run(Session& session, Handle& sandbox) {
 
   sandbox = CO_TRY(
       co_await session.call.broker.sandboxes.create_ephemeral(session.call.caller(), wanted));
+  session.owns_sandbox = true;
   CO_TRY(co_await session.relay.tell("sandbox", {{"sandbox", view_of(*sandbox)}}));
   co_return co_await run_command(session, *sandbox, request);
 }

@@ -47,6 +47,18 @@ Async<> Relay::send_note(std::string text) {
   ignore(co_await tell("note", {{"text", text}}));
 }
 
+void Relay::report_hooks(const broker::Sandbox& sandbox, std::function<Async<>()> on_gone) {
+  run_beside(send_waiting(sandbox, std::move(on_gone)));
+}
+
+Async<> Relay::send_waiting(const broker::Sandbox& sandbox, std::function<Async<>()> on_gone) {
+  const auto is_over = [this] { return task_ != nullptr || closing_; };
+  while (!co_await changed_.until(is_over, Clock::now() + Seconds(1))) {
+    const std::string step = sandbox.hooks().current_step();
+    if (!step.empty() && !co_await tell("waiting", {{"for", step}})) co_return co_await on_gone();
+  }
+}
+
 Async<Result<wire::Outcome>> Relay::carry(broker::Task& task, broker::Sandbox& sandbox) {
   sandbox_ = &sandbox;
   task_ = &task;

@@ -26,6 +26,10 @@ class Relay {
   // Tells the client, without waiting, of something that a person should hear.
   void note(std::string text);
 
+  // Until `carry`, tells the client each second which hook it is waiting for. That is also how it
+  // is found to have gone, and `on_gone` is then awaited.
+  void report_hooks(const broker::Sandbox& sandbox, std::function<Async<>()> on_gone);
+
   // Until the command has ended or the client has gone. The task and its sandbox must last until
   // `close` returns.
   Async<Result<wire::Outcome>> carry(broker::Task& task, broker::Sandbox& sandbox);
@@ -42,6 +46,7 @@ class Relay {
   void run_beside(Async<> activity);
   Async<> abort_if_silent(Milliseconds patience);
   Async<> send_note(std::string text);
+  Async<> send_waiting(const broker::Sandbox& sandbox, std::function<Async<>()> on_gone);
   Async<> receive();
   Async<> feed();
   Async<> acknowledge();

@@ -147,6 +147,13 @@ Async<> Builds::run(Handle build, Milliseconds timeout, Work work) {
   ignore(co_await prune(build->record.owner, kept_of_an_owner));
 }
 
+// A member gets half of them at most.
+bool Builds::has_place_for(const std::string& owner) const {
+  const std::size_t places = context_.building.max_running;
+  return running_.size() < places &&
+         (owner == operator_owner || running_.count(owner) < std::max<std::size_t>(places / 2, 1));
+}
+
 Async<Result<>> Builds::take_turn(Build& build, Milliseconds timeout, const Work& work) {
   CO_TRY(co_await save(build.record));
   announce(build);
@@ -156,10 +163,10 @@ Async<Result<>> Builds::take_turn(Build& build, Milliseconds timeout, const Work
     co_return fail(Errc::timeout, "nobody sent the build's context; deploy again");
   }
   co_await one_ended_.until(
-      [&] { return running_ < context_.building.max_running || build.why_aborted(); });
+      [&] { return has_place_for(build.record.owner) || build.why_aborted(); });
   if (build.why_aborted()) co_return Failure(*build.why_aborted());
-  ++running_;
-  const Defer leave([this] { --running_; });
+  const auto place = running_.insert(build.record.owner);
+  const Defer leave([&] { running_.erase(place); });
   const async::Alarm alarm(timeout, [&] {
     build.abort(
         {Errc::timeout, format("the build took longer than its timeout of {}", in_words(timeout))});
@@ -216,7 +223,9 @@ Async<Result<>> Builds::supersede(Handle build) {
 }
 
 Async<Result<>> Builds::reject(Handle build, const Error& why) {
-  if (build->record.state != BuildState::ready) co_return Result<>{};
+  const bool wanted_room = why.code == Errc::no_space || why.code == Errc::busy ||
+                           why.code == Errc::too_large || why.code == Errc::quota_exceeded;
+  if (build->record.state != BuildState::ready || wanted_room) co_return Result<>{};
   build->record.phase = "boot";
   co_return co_await end(*build, BuildState::failed, format("it would not boot: {}", why.message));
 }

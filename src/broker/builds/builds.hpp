@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "broker/builds/build.hpp"
 #include "provider/provider.hpp"
@@ -54,6 +55,7 @@ class Builds {
 
   // These do nothing unless it is ready.
   Async<Result<>> supersede(Handle build);
+  // For a prebuild that would not boot. One sandbox's want of room does not count against it.
   Async<Result<>> reject(Handle build, const Error& why);
 
   static Error interruption();
@@ -65,6 +67,7 @@ class Builds {
 
  private:
   Async<> run(Handle build, Milliseconds timeout, Work work);
+  [[nodiscard]] bool has_place_for(const std::string& owner) const;
   Async<Result<>> take_turn(Build& build, Milliseconds timeout, const Work& work);
   Async<Result<>> save(const store::BuildRecord& record);
   Async<Result<>> end(Build& build, BuildState state, std::string error);
@@ -73,7 +76,7 @@ class Builds {
 
   Context& context_;
   std::map<std::string, std::vector<Handle>> by_owner_;  // Oldest first.
-  std::size_t running_ = 0;
+  std::multiset<std::string> running_;                   // Their owners.
   async::Event one_ended_;
 };
 

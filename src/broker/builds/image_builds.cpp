@@ -49,11 +49,15 @@ Result<> store_context(const archive::Reader::Input& input, const Environment& e
   return {};
 }
 
-// A script that has lost its executable bit still runs.
+// A script that has lost its executable bit still runs, and one with CRLF line ends is not just
+// "not found".
 std::string verification_script(const std::string& command) {
   const std::string script = command.substr(0, command.find_first_of(" \t\n;&|<>"));
-  return script.starts_with("./") ? format("chmod +x {} 2> /dev/null\n{}", script, command)
-                                  : command;
+  if (!script.starts_with("./")) return command;
+  return format(R"sh(chmod +x {0} 2> /dev/null; read -r first < {0}
+case $first in '#!'*"$(printf '\r')") echo {0} has CRLF line ends: save it with LF >&2; exit 126; esac
+{1})sh",
+                script, command);
 }
 
 ImageRecord draft_for(const BuildRecord& build) {

@@ -57,26 +57,43 @@ Async<Result<std::string>> locate(const Context& context, Sandbox& sandbox,
 
 bool is_due(const PrebuildHistory& history, std::int64_t now_ms, std::int64_t poll_ms) {
   const auto& [serving, newest, every_ms] = history;
-  const bool is_wanted =
-      serving == nullptr || (every_ms && now_ms - serving->started_ms >= *every_ms);
-  if (newest == nullptr || newest->state != BuildState::failed) return is_wanted;
+  if (newest == nullptr || newest->state != BuildState::failed) {
+    return serving == nullptr || (every_ms && now_ms - serving->started_ms >= *every_ms);
+  }
   // What failed by itself will likely fail again, unless its branch moves.
   const bool was_unlucky = newest->phase == "interrupted" || newest->phase == "boot";
-  return (is_wanted || newest != serving) &&
-         (was_unlucky || now_ms - newest->finished_ms >= polls_before_retry * poll_ms);
+  return was_unlucky || now_ms - newest->finished_ms >= polls_before_retry * poll_ms;
 }
 
 Async<> Prebuilds::run_for_ever() {
   while (!context_.is_draining) {
     for (const Profiles::Handle& profile : context_.profiles.all()) {
-      const Result<> polled = co_await poll(profile);
-      if (polled || context_.is_draining) continue;
-      log::warning("prebuild_not_checked", {{"owner", profile->owner},
-                                            {"agent", profile->agent},
-                                            {"code", name_of(polled.error().code)}});
+      const auto [polling, is_new] = polling_.try_emplace(profile->owner);
+      polling->second.is_due_again = true;
+      if (is_new) async::spawn(poll_all_of(profile->owner));
     }
     co_await context_.prebuilds_due.wait(Clock::now() + context_.building.poll_interval);
   }
+}
+
+Async<> Prebuilds::poll_all_of(std::string owner) {
+  while (std::exchange(polling_.at(owner).is_due_again, false) && !context_.is_draining) {
+    for (const Profiles::Handle& profile : context_.profiles.all()) {
+      const Result<> polled = profile->owner == owner ? co_await poll(profile) : Result<>{};
+      if (polled || context_.is_draining) continue;
+      log::warning(
+          "prebuild_not_checked",
+          {{"owner", owner}, {"agent", profile->agent}, {"code", name_of(polled.error().code)}});
+    }
+  }
+  polling_.erase(owner);
+}
+
+Async<> Prebuilds::interrupt_poll(const std::string& owner, const std::string& agent) {
+  const auto found = polling_.find(owner);
+  const Sandboxes::Handle sandbox = found != polling_.end() ? found->second.sandbox : nullptr;
+  if (sandbox && sandbox->record().secrets_agent == agent)
+    ignore(co_await sandboxes_.remove(sandbox, Removal::forced));
 }
 
 Async<Result<Prebuilds::Order>> Prebuilds::order_for(const store::ProfileRecord& profile) {
@@ -103,7 +120,7 @@ Async<Result<Prebuilds::Order>> Prebuilds::order_for(const store::ProfileRecord&
        .kind = BuildKind::prebuild,
        .provider = spec.provider,
        .agent = profile.agent,
-       .fingerprint = prebuild_key(spec, image ? image->id : ""),
+       .fingerprint = prebuild_key(context_, profile, spec, image ? image->id : ""),
        .artifact_kind = can.lifecycle.snapshots ? ArtifactKind::snapshot : ArtifactKind::files}};
 }
 
@@ -166,7 +183,10 @@ Async<Result<>> Prebuilds::settle(Profiles::Handle profile) {
 }
 
 Async<Result<>> Prebuilds::poll(Profiles::Handle profile) {
-  if (context_.profiles.find(profile->owner, profile->agent) != profile) co_return Result<>{};
+  const auto is_current = [&] {
+    return context_.profiles.find(profile->owner, profile->agent) == profile;
+  };
+  if (!is_current()) co_return Result<>{};
   CO_TRY(co_await settle(profile));
   const Status status = status_of(*profile);
   if (!profile->prebuilds || status.is_paused || !status.newest || !status.newest->is_over())
@@ -174,9 +194,12 @@ Async<Result<>> Prebuilds::poll(Profiles::Handle profile) {
   const Order order = CO_TRY(co_await order_for(*profile));
   const auto sandbox = CO_TRY(co_await sandboxes_.create_for_build(
       profile->owner, order.plan, {"the prebuilds of " + profile->agent}));
-  const auto commits = co_await locate(context_, *sandbox, order.plan.spec);
+  polling_.at(profile->owner).sandbox = sandbox;
+  Result<std::string> commits;
+  if (is_current()) commits = co_await locate(context_, *sandbox, order.plan.spec);
   ignore(co_await sandboxes_.remove(sandbox, Removal::forced));
-  if (context_.profiles.find(profile->owner, profile->agent) != profile) co_return Result<>{};
+  polling_.at(profile->owner).sandbox = nullptr;
+  if (!is_current()) co_return Result<>{};
   const Status now = status_of(*profile);
   const auto is_at = [&](const Build::Handle& build) {
     return build && build->record.commits == *commits;
@@ -204,6 +227,15 @@ Async<Result<>> Prebuilds::make(Build& build, const Sandboxes::Plan& plan) {
   CO_TRY(co_await build.enter("clone", format("prebuilding {} on {}", spec.agent, spec.provider)));
   const StringMap given =
       context_.secrets.placeholders(Secrets::holder(build.record.owner, spec.agent), spec.secrets);
+  for (const GitRepository& repository : spec.repositories) {
+    const std::string& name = repository.credential;
+    if (name.empty() ||
+        context_.secrets.check_usable(Secrets::holder(build.record.owner, spec.agent), {name}))
+      continue;
+    co_return fail(Errc::build_failed,
+                   "a prebuild has no caller to forward {0}; store it with `berth secret set {0}`",
+                   name);
+  }
   for (const std::string& name : spec.secrets) {
     if (given.contains(name)) continue;
     co_await build.say(

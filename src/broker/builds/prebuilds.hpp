@@ -25,6 +25,9 @@ class Prebuilds {
   // Supersedes those that no longer fit the profile, and queues one if it is due. Asks no remote.
   Async<Result<>> settle(Profiles::Handle profile);
 
+  // Ends a look at the agent's branches that is under way.
+  Async<> interrupt_poll(const std::string& owner, const std::string& agent);
+
   struct Status {
     bool is_paused = false;
     Build::Handle serving;
@@ -40,6 +43,7 @@ class Prebuilds {
 
   Async<Result<Order>> order_for(const store::ProfileRecord& profile);
   Result<Build::Handle> queue(const Order& order);
+  Async<> poll_all_of(std::string owner);
   Async<Result<>> poll(Profiles::Handle profile);
   Async<Result<>> make(Build& build, const Sandboxes::Plan& plan);
   Async<Result<>> capture(Build& build, Workshop& workshop);
@@ -48,6 +52,13 @@ class Prebuilds {
   Context& context_;
   Images& images_;
   Sandboxes& sandboxes_;
+
+  // Each owner's agents are polled in turn, so a slow remote holds up nobody else's.
+  struct Polling {
+    bool is_due_again = false;
+    Sandboxes::Handle sandbox;
+  };
+  std::map<std::string, Polling> polling_;
 };
 
 }  // namespace berth::broker

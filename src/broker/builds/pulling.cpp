@@ -1,6 +1,7 @@
 #include "broker/builds/pulling.hpp"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -42,11 +43,17 @@ Result<std::vector<std::string>> environment_for(const egress::Options& options,
                                                  const egress::Target& registry,
                                                  const std::string& scratch) {
   std::vector<std::string> environment{"TMPDIR=" + scratch};
-  for (const char* name :
-       {"HOME", "PATH", "REGISTRY_AUTH_FILE", "XDG_CONFIG_HOME", "XDG_RUNTIME_DIR"}) {
-    if (const auto value = environment_variable(name))
-      environment.push_back(format("{}={}", name, *value));
+  // Under `run_as` these may be root's, and skopeo gives up at a login file that it cannot read.
+  for (const std::string name : {"HOME", "XDG_CONFIG_HOME", "XDG_RUNTIME_DIR"}) {
+    const auto folder = environment_variable(name.c_str());
+    if (folder && ::access(folder->c_str(), R_OK | X_OK) == 0) {
+      environment.push_back(format("{}={}", name, *folder));
+    } else if (name != "XDG_CONFIG_HOME" && ::geteuid() != 0) {
+      environment.push_back(format("{}={}", name, scratch));
+    }
   }
+  if (const auto file = environment_variable("REGISTRY_AUTH_FILE"))
+    environment.push_back("REGISTRY_AUTH_FILE=" + *file);
   if (options.proxy && options.proxy->serves(registry, std::nullopt)) {
     const std::string& header = options.proxy->authorization;
     const std::string account = from_base64(header.substr(header.find(' ') + 1)).value_or("");

@@ -1,5 +1,7 @@
 #include "broker/builds/steps.hpp"
 
+#include <algorithm>
+
 #include "base/signals.hpp"
 #include "base/text.hpp"
 
@@ -9,12 +11,13 @@ namespace {
 constexpr std::int64_t minute = 60'000;
 
 // Each script begins in the workspace, with a repository's path, URL and ref. A password goes from
-// its variable to git, for that host alone, and is never written down.
+// its variable to git, for that host alone, and to none of the image's helpers, which might store
+// it.
 constexpr std::string_view preamble = R"sh(
 path=./$1 url=$2 ref=$3
 g() {
   command -v git > /dev/null || { echo 'the image has no git; use one that has' >&2; exit 127; }
-  [ -z "$BERTH_GIT_SITE" ] || set -- -c "credential.$BERTH_GIT_SITE.helper=!f() {
+  [ -z "$BERTH_GIT_SITE" ] || set -- -c credential.helper= -c "credential.$BERTH_GIT_SITE.helper=!f() {
     printf 'username=%s\npassword=%s\n' \"\$BERTH_GIT_USER\" \"\$$BERTH_GIT_VARIABLE\"; }; f" "$@"
   GIT_TERMINAL_PROMPT=0 git -c gc.auto=0 -c maintenance.auto=false -c advice.detachedHead=false "$@"
 }
@@ -70,6 +73,8 @@ g ls-remote -- "$url" "${ref:-HEAD}"
 // A hook that has lost its executable bit still runs.
 constexpr std::string_view hook_script = R"sh(
 cd "./$1" 2> /dev/null && [ -f ".berth/$2" ] || exit 0
+read -r first < ".berth/$2"
+case $first in *"$(printf '\r')") echo ".berth/$2 has CRLF line ends; save it with LF" >&2; exit 126; esac
 [ ! -x ".berth/$2" ] || exec ".berth/$2"
 exec "$(command -v bash || echo sh)" ".berth/$2"
 )sh";
@@ -117,7 +122,8 @@ Step step_for(Phase phase, const GitRepository& repository, const SandboxSpec& s
     case Phase::fetch: return optional(git_step("fetch", fetch_script, repository, spec, fetch_ms));
     case Phase::refresh:
       return optional(git_step("fetch", refresh_script, repository, spec, clone_ms));
-    case Phase::locate: return git_step("locate", locate_script, repository, spec, fetch_ms);
+    case Phase::locate:
+      return git_step("locate", locate_script, repository, spec, std::min(fetch_ms, minute / 2));
     case Phase::setup:
       return hook_step("setup", repository, spec, hooks.setup_ms.value_or(30 * minute));
     case Phase::start: break;

@@ -17,6 +17,7 @@ ENDLESS = "FROM base\nRUN echo begun && sleep 600\n"
 TOKENS = {"NPM_TOKEN": "from-the-shell", "GITHUB_TOKEN": "too"}
 
 
+@pytest.mark.always_on_docker
 def test_the_example_is_built_once_for_each_change_and_served_only_if_verified(
         berth, api, provider, scratch):
     folder = shutil.copytree(programs.REPOSITORY / "examples/coder", scratch / "example")
@@ -86,6 +87,7 @@ def test_stages_arguments_and_the_bases_settings_carry_into_the_image(berth, api
         "context:", "Dockerfile", "build", "run.sh", "context/build:", "kept", "755", "755"]
 
 
+@pytest.mark.always_on_docker
 def test_steps_have_a_sandboxs_limits_and_only_its_grant(berth, agent, world):
     limits = ("cat /sys/fs/cgroup/memory.max /sys/fs/cgroup/memory/memory.limit_in_bytes "
               "/sys/fs/cgroup/pids.max /sys/fs/cgroup/pids/pids.max 2> /dev/null")
@@ -163,6 +165,20 @@ def test_builds_queue_and_end_when_cancelled_or_out_of_time(berth, api, agent):
     assert (first.wait(), second.wait()) == (1, 1)
     assert "it was cancelled" in first.stderr.read().decode()
     assert "longer than its timeout of 0.2s" in second.stderr.read().decode()
+
+
+@pytest.mark.native
+def test_a_deploy_gives_up_the_build_that_it_overtakes(berth, api, agent):
+    coder = agent(dockerfile=ENDLESS, files={"smoke.sh": "#!/bin/sh\r\n"})
+    first = berth.spawn("deploy", coder.file)
+    wait_for_log(api, "begun")
+    (coder.context / "Dockerfile").write_text("FROM base\nVOLUME /srv\nRUN touch /srv/kept\n")
+    berth("deploy", coder.file)
+    assert first.wait() == 1 and b"another environment" in first.stderr.read()
+    berth("run", "--agent", "coder", "ls", "/srv/kept")
+
+    coder.change(environment={"context": "toolchain", "verifyCommand": "smoke.sh"})
+    assert "./smoke.sh has CRLF line ends" in failure(berth.attempt("deploy", coder.file))
 
 
 def test_an_image_in_use_outlasts_its_build_until_the_sandbox_goes(berth, api, agent):

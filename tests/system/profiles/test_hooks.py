@@ -6,7 +6,7 @@ import pytest
 
 from support.agents import GIT_TOKEN, Remote, failure, hook, phases
 from support.client import refused
-from support.wait import until
+from support.wait import until, until_empty
 
 COUNTING = {".berth/setup.sh": hook("echo setup >> /work/ran"),
             ".berth/start.sh": hook("echo start >> /work/ran; sleep 600 > /dev/null 2>&1 &"),
@@ -26,6 +26,7 @@ def deployed(berth, api, cloner):
     return create
 
 
+@pytest.mark.always_on_docker
 def test_a_restore_keeps_uncommitted_work_fetches_the_moved_branch_and_starts_once(
         broker, deployed, remote):
     first = remote.commit(COUNTING)
@@ -102,6 +103,13 @@ def test_a_hook_that_overruns_is_killed_with_all_that_it_started(deployed, remot
 
 
 @pytest.mark.native
+def test_a_hook_with_crlf_line_ends_says_so(deployed, remote):
+    remote.commit({".berth/setup.sh": "#!/bin/sh\r\ntrue\r\n"})
+    with refused("hook_failed", mentioning="has CRLF line ends"):
+        deployed().exec("true")
+
+
+@pytest.mark.native
 def test_a_clone_that_is_denied_says_what_to_allow_and_a_fetch_is_only_noted(
         api, deployed, remote, cloner):
     remote.commit(COUNTING)
@@ -140,6 +148,16 @@ def test_a_stop_in_mid_setup_is_no_failure_and_setup_runs_again(berth, deployed,
     sandbox.stop()
     assert waiting.wait() == 125 and b"stopped in its setup phase" in waiting.stderr.read()
     assert ran(sandbox) == ["cut", "start"]
+
+
+@pytest.mark.native
+def test_a_run_shows_what_it_waits_for_and_is_removed_if_its_client_leaves(berth, api, cloner, remote):
+    remote.commit({".berth/setup.sh": hook("sleep 600")})
+    berth("deploy", cloner.file)
+    terminal = berth.on_terminal("run", "--agent", "coder", "--workspace", "kept", "true")
+    terminal.wait_for(b"waiting for the setup phase of 'app'")
+    terminal.type(b"\x03")
+    until_empty(api.names, "sandboxes left")
 
 
 @pytest.mark.native

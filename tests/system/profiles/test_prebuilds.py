@@ -5,10 +5,11 @@ import signal
 
 import pytest
 
-from support import host
+from support import archives, host
 from support.agents import (GIT_TOKEN, GIT_USER, failure, hook, phases, states, wait_for_end,
                             wait_for_log)
 from support.client import refused
+from support.members import add_member
 from support.wait import until, until_empty
 
 SETUP = {".berth/setup.sh": hook("cat version >> /work/built; cp version installed"),
@@ -32,6 +33,7 @@ def reconfigure(broker, berth, text):
     berth.env["SANDBOX_BROKER_URL"] = broker.url
 
 
+@pytest.mark.always_on_docker
 def test_a_sandbox_starts_from_the_prebuild_and_catches_up_with_the_branch(
         broker, berth, api, prebuilt, remote):
     first = remote.commit(SETUP)
@@ -90,6 +92,7 @@ def test_a_failed_rebuild_leaves_the_last_good_one_serving(berth, api, prebuilt,
     assert "setup" not in phases(sandbox)
 
 
+@pytest.mark.always_on_docker
 def test_one_that_will_not_boot_is_marked_failed_and_the_image_is_used(
         broker, berth, api, prebuilt, remote):
     remote.commit(SETUP)
@@ -107,6 +110,10 @@ def test_one_that_will_not_boot_is_marked_failed_and_the_image_is_used(
 
 
 def test_no_secrets_value_is_in_a_prebuild(broker, berth, api, prebuilt, remote):
+    (berth.cwd / "Dockerfile").write_text(
+        "FROM base\nRUN git config --system credential.helper store\n")
+    berth("image", "build", "storing", ".")
+    prebuilt.change(image="storing")
     berth("secret", "set", "NPM_TOKEN", "plain-value-0123")
     berth("secret", "set", "BOUND", GIT_TOKEN, "--host", "site.test", "--agent", "coder")
     prebuilt.change(env=["GIT_TOKEN", "NPM_TOKEN", "BOUND", "MODE=test"])
@@ -121,6 +128,50 @@ def test_no_secrets_value_is_in_a_prebuild(broker, berth, api, prebuilt, remote)
         assert not any(value.encode() in content for content in kept)
     sandbox = api.create(agent="coder")
     assert sandbox.run("git -C /work/again fetch && echo $NPM_TOKEN") == "plain-value-0123"
+
+
+@pytest.mark.native
+def test_it_is_made_again_for_a_new_env_and_says_which_secret_it_lacks(berth, api, prebuilt, remote):
+    remote.commit({".berth/setup.sh": hook("echo $MODE > mode")})
+    for mode in "ab":
+        prebuilt.change(env=["GIT_TOKEN", f"MODE={mode}"])
+        berth("deploy", prebuilt.file)
+        sandbox = api.create(agent="coder")
+        assert sandbox.run("cat mode") == mode and "setup" not in phases(sandbox)
+    berth("secret", "rm", "GIT_TOKEN")
+    assert "`berth secret set GIT_TOKEN`" in failure(berth.attempt("agent", "prebuild", "coder"))
+
+
+@pytest.mark.native
+def test_one_sandboxs_small_disk_does_not_fail_it(berth, api, prebuilt, remote):
+    remote.commit({".berth/setup.sh": hook("head -c 40000000 /dev/urandom > big || rm big")})
+    berth("deploy", prebuilt.file)
+    small = api.create(agent="coder", settings={"diskMib": 16})
+    assert small.run("ls") == "" and "setup" in phases(small)
+    assert states(api) == ["ready"]
+
+
+@pytest.mark.native
+@pytest.mark.parametrize("broker_config", [{"builds": {"poll_interval": "100ms"}}], ids=[""])
+def test_a_member_whose_git_hangs_holds_up_nobody_else(berth, api, agent, prebuilt, remote):
+    member = add_member(api, "team")
+    member.import_image("hanging", archives.tar([
+        *archives.busybox_root(), archives.file("bin/git", hook("sleep 600").encode(), 0o755)]))
+    profile = {"image": "hanging", "repositories": ["a:b"], "prebuild": {}}
+    for name in "ab":
+        member.request("PUT", f"/v1/agents/{name}/profile", body=profile)
+    until(lambda: states(member) == ["building", "queued"], "the member has its one place")
+    for build in member.items("/v1/builds"):
+        member.post(f"/v1/builds/{build['id']}/cancel")
+    until(member.names, "its branch is being looked up")
+
+    remote.commit(SETUP)
+    berth("deploy", prebuilt.file)
+    moved = remote.commit({"version": "2\n"})
+    until(lambda: serving(api)["commits"] == [moved], "it has followed")
+    for name in "ab":
+        member.delete(f"/v1/agents/{name}")
+    until_empty(member.names, "sandboxes left")
 
 
 @pytest.mark.native

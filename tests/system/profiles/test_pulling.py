@@ -7,7 +7,7 @@ import subprocess
 import pytest
 import yaml
 
-from support import archives, base_image, debian, needs
+from support import archives, base_image, debian, needs, users
 from support.agents import failure, states
 from support.members import add_member
 from support.wait import until
@@ -78,3 +78,15 @@ def test_a_deploy_pulls_the_images_that_it_lacks(berth, agent):
     berth("image", "rm", IMAGE)
     berth("deploy", agent(dockerfile=f"FROM {IMAGE}\nRUN echo $FROM > /from\n").file)
     assert berth("run", "--agent", "coder", "cat", "/from") == "registry\n"
+
+
+@pytest.mark.native
+def test_a_broker_that_has_given_up_root_pulls_and_builds(start_broker, scratch, agent, private_berth):
+    user = users.OrdinaryUser(scratch)
+    broker = start_broker({"run_as": users.NAME}, home=user.home, berthd=user.berthd,
+                          wrapper=user.known(), env={"HOME": "/root"})
+    private_berth.env.update(SANDBOX_BROKER_URL=broker.url, SANDBOX_BROKER_TOKEN=broker.token)
+    assert "if it needs a login" in failure(private_berth.attempt("image", "pull", IMAGE))
+    sign_in(private_berth)
+    private_berth("deploy", agent(dockerfile=f"FROM {IMAGE}\nRUN echo $FROM > /from\n").file)
+    assert broker.api.create(agent="coder").run("cat /from") == "registry"

@@ -31,8 +31,9 @@ def _closed(schema):
     if "properties" in schema:
         schema["properties"] = {name: _closed(each) for name, each in schema["properties"].items()}
         schema.setdefault("additionalProperties", False)
-    if "items" in schema:
-        schema["items"] = _closed(schema["items"])
+    for key in "items", "additionalProperties":
+        if isinstance(schema.get(key), dict):
+            schema[key] = _closed(schema[key])
     return schema
 
 

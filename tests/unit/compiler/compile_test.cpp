@@ -48,6 +48,15 @@ TEST_F(Compile, InternetIsOffUnlessEnabled) {
   EXPECT_EQ(must(of_profile("internet: enabled")).egress, EgressGrant{EgressMode::open});
   EXPECT_EQ(must(of_profile("internet: no\nallow: Example.com")).egress,
             (EgressGrant{EgressMode::allow, {"example.com"}}));
+  EXPECT_EQ(must(of_agent("---\nsandbox: {coding: {internet: off}}\n---\n")).egress, EgressGrant{});
+}
+
+TEST_F(Compile, AScriptOfTheContextNeedsNoDotSlash) {
+  root_.write(in_context("smoke.sh"), "");
+  EXPECT_EQ(text_of(of_environment("  verifyCommand: smoke.sh -v")),
+            text_of(of_environment("  verifyCommand: ./smoke.sh -v")));
+  EXPECT_TRUE(
+      text_of(of_environment("  verifyCommand: python3.11 -V")).contains("\"python3.11 -V"));
 }
 
 TEST_F(Compile, FilesAsPeopleTypeThemGiveTheSame) {
@@ -109,6 +118,7 @@ TEST_F(Compile, AFaultOfAProfileHasItsLineAndCause) {
             "coding.yaml:3: an earlier repository is at 'app'"},
            {"repositories: {url: 'a:b', path: ../up}", "a folder in the workspace"},
            {"repositories: {url: 'a:b', credential: TOKEN}", "add TOKEN to it"},
+           {"# nothing", "coding.yaml:1: the profile is empty"},
            {"prebuild: true", "needs `repositories`"},
            {"image: a\nenvironment: {context: b}",
             "coding.yaml:2: give an `image` or an `environment`"},
