@@ -31,6 +31,6 @@ def unchanged(quick: bool) -> list[Result]:
 
         deploy()
         sha256sum = ["/usr/bin/sha256sum", *map(str, paths)]
-        return [compare(f"an unchanged deploy of {count:,} files", Contender("berth deploy", deploy),
-                        Contender("sha256sum", lambda: process.run(sha256sum, stdout=null.fileno())),
+        peer = Contender("sha256sum", lambda: process.run(sha256sum, stdout=null.fileno()))
+        return [compare(f"an unchanged deploy of {count:,} files", Contender("berth", deploy), peer,
                         reach=2, rounds=5 if quick else 30, settle_seconds=0.05)]

@@ -171,7 +171,8 @@ Hooks::Prebuild Hooks::find_prebuild() const {
 
 Async<Result<>> Hooks::save(store::HooksRecord hooks) {
   CO_TRY(co_await context_.with_store([&](store::Store& store) {
-    return context_.repository.freeing_transaction([&] { return store.put(record_.key(), hooks); });
+    return context_.repository.freeing_transaction(
+        [&] { return store.put_hooks(record_.key(), hooks); });
   }));
   record_.hooks = std::move(hooks);
   co_return Result<>{};

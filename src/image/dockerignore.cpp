@@ -75,10 +75,12 @@ void Dockerignore::keep(std::string_view path) {
 bool Dockerignore::excludes(std::string_view path) const {
   if (rules_.empty()) return false;
   const std::vector<std::string> names = names_in(path);
-  const auto last = std::find_if(rules_.rbegin(), rules_.rend(), [&](const Rule& rule) {
-    return match(rule.names, names).is_whole;
-  });
-  return last != rules_.rend() && !last->is_exception;
+  bool is_excluded = false;
+  for (const Rule& rule : rules_) {
+    if (is_excluded == rule.is_exception && match(rule.names, names).is_whole)
+      is_excluded = !is_excluded;
+  }
+  return is_excluded;
 }
 
 bool Dockerignore::reaches_into(std::string_view folder) const {

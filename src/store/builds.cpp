@@ -113,7 +113,7 @@ Result<> Store::erase(const CleanupRecord& cleanup) {
   return database_.run("DELETE FROM cleanups WHERE artifact = ?", {cleanup.artifact});
 }
 
-Result<> Store::put(const SandboxKey& sandbox, const HooksRecord& hooks) {
+Result<> Store::put_hooks(const SandboxKey& sandbox, const HooksRecord& hooks) {
   return database_.run(
       "UPDATE sandboxes SET hooks_due = ?, hooks_are_pending = ?, hooks_prebuild = ? "
       "WHERE owner = ? AND name = ? AND id = ?",

@@ -174,7 +174,7 @@ class Store {
   Result<> erase(const ImageRecord& image);
 
   // These two do nothing if the sandbox has been erased. A run replaces those from its number on.
-  Result<> put(const SandboxKey& sandbox, const HooksRecord& hooks);
+  Result<> put_hooks(const SandboxKey& sandbox, const HooksRecord& hooks);
   Result<> put(const SandboxKey& sandbox, std::int64_t number, const HookRun& run);
   Result<std::vector<HookRun>> hook_runs(const SandboxKey& sandbox);
 

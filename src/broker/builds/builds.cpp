@@ -124,7 +124,7 @@ Result<Builds::Handle> Builds::queue(BuildRecord record, Milliseconds timeout, W
   record.created_ms = unix_time_ms();
   if (record.kind == BuildKind::environment)
     record.image = format("{}@{}", record.agent, record.id);
-  const Handle build = remember(std::move(record));
+  Handle build = remember(std::move(record));
   build->awaits_context =
       build->record.kind == BuildKind::environment || build->record.kind == BuildKind::image;
   async::spawn(run(build, timeout, std::move(work)));
@@ -178,8 +178,9 @@ Async<Result<>> Builds::take_turn(Build& build, Milliseconds timeout, const Work
   co_return co_await work(build);
 }
 
-Async<Result<>> Builds::save(const BuildRecord& record) {
-  co_return co_await context_.with_store([record](Store& store) { return store.put(record); });
+// By value, since the build goes on changing its own.
+Async<Result<>> Builds::save(BuildRecord record) {
+  co_return co_await context_.with_store([&](Store& store) { return store.put(record); });
 }
 
 Async<Result<>> Builds::make_ready(Build& build, const Commit& commit) {
@@ -206,7 +207,8 @@ Async<Result<>> Builds::end(Build& build, BuildState state, std::string error) {
   const store::CleanupRecord cleanup{
       record.artifact, record.artifact_kind, record.provider, record.owner, name, unix_time_ms()};
   const bool leaves_something = record.started_ms != 0 && !build.is_cleaned_up;
-  const auto saved = co_await context_.with_store([&, row = record](Store& store) {
+  const BuildRecord row = record;
+  const auto saved = co_await context_.with_store([&](Store& store) {
     return context_.repository.freeing_transaction([&]() -> Result<> {
       if (leaves_something) TRY(store.put(cleanup));
       return store.put(row);

@@ -69,7 +69,7 @@ class Builds {
   Async<> run(Handle build, Milliseconds timeout, Work work);
   [[nodiscard]] bool has_place_for(const std::string& owner) const;
   Async<Result<>> take_turn(Build& build, Milliseconds timeout, const Work& work);
-  Async<Result<>> save(const store::BuildRecord& record);
+  Async<Result<>> save(store::BuildRecord record);
   Async<Result<>> end(Build& build, BuildState state, std::string error);
   void announce(Build& build);
   Handle remember(store::BuildRecord record);

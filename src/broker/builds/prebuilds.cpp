@@ -131,7 +131,7 @@ Result<Build::Handle> Prebuilds::queue(const Order& order) {
   const Sandboxes::Plan& plan = order.plan;
   if (plan.image && !images_.is_current(plan.image))
     return fail(Errc::conflict, "the agent's image has just been changed; try again");
-  const auto build = TRY(context_.builds.queue(
+  auto build = TRY(context_.builds.queue(
       order.wanted, time_allowed(context_.building.timeout, plan.can.lifecycle),
       [this, plan](Build& queued) { return make(queued, plan); }));
   if (plan.image) build->images_in_use.push_back(plan.image->id);

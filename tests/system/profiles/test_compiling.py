@@ -58,7 +58,7 @@ def test_the_manuals_examples_compile_and_fit_both_schemas(private_berth, page):
     ("hooks", SCHEMA["$defs"]["profile"]["properties"]["hooks"]),
     ("prebuild", SCHEMA["$defs"]["profile"]["properties"]["prebuild"]["anyOf"][1]),
 ], ids=lambda value: value if isinstance(value, str) else "")
-def test_the_schema_has_just_the_keys_that_the_compiler_takes(private_berth, agent, beneath, schema):
+def test_the_schema_has_just_the_compilers_keys(private_berth, agent, beneath, schema):
     unknown = {"zzzzzzzz": 1}
     profile = {beneath: unknown} if beneath else unknown
     error = failure(private_berth.attempt("compile", agent(**profile).file))

@@ -28,7 +28,8 @@ def test_a_profile_fills_in_what_the_request_leaves_out(broker, berth, api, agen
 
 def test_a_file_works_without_a_deploy_and_leaves_the_deployed_profile_alone(berth, agent):
     coder = agent(env=["AGE=old"], skills="read-only")
-    assert berth("run", "--agent", coder.file, "--", "sh", "-c", "[ -w /skills ] || echo $AGE") == "old\n"
+    script = "[ -w /skills ] || echo $AGE"
+    assert berth("run", "--agent", coder.file, "--", "sh", "-c", script) == "old\n"
     berth("deploy", coder.folder)
     coder.change(env=["AGE=new"])
     assert berth("run", "--agent", coder.file, "--", "printenv", "AGE") == "new\n"
@@ -47,13 +48,15 @@ def test_only_listed_variables_are_forwarded_from_the_caller_or_else_from_secret
         berth("secret", "set", "GITHUB_TOKEN", value, *scope)
         berth("secret", "set", "NPM_TOKEN", value, *scope)
         assert berth(*show, env=mine) == f"the-callers-own,{value},\n"
-    assert berth("run", "--agent", "other", "--secret", "NPM_TOKEN", "printenv", "NPM_TOKEN") == "own\n"
+    assert berth("run", "--agent", "other", "--secret", "NPM_TOKEN",
+                 "printenv", "NPM_TOKEN") == "own\n"
 
     berth("create", "dev", "--agent", "coder", env=mine)
     berth("create", "dev", "--agent", "coder", env={"NPM_TOKEN": "rotated"})
     broker.restart()
     assert api.sandbox("dev").run("echo $NPM_TOKEN") == "the-callers-own"
-    assert not any(b"the-callers-own" in path.read_bytes() for path in broker.home.glob("berth.db*"))
+    assert not any(b"the-callers-own" in path.read_bytes()
+                   for path in broker.home.glob("berth.db*"))
     api.sandbox("dev").remove()
     api.delete("/v1/agents/coder")
     assert {each["scope"] for each in api.items("/v1/secrets")} == {"owner", "deployment"}
@@ -79,7 +82,8 @@ def test_internet_is_off_unless_the_profile_enables_it(berth, agent):
 
 def test_internet_takes_effect_only_when_the_operator_deploys_or_grants_it(berth, api, agent):
     coder = agent(internet="enabled")
-    assert "`berth deploy` grants it" in failure(berth.attempt("run", "--agent", coder.file, *FETCH), 6)
+    assert "`berth deploy` grants it" in failure(
+        berth.attempt("run", "--agent", coder.file, *FETCH), 6)
     berth("deploy", coder.file)
     assert berth("run", "--agent", coder.file, *FETCH) == "hello from site.test"
 
@@ -115,5 +119,5 @@ def test_providers_that_cannot_serve_a_profile_say_so(berth, api, agent):
     plain.change(internet="disabled")
     assert "cannot enforce" in failure(berth.attempt("deploy", plain.file), 125)
     built = agent("built", dockerfile="FROM base\n")
-    assert "cannot build" in failure(berth.attempt("deploy", built.file, "--provider", "local"), 125)
-    assert "not allowed" in failure(berth.attempt("deploy", built.file, "--provider", "docker"), 125)
+    for provider, cause in ("local", "cannot build"), ("docker", "not allowed"):
+        assert cause in failure(berth.attempt("deploy", built.file, "--provider", provider), 125)

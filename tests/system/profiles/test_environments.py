@@ -21,7 +21,8 @@ TOKENS = {"NPM_TOKEN": "from-the-shell", "GITHUB_TOKEN": "too"}
 def test_the_example_is_built_once_for_each_change_and_served_only_if_verified(
         berth, api, provider, scratch):
     folder = shutil.copytree(programs.REPOSITORY / "examples/coder", scratch / "example")
-    dockerfile, smoke = folder / "sandbox/toolchain/Dockerfile", folder / "sandbox/toolchain/smoke.sh"
+    context = folder / "sandbox/toolchain"
+    dockerfile, smoke = context / "Dockerfile", context / "smoke.sh"
     deploy = ["deploy", folder / "agent.md", "--provider", provider]
 
     def toolchain(agent="coder"):
@@ -60,7 +61,7 @@ def test_the_example_is_built_once_for_each_change_and_served_only_if_verified(
 def test_stages_arguments_and_the_bases_settings_carry_into_the_image(berth, api, agent):
     api.import_image("team/app:1", archives.oci_layout(
         archives.busybox_root(), Env=['GREETING=it\'s "$5" \\o/'], WorkingDir="/srv", User="app"))
-    coder = agent(dockerfile="""ARG APP=missing
+    dockerfile = """ARG APP=missing
         FROM base AS tools
         ARG WORD
         RUN echo "$WORD" > /made && \\
@@ -73,9 +74,10 @@ def test_stages_arguments_and_the_bases_settings_carry_into_the_image(berth, api
         RUN echo "$GREETING" > greeting
         FROM final
         RUN false
-        """, files={"run.sh": "", "build/junk": "", "build/kept": "",
-                    ".dockerignore": "build\n!build/kept\n"},
-        environment={"target": "final", "buildArgs": {"APP": "team/app:1", "WORD": "a b"}})
+        """
+    files = {"run.sh": "", "build/junk": "", "build/kept": "", ".dockerignore": "build\n!*/kept\n"}
+    environment = {"target": "final", "buildArgs": {"APP": "team/app:1", "WORD": "a b"}}
+    coder = agent(dockerfile=dockerfile, files=files, environment=environment)
     (coder.context / "run.sh").chmod(0o700)
     berth("deploy", coder.file)
     sandbox = api.create(agent="coder")
@@ -83,7 +85,8 @@ def test_stages_arguments_and_the_bases_settings_carry_into_the_image(berth, api
         'it\'s "$5" \\o/', 'it\'s "$5" \\o/', "a b", "/srv"]
     assert sandbox.description["user"] == ("app" if api.provider()["capabilities"]["switchUser"]
                                            else "10001")
-    assert sandbox.run("ls -A context context/build; stat -c %a context/run.sh /copied").split() == [
+    listing = sandbox.run("ls -A context context/build; stat -c %a context/run.sh /copied")
+    assert listing.split() == [
         "context:", "Dockerfile", "build", "run.sh", "context/build:", "kept", "755", "755"]
 
 
@@ -202,6 +205,7 @@ def test_an_image_in_use_outlasts_its_build_until_the_sandbox_goes(berth, api, a
 @pytest.mark.docker
 def test_cleanup_waits_for_the_provider_that_made_the_image(broker, berth, api, agent, engine):
     image = berth.json("deploy", agent(dockerfile="FROM base\nRUN true\n").file)["build"]
+
     def tags():
         return [tag for tag in engine.images() if tag.endswith(image["id"])]
 
@@ -270,7 +274,7 @@ def test_a_members_build_gets_nothing_that_the_member_lacks(berth, api, agent, w
 @pytest.mark.native
 def test_image_build_names_an_image_that_others_can_start_from(berth):
     assert "not a file, folder or symbolic link" in failure(
-        berth.host_command(["sh", "-c", "mkfifo pipe && touch Dockerfile && berth image build a ."]))
+        berth.shell("mkfifo pipe && touch Dockerfile && berth image build a ."))
     (berth.cwd / "pipe").unlink()
     (berth.cwd / "Dockerfile").write_text("FROM base\nARG N\nRUN echo $N > /n\n")
     (berth.cwd / "check").write_text(hook("grep 1 /n"))
@@ -280,7 +284,8 @@ def test_image_build_names_an_image_that_others_can_start_from(berth):
     (berth.cwd / "Dockerfile").write_text("FROM tools\nRUN echo more >> /n\n")
     berth("image", "build", "tools", ".")
     assert berth("run", "--image", "tools", "--", "cat", "/n") == "1\nmore\n"
-    assert [each["state"] for each in berth.json("build", "ls")] == ["ready", "failed", "superseded"]
+    assert [each["state"] for each in berth.json("build", "ls")] == [
+        "ready", "failed", "superseded"]
 
 
 @pytest.mark.native

@@ -79,7 +79,7 @@ def test_a_fork_and_a_machine_made_from_its_snapshot_start_without_setup(deploye
 def test_a_failure_names_its_phase_and_the_next_boot_tries_again(berth, deployed, remote):
     remote.commit({**COUNTING, ".berth/setup.sh": hook("echo no tool >&2; test -e /work/tool")})
     sandbox = deployed(name="dev")
-    assert failure(berth.attempt("exec", "dev", "--", "touch", "/work/early"), 125).splitlines() == [
+    assert failure(berth.attempt("exec", "dev", "touch", "/work/early"), 125).splitlines() == [
         "berth: the setup phase of 'app' failed: .berth/setup.sh exited with 1", "  no tool"]
     assert berth("logs", "dev", "--hooks").endswith("no tool\n")
     assert sandbox.run("ls /work; touch /work/tool") == ""
@@ -151,7 +151,8 @@ def test_a_stop_in_mid_setup_is_no_failure_and_setup_runs_again(berth, deployed,
 
 
 @pytest.mark.native
-def test_a_run_shows_what_it_waits_for_and_is_removed_if_its_client_leaves(berth, api, cloner, remote):
+def test_a_run_shows_what_it_waits_for_and_is_removed_if_its_client_leaves(
+        berth, api, cloner, remote):
     remote.commit({".berth/setup.sh": hook("sleep 600")})
     berth("deploy", cloner.file)
     terminal = berth.on_terminal("run", "--agent", "coder", "--workspace", "kept", "true")

@@ -103,7 +103,7 @@ def test_one_that_will_not_boot_is_marked_failed_and_the_image_is_used(
         tar.write_bytes(tar.read_bytes()[:5000])
 
     sandbox = api.create(agent="coder")
-    assert sandbox.run("cat /work/built; ls -A ..; git status --porcelain") == "1\napp\n?? installed"
+    assert sandbox.run("cat /work/built; ls -A ..; git status --short") == "1\napp\n?? installed"
     assert phases(sandbox) == ["clone", "setup", "start"] and "prebuild" not in sandbox.describe()
     build = api.get(f"/v1/builds/{build['id']}")
     assert (build["state"], build["phase"]) == ("failed", "boot")
@@ -123,7 +123,7 @@ def test_no_secrets_value_is_in_a_prebuild(broker, berth, api, prebuilt, remote)
 
     kept = [path.read_bytes() for pattern in ("native/snapshots/**/*", "builds/**/*")
             for path in broker.home.glob(pattern) if path.is_file()]
-    assert any(b"BOUND=berth_placeholder" in content and b"MODE=test" in content for content in kept)
+    assert any(b"BOUND=berth_placeholder" in each and b"MODE=test" in each for each in kept)
     for value in GIT_TOKEN, "plain-value-0123":
         assert not any(value.encode() in content for content in kept)
     sandbox = api.create(agent="coder")
@@ -131,7 +131,8 @@ def test_no_secrets_value_is_in_a_prebuild(broker, berth, api, prebuilt, remote)
 
 
 @pytest.mark.native
-def test_it_is_made_again_for_a_new_env_and_says_which_secret_it_lacks(berth, api, prebuilt, remote):
+def test_it_is_made_again_for_a_new_env_and_says_which_secret_it_lacks(
+        berth, api, prebuilt, remote):
     remote.commit({".berth/setup.sh": hook("echo $MODE > mode")})
     for mode in "ab":
         prebuilt.change(env=["GIT_TOKEN", f"MODE={mode}"])
@@ -220,7 +221,8 @@ def test_a_closed_provider_admits_nothing_new_and_disturbs_nothing(
     berth("run", "--agent", "builder", "--", "ls", "/built")
     (builder.context / "more").touch()
     assert "prebuilds are paused" in failure(berth.attempt("deploy", builder.file), 125)
-    assert "prebuilds are paused" in failure(berth.attempt("run", "--agent", builder.file, "true"), 125)
+    assert "prebuilds are paused" in failure(
+        berth.attempt("run", "--agent", builder.file, "true"), 125)
 
     for toggle in "off", "on":
         assert "paused" in failure(berth.attempt("agent", "set", "coder", "--prebuild", toggle), 0)

@@ -81,7 +81,8 @@ def test_a_deploy_pulls_the_images_that_it_lacks(berth, agent):
 
 
 @pytest.mark.native
-def test_a_broker_that_has_given_up_root_pulls_and_builds(start_broker, scratch, agent, private_berth):
+def test_a_broker_that_has_given_up_root_pulls_and_builds(
+        start_broker, scratch, agent, private_berth):
     user = users.OrdinaryUser(scratch)
     broker = start_broker({"run_as": users.NAME}, home=user.home, berthd=user.berthd,
                           wrapper=user.known(), env={"HOME": "/root"})

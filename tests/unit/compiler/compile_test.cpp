@@ -69,8 +69,7 @@ TEST_F(Compile, FilesAsPeopleTypeThemGiveTheSame) {
            "\xEF\xBB\xBF---\r\nsandbox:\r\n  e2b:\r\n    internet: enabled\r\n---\r\nText\r\n",
            "\n \n--- \n# why\nsandbox: {\"e2b\": {internet: 'Enabled'}}  # inline\n---",
            "---\nmodel: {a: [b]}\nsandbox:\n  E2B:\n    internet: true\n...\n---\nsandbox: local\n",
-           "---\ndescription: Use this: always\nsandbox:\n  e2b:\n    internet: yes\ntools: "
-           "*\n---\n",
+           "---\nabout: Use: it\nsandbox:\n  e2b:\n    internet: yes\ntools: *\n---\n",
            "---\nsandbox: short\n---\n",
            "---\nsandbox:\n  closed:\n    internet: enabled\n---\n",
        }) {
