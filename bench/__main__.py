@@ -4,6 +4,7 @@
   run        `berth run -- true`, against `runc run` with the same limits (needs root)
   exec       `true` in a running sandbox over HTTP, against spawning it on the host
   docker     `berth exec` on the docker provider, against `docker exec` (needs root)
+  e2b        the E2B SDK's create and a first `true`, against a hardened `docker run` (needs root)
   egress     a download in a sandbox, against the same on the host's loopback (needs root)
   idle       the memory of an idle sandbox (needs root)
   wake       a command's result from paused and from stopped, against exec and create (needs root)
@@ -26,7 +27,8 @@ import os
 import platform
 from typing import Any
 
-from . import deploy, docker, egress, idle, latency, lifecycle, process, scale, transfer, workspace
+from . import (deploy, docker, e2b, egress, idle, latency, lifecycle, process, scale, transfer,
+               workspace)
 from .broker import running_broker
 from .measure import Result, Unavailable
 
@@ -35,6 +37,7 @@ BENCHMARKS = {
     "run": latency.run,
     "exec": latency.execute,
     "docker": docker.execute,
+    "e2b": e2b.create,
     "egress": egress.download,
     "idle": idle.idle,
     "wake": lifecycle.wake,

@@ -129,6 +129,42 @@ paths:
               schema: {type: string}
         default: {$ref: "#/components/responses/Problem"}
 
+  /v1/e2b:
+    post:
+      operationId: openE2b
+      summary: Get ready for the E2B SDKs, whose own routes docs/e2b.md describes
+      responses:
+        "200":
+          description: What `berth e2b env` needs.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [notes]
+                properties:
+                  url: {type: string, description: The port that a private broker has opened.}
+                  notes: {type: array, items: {type: string}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /mcp:
+    post:
+      operationId: mcp
+      summary: The Model Context Protocol, as docs/mcp.md describes it
+      parameters:
+        - {name: sandbox, in: query, description: To get or create., schema: {type: string, default: mcp}}
+        - {name: image, in: query, schema: {type: string}}
+        - {name: workspace, in: query, schema: {type: string}}
+        - {name: agent, in: query, schema: {type: string}}
+      requestBody:
+        required: true
+        content: {application/json: {schema: {description: A JSON-RPC message.}}}
+      responses:
+        "200":
+          description: The reply.
+          content: {application/json: {schema: {description: A JSON-RPC message.}}}
+        "202": {description: "It was a notification, or has been cancelled."}
+        default: {$ref: "#/components/responses/Problem"}
+
   /v1/doctor:
     post:
       operationId: doctor
@@ -742,6 +778,102 @@ paths:
                 properties:
                   items: {type: array, items: {$ref: "#/components/schemas/File"}}
                   nextCursor: {$ref: "#/components/schemas/Cursor"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/sandboxes/{name}/files/lines:
+    parameters:
+      - $ref: "#/components/parameters/name"
+      - $ref: "#/components/parameters/path"
+      - $ref: "#/components/parameters/user"
+    get:
+      operationId: readLines
+      summary: Read a page of a text file
+      description: A line is cut at 2,000 bytes. A file with a NUL in its first 8 KiB is refused.
+      parameters:
+        - {name: line, in: query, schema: {type: integer, minimum: 1, default: 1}}
+        - $ref: "#/components/parameters/lineLimit"
+      responses:
+        "200": {$ref: "#/components/responses/Lines"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/sandboxes/{name}/files/edit:
+    parameters:
+      - $ref: "#/components/parameters/name"
+      - $ref: "#/components/parameters/path"
+      - $ref: "#/components/parameters/user"
+    post:
+      operationId: editFile
+      summary: Replace exact text, or change nothing
+      description: >-
+        Fails with `conflict` if the text is not there, or is there more than once without
+        `replaceAll`. In a file whose first line ends in CRLF, LF in both texts stands for CRLF.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [oldText, newText]
+              properties:
+                oldText: {$ref: "#/components/schemas/Bytes"}
+                newText: {$ref: "#/components/schemas/Bytes"}
+                replaceAll: {type: boolean, default: false}
+      responses:
+        "200":
+          description: With the lines around the first change.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [replacements, items]
+                properties:
+                  replacements: {type: integer}
+                  items: {type: array, items: {$ref: "#/components/schemas/Line"}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/sandboxes/{name}/files/glob:
+    parameters:
+      - $ref: "#/components/parameters/name"
+      - $ref: "#/components/parameters/searchPath"
+      - $ref: "#/components/parameters/user"
+    get:
+      operationId: globFiles
+      summary: Find all but folders by name, in the order of their paths
+      parameters:
+        - name: pattern
+          in: query
+          required: true
+          description: With `*`, `?`, `[a-z]`, `{a,b}` and `**`. With no slash, it matches at any depth.
+          schema: {type: string}
+        - $ref: "#/components/parameters/withIgnored"
+        - $ref: "#/components/parameters/lineLimit"
+      responses:
+        "200": {$ref: "#/components/responses/Lines"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/sandboxes/{name}/files/grep:
+    parameters:
+      - $ref: "#/components/parameters/name"
+      - $ref: "#/components/parameters/searchPath"
+      - $ref: "#/components/parameters/user"
+    get:
+      operationId: grepFiles
+      summary: Search the lines of text files
+      description: A line is cut to 400 bytes around its match.
+      parameters:
+        - name: pattern
+          in: query
+          required: true
+          description: A Perl-compatible regular expression.
+          schema: {type: string}
+        - {name: glob, in: query, description: Only files that match it., schema: {type: string}}
+        - {name: ignoreCase, in: query, schema: {type: boolean, default: false}}
+        - {name: onlyPaths, in: query, schema: {type: boolean, default: false}}
+        - {name: context, in: query, schema: {type: integer, minimum: 0, maximum: 100, default: 0}}
+        - $ref: "#/components/parameters/withIgnored"
+        - $ref: "#/components/parameters/lineLimit"
+      responses:
+        "200": {$ref: "#/components/responses/Lines"}
         default: {$ref: "#/components/responses/Problem"}
 
   /v1/sandboxes/{name}/files/mkdir:
@@ -1804,6 +1936,20 @@ components:
     token: {type: http, scheme: bearer}
 
   parameters:
+    searchPath:
+      name: path
+      in: query
+      description: Where to search. No link is followed, and .git is left out.
+      schema: {type: string, default: .}
+    withIgnored:
+      name: withIgnored
+      in: query
+      description: Also search what .gitignore files name.
+      schema: {type: boolean, default: false}
+    lineLimit:
+      name: limit
+      in: query
+      schema: {type: integer, minimum: 1, maximum: 100000, default: 1000}
     name: {name: name, in: path, required: true, schema: {$ref: "#/components/schemas/Name"}}
     workspace: {name: workspace, in: path, required: true, schema: {$ref: "#/components/schemas/WorkspaceName"}}
     member: {name: member, in: path, required: true, schema: {$ref: "#/components/schemas/Name"}}
@@ -1834,6 +1980,17 @@ components:
       schema: {type: string, maxLength: 255}
 
   responses:
+    Lines:
+      description: Up to the limit, or 8 MiB.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [items, more]
+            properties:
+              items: {type: array, items: {$ref: "#/components/schemas/Line"}}
+              more: {type: boolean}
+              totalLines: {type: integer, description: Of the file that was read.}
     Problem:
       description: The request failed.
       content:
@@ -2244,7 +2401,7 @@ components:
         type:
           description: "After `gap` and `broker.started` some may have been missed: list the sandboxes."
           enum: [sandbox.created, sandbox.starting, sandbox.running, sandbox.paused,
-                 sandbox.stopping, sandbox.stopped, sandbox.failed, sandbox.removed,
+                 sandbox.stopping, sandbox.stopped, sandbox.failed, sandbox.expired, sandbox.removed,
                  sandbox.restrained, disk.low, disk.recovered,
                  snapshot.created, snapshot.removed, workspace.committed, egress.changed,
                  agent.deployed, hook.failed, build.queued, build.building, build.ready,
@@ -2287,6 +2444,19 @@ components:
         openStdin: {type: boolean, default: false, description: Leave the input open after `stdin`.}
         terminal: {$ref: "#/components/schemas/TerminalSize"}
         timeoutMs: {type: integer, minimum: 1, description: None by default.}
+        shell: {type: string, description: "The name of a shell session for `command`, made if need be."}
+        resetShell: {type: boolean, default: false, description: Begin that session anew.}
+    Line:
+      type: object
+      description: A line of a file, or with no `line`, the whole file.
+      properties:
+        path: {type: string, description: From the folder that was searched.}
+        pathBase64: {$ref: "#/components/schemas/ExactBytes"}
+        line: {type: integer}
+        text: {type: string, description: Without its LF or CRLF.}
+        textBase64: {$ref: "#/components/schemas/ExactBytes"}
+        cut: {type: boolean}
+        context: {type: boolean, description: "It does not match, but is near one that does."}
     Outcome:
       type: object
       required: [exitCode, reason, durationMs]

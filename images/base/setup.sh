@@ -8,6 +8,12 @@ groupadd --gid 10001 sandbox
 useradd --uid 10001 --gid 10001 --home-dir /work --no-create-home --no-log-init \
   --shell /bin/bash sandbox
 
+# Whom the E2B SDKs expect. sudo works only in a sandbox with a writable root.
+useradd --uid 1000 --create-home --no-log-init --shell /bin/bash user
+chmod 755 /home/user
+echo 'user ALL=(ALL:ALL) NOPASSWD: ALL' >/etc/sudoers.d/user
+chmod 440 /etc/sudoers.d/user
+
 cat >/etc/chromium.d/berth <<'END'
 # Chromium's own sandbox needs user namespaces or a setuid helper, and berth allows neither.
 export CHROMIUM_FLAGS="$CHROMIUM_FLAGS --no-sandbox"

@@ -59,6 +59,15 @@ install_packages() {
   "${apt[@]}" install -y --no-install-recommends "${missing[@]}" </dev/null >&2
 }
 
+# Makes node_modules what package-lock.json says.
+install_node_packages() {
+  cmp -s package-lock.json node_modules/.installed && return
+  (($(node -p 'parseInt(process.versions.node)') >= 20)) ||
+    die "this needs Node 20 or later, and $(command -v node) is $(node --version)"
+  npm ci --ignore-scripts --no-audit --no-fund --loglevel=error >&2 &&
+    cp package-lock.json node_modules/.installed
+}
+
 # One job for each processor, as far as memory allows: a file that uses Beast takes about 1.5 GiB.
 parallel_jobs() {
   local kib limit file jobs

@@ -10,7 +10,7 @@ if [[ -x /usr/bin/npm || -x /usr/local/bin/npm ]]; then npm=(); fi
 
 build_packages=(
   clang-19 cmake ninja-build ccache mold "$boost" libssl-dev libsqlite3-dev libarchive-dev
-  libseccomp-dev libyaml-cpp-dev libcli11-dev libfmt-dev libzstd-dev
+  libseccomp-dev libyaml-cpp-dev libcli11-dev libfmt-dev libzstd-dev libpcre2-dev zlib1g-dev
 )
 run_packages=(buildah e2fsprogs skopeo uidmap)
 unit_test_packages=(libclang-rt-19-dev libgtest-dev libgmock-dev librapidcheck-dev python3 git)
@@ -22,6 +22,9 @@ system_test_packages=(
 image_packages=(mmdebstrap debian-archive-keyring uidmap)
 docker_packages=(docker.io iproute2)
 profile_test_packages=(apache2-utils)
+interpreter_packages=(
+  sudo python3-ipykernel python3-jupyter-client python3-matplotlib python3-pandas
+)
 browser_packages=(chromium)
 vm_test_packages=(qemu-system-x86 e2fsprogs systemd)
 lint_packages=(clang-format-19 clang-tidy-22 shellcheck python3-flake8 python3-mypy git)

@@ -3,9 +3,19 @@
 #include <fcntl.h>
 #include <sys/socket.h>
 
+#include "base/encoding.hpp"
 #include "base/text.hpp"
 
 namespace berth::api {
+
+std::optional<broker::Caller> holder_of(const broker::Context& context, std::string_view token) {
+  if (equal_in_constant_time(context.operator_token, token))
+    return broker::Caller{std::string(broker::operator_owner)};
+  if (auto member = context.members.owner_of(token))
+    return broker::Caller{std::move(*member), true};
+  const auto decoded = token.starts_with("e2b_") ? from_hex(token.substr(4)) : std::nullopt;
+  return decoded ? holder_of(context, *decoded) : std::nullopt;
+}
 
 Result<broker::Caller> identify(const broker::Context& context, const http::Request& request) {
   constexpr std::string_view scheme = "Bearer ";
@@ -14,11 +24,7 @@ Result<broker::Caller> identify(const broker::Context& context, const http::Requ
     return fail(Errc::unauthorized,
                 "send the header `Authorization: Bearer $SANDBOX_BROKER_TOKEN`");
   }
-  const std::string_view token = trim(header.substr(scheme.size()));
-  if (equal_in_constant_time(context.operator_token, token))
-    return broker::Caller{std::string(broker::operator_owner)};
-  if (auto member = context.members.owner_of(token))
-    return broker::Caller{std::move(*member), true};
+  if (auto caller = holder_of(context, trim(header.substr(scheme.size())))) return *caller;
   return fail(Errc::unauthorized,
               "this broker does not know that token; check SANDBOX_BROKER_TOKEN");
 }

@@ -6,6 +6,10 @@
 // Who is calling.
 namespace berth::api {
 
+// A token may also be written as "e2b_" and its bytes in hexadecimal, the only form of key that
+// some E2B SDKs accept.
+std::optional<broker::Caller> holder_of(const broker::Context& context, std::string_view token);
+
 // By the bearer token alone.
 Result<broker::Caller> identify(const broker::Context& context, const http::Request& request);
 

@@ -14,6 +14,7 @@ struct Row {
   std::string_view name;
   id_t id = 0;
   std::string_view fourth;  // A user's group, or a group's members.
+  std::string_view home;
 };
 
 std::vector<Row> rows_of(std::string_view file) {
@@ -22,7 +23,7 @@ std::vector<Row> rows_of(std::string_view file) {
     const auto columns = split(line, ':');
     if (columns.size() < 4) continue;
     if (const auto id = parse_number<id_t>(columns[2]))
-      rows.push_back({columns[0], *id, columns[3]});
+      rows.push_back({columns[0], *id, columns[3], columns.size() > 5 ? columns[5] : ""});
   }
   return rows;
 }
@@ -40,6 +41,17 @@ std::optional<Row> find_row(const std::vector<Row>& rows, std::string_view wante
 
 }  // namespace
 
+std::string Account::resolve(std::string_view path) const {
+  if (path.starts_with('/')) return std::string(path);
+  if (path == "~" || path.starts_with("~/")) path.remove_prefix(std::min(path.size(), 2UZ));
+  return path.empty() ? home : format("{}/{}", home, path);
+}
+
+std::string name_of_id(id_t id, std::string_view file) {
+  const auto row = find_row(rows_of(file), std::to_string(id));
+  return row && !row->name.empty() ? std::string(row->name) : std::to_string(id);
+}
+
 Result<Account> find_account(std::string_view user, std::string_view passwd,
                              std::string_view group) {
   const auto colon = user.find(':');
@@ -52,6 +64,7 @@ Result<Account> find_account(std::string_view user, std::string_view passwd,
   Account account{.name = std::string(row->name),
                   .uid = row->id,
                   .gid = parse_number<gid_t>(row->fourth).value_or(row->id)};
+  if (row->home.starts_with('/')) account.home = row->home;
 
   const auto groups = rows_of(group);
   if (colon != std::string_view::npos) {

@@ -18,6 +18,10 @@ struct Account {
   uid_t uid = 0;
   gid_t gid = 0;
   std::vector<gid_t> groups;
+  std::string home = "/";
+
+  // `path` from the home, unless it is absolute. "~" is the home too.
+  [[nodiscard]] std::string resolve(std::string_view path) const;
 };
 
 // Resolves "user", "user:group", "uid" or "uid:gid", as in a Dockerfile's USER, from the text of
@@ -27,5 +31,8 @@ Result<Account> find_account(std::string_view user, std::string_view passwd,
 
 // The same from /etc, where the files may be missing.
 Result<Account> find_account(std::string_view user);
+
+// The name of `id` in the text of either file, or else the number.
+std::string name_of_id(id_t id, std::string_view file);
 
 }  // namespace berth

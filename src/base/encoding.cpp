@@ -35,6 +35,16 @@ std::string to_hex(std::string_view bytes) {
   return text;
 }
 
+std::optional<std::string> from_hex(std::string_view text) {
+  std::string bytes;
+  for (; !text.empty(); text.remove_prefix(2)) {
+    const auto byte = parse_number<std::uint8_t>(text.substr(0, 2), 16);
+    if (!byte || text.size() < 2) return std::nullopt;
+    bytes += static_cast<char>(*byte);
+  }
+  return bytes;
+}
+
 std::string to_base64(std::string_view bytes) {
   std::string text;
   text.reserve(((bytes.size() / 3) + 1) * 4);

@@ -7,6 +7,7 @@
 namespace berth {
 
 std::string to_hex(std::string_view bytes);
+std::optional<std::string> from_hex(std::string_view text);
 
 std::string to_base64(std::string_view bytes);
 std::optional<std::string> from_base64(std::string_view text);

@@ -4,6 +4,7 @@
 #include <array>
 #include <cerrno>
 #include <cmath>
+#include <ctime>
 
 #include "base/format.hpp"
 
@@ -216,6 +217,35 @@ std::string format_time(std::int64_t unix_ms) {
                        unsigned{date.month()}, unsigned{date.day()}, clock.hours().count(),
                        clock.minutes().count(), clock.seconds().count(),
                        clock.subseconds().count());
+}
+
+std::optional<std::int64_t> parse_time(std::string_view text) {
+  const std::string whole(text);
+  std::tm parts{};
+  const char* rest = ::strptime(whole.c_str(), "%Y-%m-%dT%H:%M:%S", &parts);
+  if (rest == nullptr) return std::nullopt;
+  std::string fraction;
+  if (*rest == '.') {
+    while (std::isdigit(static_cast<unsigned char>(*++rest)) != 0) fraction += *rest;
+  }
+  fraction.resize(3, '0');
+  std::tm zone{};
+  rest = ::strptime(rest, "%z", &zone);
+  if (rest == nullptr || *rest != '\0') return std::nullopt;
+  return ((::timegm(&parts) - zone.tm_gmtoff) * 1000) + *parse_number<int>(fraction);
+}
+
+std::string shell_word(std::string_view bytes) {
+  std::string word = "'";
+  for (const char byte : bytes) word += byte == '\'' ? R"('\'')" : std::string(1, byte);
+  return word + "'";
+}
+
+std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  for (char& letter : lower)
+    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  return lower;
 }
 
 bool equal_in_constant_time(std::string_view secret, std::string_view attempt) {

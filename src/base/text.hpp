@@ -54,8 +54,15 @@ std::string printable(std::string_view bytes);
 // The same in single quotes, and shortened if very long, for messages. Leaves errno alone.
 std::string quote(std::string_view bytes);
 
+// One word for a POSIX shell, whatever is in it.
+std::string shell_word(std::string_view bytes);
+
+std::string lower_case(std::string_view text);
+
 // "2026-01-31T09:30:00.250Z"
 std::string format_time(std::int64_t unix_ms);
+// Any RFC 3339 time.
+std::optional<std::int64_t> parse_time(std::string_view text);
 
 // Takes the same time wherever the two differ.
 bool equal_in_constant_time(std::string_view secret, std::string_view attempt);

@@ -8,6 +8,7 @@
 #include "broker/context.hpp"
 #include "broker/images.hpp"
 #include "broker/sandboxes.hpp"
+#include "broker/terms.hpp"
 
 namespace berth::broker {
 
@@ -47,6 +48,7 @@ struct Broker {
   Context context;
   Images images{context};
   Sandboxes sandboxes{context, images};
+  Terms terms{context, sandboxes};
   ImageBuilds image_builds{context, images, sandboxes};
   Prebuilds prebuilds{context, images, sandboxes};
 

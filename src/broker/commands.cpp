@@ -4,6 +4,7 @@
 
 #include "base/random.hpp"
 #include "base/text.hpp"
+#include "broker/shells.hpp"
 
 namespace berth::broker {
 namespace {
@@ -15,7 +16,8 @@ wire::TaskId id_for(const Idempotency& idempotency) {
 }
 
 // The image's settings, then the sandbox's, then the command's.
-wire::StartCommand message_for(const Sandbox& sandbox, const CommandRequest& request) {
+wire::StartCommand message_for(const Sandbox& sandbox, const CommandRequest& request,
+                               bool is_awaited = false) {
   const SandboxSpec& spec = sandbox.spec();
   wire::StartCommand command{
       .id = random_hex(6),
@@ -27,12 +29,29 @@ wire::StartCommand message_for(const Sandbox& sandbox, const CommandRequest& req
       .user = request.user.value_or(spec.user),
       .open_input = request.open_input || !request.input.empty(),
       .terminal = request.terminal,
-      .timeout_ms = static_cast<std::uint64_t>(request.timeout_ms.value_or(0))};
+      .timeout_ms = static_cast<std::uint64_t>(request.timeout_ms.value_or(0)),
+      .awaited = is_awaited,
+      .is_login = request.is_login,
+      .memo = request.memo};
+  const auto add = [&](const StringMap& variables) {
+    for (const auto& [name, value] : variables) command.env.push_back(format("{}={}", name, value));
+  };
   const StringMap of_sandbox = sandbox.variables();
-  for (const StringMap* variables : {&of_sandbox, &request.env}) {
-    for (const auto& [name, value] : *variables)
-      command.env.push_back(format("{}={}", name, value));
+  if (request.is_login) {
+    command.cwd = request.cwd.value_or("");
+    command.make_cwd = false;
   }
+  if (!request.shell) {
+    add(of_sandbox);
+    add(request.env);
+    return command;
+  }
+  add(unattended_variables());
+  add(of_sandbox);
+  command.label = request.script->substr(0, kib);
+  command.script = script_in_session(request, of_sandbox, is_awaited);
+  command.cwd = spec.working_directory;
+  command.make_cwd = true;
   return command;
 }
 
@@ -93,6 +112,11 @@ Result<> validate(const CommandRequest& request) {
     return fail(Errc::invalid_request,
                 "timeoutMs must be from 1 to {}, a year; leave it out for none", longest_period_ms);
   }
+  if (request.shell ? !request.script : request.resets_shell) {
+    return fail(Errc::invalid_request,
+                R"(a shell session needs "shell", its name, and a "command")");
+  }
+  if (request.shell) TRY(validate_plain_name("a shell's name", *request.shell));
   if (request.cwd) TRY(validate_path("cwd", *request.cwd));
   if (request.user) TRY(validate_user(*request.user));
   return validate_env(request.env);
@@ -100,9 +124,7 @@ Result<> validate(const CommandRequest& request) {
 
 std::unique_ptr<Task> begin_awaited(const Sandbox& sandbox, const Access& access,
                                     const CommandRequest& request) {
-  wire::StartCommand command = message_for(sandbox, request);
-  command.awaited = true;
-  auto task = std::make_unique<Task>(access.guest, command);
+  auto task = std::make_unique<Task>(access.guest, message_for(sandbox, request, true));
   task->count_as(access.activity);
   task->send_first_input(request.input, !request.open_input);
   return task;

@@ -21,6 +21,11 @@ struct CommandRequest {
   bool open_input = false;
   std::optional<wire::TerminalSize> terminal;
   std::optional<std::int64_t> timeout_ms;
+  std::optional<std::string> shell;  // The session that `script` runs in.
+  bool resets_shell = false;
+  bool joins_streams = false;  // In a session: errors go to the output, in order.
+  bool is_login = false;       // These two are as in wire::StartCommand.
+  std::string memo;
 };
 
 Result<> validate(const CommandRequest& request);

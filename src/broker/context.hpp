@@ -38,6 +38,7 @@ struct Policy {
   EgressGrant default_egress;
   bool require_limits = false;
   bool allow_writable_root = true;
+  bool allow_public_ports = false;     // Of E2B sandboxes.
   std::uint64_t free_space_floor = 0;  // Zero for the default, which depends on the disk.
   Settings settings;                   // From /v1/settings. A sandbox's own come before them.
 };
@@ -106,7 +107,8 @@ struct Context {
   std::size_t connections = 0;
   std::map<std::string, Share> shares;
   PreviewSite preview_site;
-  std::function<Result<>()> open_preview_site;  // For a broker that has no TCP port until then.
+  std::function<Result<>()> open_side_port;  // Does nothing if the broker has a TCP port.
+  std::uint16_t side_port = 0;
 
   std::string identity;  // Begins the id of each machine and snapshot that is this broker's.
   Journal journal{store};

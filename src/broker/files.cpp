@@ -2,6 +2,9 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
+
 #include "base/files.hpp"
 #include "base/random.hpp"
 #include "base/text.hpp"
@@ -9,27 +12,60 @@
 namespace berth::broker {
 namespace {
 
-constexpr std::size_t max_listing_bytes = 8 * mib;
+constexpr std::size_t max_answer_bytes = 64 * mib;
+constexpr std::size_t max_edit_bytes = 3 * mib;
+constexpr std::size_t max_pattern_bytes = 16 * kib;
 constexpr Milliseconds write_patience = Seconds(300);
 
 // Not every provider can mount a folder read-only, and the kernel's refusal would not say why.
 Result<> refuse_read_only(const Sandbox& sandbox, const wire::StartFileJob& job) {
   using enum wire::FileAction;
-  if (job.action == read || job.action == pack || job.action == stat || job.action == list) {
-    return {};
-  }
+  constexpr std::array reading{read, pack, stat, list, walk, watch, glob, grep, read_lines};
+  if (std::ranges::count(reading, job.action) > 0) return {};
   TRY(sandbox.folders().check_writable(job.path));
   return job.action == move ? sandbox.folders().check_writable(job.destination) : Result<>{};
+}
+
+template <typename Answer>
+Async<Result<Answer>> await_answer(Task& job) {
+  std::string encoded;
+  while (encoded.size() <= max_answer_bytes) {
+    const Output output = CO_TRY(co_await job.next());
+    encoded += output.bytes;
+    if (output.outcome) {
+      CO_TRY(check_file_outcome(*output.outcome));
+      co_return wire::decode<Answer>(encoded, 2UZ * wire::max_walked_entries);
+    }
+  }
+  co_return fail(Errc::too_large, "the answer is larger than {}; ask for less",
+                 human_size(max_answer_bytes));
+}
+
+Result<> validate_text_job(const wire::StartFileJob& job) {
+  const auto& [old_text, new_text, replaces_all] = job.edit;
+  if (job.action == wire::FileAction::edit && (old_text.empty() || old_text == new_text)) {
+    return fail(Errc::invalid_request,
+                "the text to replace must not be empty, and must differ from the new text");
+  }
+  if (std::max(old_text.size(), new_text.size()) > max_edit_bytes) {
+    return fail(Errc::too_large, "each text of an edit may be {} at most; write the whole file",
+                human_size(max_edit_bytes));
+  }
+  if (job.search.glob.starts_with('/'))
+    return fail(Errc::invalid_request, "a glob starts from `path`; give the folder there instead");
+  if (std::max(job.search.pattern.size(), job.search.glob.size()) > max_pattern_bytes)
+    return fail(Errc::too_large, "a pattern may be {} at most", human_size(max_pattern_bytes));
+  return {};
 }
 
 }  // namespace
 
 Async<Result<FileJob>> start_file_job(Sandbox& sandbox, wire::StartFileJob job) {
   CO_TRY(validate_path("path", job.path));
-  job.path = sandbox.resolve(job.path);
+  if (!job.is_login) job.path = sandbox.resolve(job.path);
   if (job.action == wire::FileAction::move) {
     CO_TRY(validate_path("to", job.destination));
-    job.destination = sandbox.resolve(job.destination);
+    if (!job.is_login) job.destination = sandbox.resolve(job.destination);
   }
   if (job.user.empty()) {
     job.user = sandbox.spec().user;
@@ -60,16 +96,18 @@ Async<Result<wire::Listing>> upload(Task& job, const ByteSource& source) {
 }
 
 Async<Result<wire::Listing>> await_listing(Task& job) {
-  std::string encoded;
-  while (encoded.size() <= max_listing_bytes) {
-    const Output output = CO_TRY(co_await job.next());
-    encoded += output.bytes;
-    if (output.outcome) {
-      CO_TRY(check_file_outcome(*output.outcome));
-      co_return wire::decode<wire::Listing>(encoded);
-    }
-  }
-  co_return fail(Errc::protocol_error, "the sandbox's guest sent an endless listing");
+  return await_answer<wire::Listing>(job);
+}
+
+Async<Result<wire::Listing>> run_file_job(Sandbox& sandbox, wire::StartFileJob job) {
+  const FileJob started = CO_TRY(co_await start_file_job(sandbox, std::move(job)));
+  co_return co_await await_listing(*started.task);
+}
+
+Async<Result<wire::Found>> run_text_job(Sandbox& sandbox, wire::StartFileJob job) {
+  CO_TRY(validate_text_job(job));
+  const FileJob started = CO_TRY(co_await start_file_job(sandbox, std::move(job)));
+  co_return co_await await_answer<wire::Found>(*started.task);
 }
 
 Async<Result<>> unpack_tar(std::shared_ptr<GuestClient> guest, const std::string& user,

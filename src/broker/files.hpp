@@ -23,6 +23,12 @@ Async<Result<wire::Listing>> upload(Task& job, const ByteSource& source);
 // The answer of a job that is not a download.
 Async<Result<wire::Listing>> await_listing(Task& job);
 
+// Runs a whole job that takes no input.
+Async<Result<wire::Listing>> run_file_job(Sandbox& sandbox, wire::StartFileJob job);
+
+// The same for glob, grep, read_lines and edit.
+Async<Result<wire::Found>> run_text_job(Sandbox& sandbox, wire::StartFileJob job);
+
 // Between a folder of a sandbox and a tar file of the broker's own. The second makes it durable.
 Async<Result<>> unpack_tar(std::shared_ptr<GuestClient> guest, const std::string& user,
                            const std::string& tar_path, const std::string& folder);

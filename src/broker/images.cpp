@@ -110,7 +110,8 @@ Async<Result<Images::Image>> Images::choose(const std::string& owner,
                                             const std::string& provider,
                                             const provider::Capabilities& can) {
   const std::string wanted = name.value_or(usual_name(can));
-  const bool may_use_operators = owner == operator_owner || wanted == usual_name(can);
+  const bool may_use_operators = owner == operator_owner || wanted == usual_name(can) ||
+                                 wanted == base_image || wanted == interpreter_image;
   if (wanted == host_image) {
     if (may_use_operators) co_return nullptr;
     co_return fail(

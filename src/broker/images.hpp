@@ -28,8 +28,8 @@ class Images {
   // The name of the image that a sandbox gets from this provider if it asks for none.
   [[nodiscard]] std::string usual_name(const provider::Capabilities& can) const;
 
-  // For a new sandbox; null for the host image. A member has its own images, and the usual one. The
-  // operator has those of the provider's own too.
+  // For a new sandbox; null for the host image. A member has its own images, the usual one, and
+  // those of images/base. The operator has those of the provider's own too.
   Async<Result<Image>> choose(const std::string& owner, const std::optional<std::string>& name,
                               const std::string& provider, const provider::Capabilities& can);
   // The same, or the one that was built for the request's environment.

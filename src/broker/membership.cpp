@@ -27,9 +27,9 @@ Async<Result<>> remove_sandboxes(Sandboxes& sandboxes, const std::string& owner)
 
 }  // namespace
 
-Async<Result<>> Broker::change_member(const std::string& name, const MemberTerms& terms) {
-  CO_TRY(co_await context.members.change(name, terms));
-  co_return terms.egress_ceiling ? co_await apply_ceiling(name) : Result<>{};
+Async<Result<>> Broker::change_member(const std::string& name, const MemberTerms& wanted) {
+  CO_TRY(co_await context.members.change(name, wanted));
+  co_return wanted.egress_ceiling ? co_await apply_ceiling(name) : Result<>{};
 }
 
 Async<Result<>> Broker::apply_ceiling(const std::string& owner) {

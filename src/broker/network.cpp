@@ -205,6 +205,13 @@ std::string Network::advise_on_denials(std::int64_t from_ms) const {
                 join(rules, ", "));
 }
 
+std::string Network::explain_denials(std::int64_t from_ms) const {
+  std::string lines;
+  for (const store::DecisionRecord& denial : denials(from_ms, longest_period_ms))
+    lines += format("berth: {}\n", decision_of(denial).sentence(granting_));
+  return lines;
+}
+
 std::unique_ptr<egress::Gateway> Network::make_gateway() {
   const auto impersonate = [this](const std::string& host) -> Async<Result<crypto::TlsServer>> {
     co_return CO_TRY(co_await context_.secrets.authority())->server_for(host);

@@ -37,6 +37,9 @@ class Network : public std::enable_shared_from_this<Network> {
   // For a step that berth itself ran: ", and was denied HOST…", or nothing.
   [[nodiscard]] std::string advise_on_denials(std::int64_t from_ms) const;
 
+  // A line for each of those, with its fix.
+  [[nodiscard]] std::string explain_denials(std::int64_t from_ms) const;
+
   // As for egress::Decision::sentence.
   static std::string granting(const store::SandboxRecord& record);
 

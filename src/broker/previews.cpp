@@ -16,19 +16,26 @@ std::optional<Preview> preview_at(const PreviewSite& site, std::string_view host
   return Preview{target->host.substr(dash + 1, dot - dash - 1), *port};
 }
 
-std::string origin_of(const PreviewSite& site, const Preview& preview) {
+std::string domain_of(const PreviewSite& site) {
   const std::uint16_t usual_port = site.is_secure ? 443 : 80;
+  return egress::with_port(site.domain, site.port == usual_port ? 0 : site.port);
+}
+
+std::string origin_of(const PreviewSite& site, const Preview& preview) {
   return format("{}://{}-{}.{}", site.is_secure ? "https" : "http", preview.port,
-                preview.sandbox_id,
-                egress::with_port(site.domain, site.port == usual_port ? 0 : site.port));
+                preview.sandbox_id, domain_of(site));
+}
+
+std::string sign_for(const Context& context, const Sandbox& sandbox, std::string_view terms) {
+  const auto member = context.members.find(sandbox.record().owner);
+  return context.secrets.key().sign(format("{}\n{}\n{}", terms, sandbox.record().id,
+                                           member ? member->token_digest : context.operator_token));
 }
 
 std::string sign_preview(const Context& context, const Sandbox& sandbox, std::uint16_t port,
                          std::int64_t expires_ms) {
-  const auto member = context.members.find(sandbox.record().owner);
-  const std::string terms = format("preview\n{}\n{}\n{}\n{}", sandbox.record().id, port, expires_ms,
-                                   member ? member->token_digest : context.operator_token);
-  return format("{}-{}", expires_ms, context.secrets.key().sign(terms));
+  return format("{}-{}", expires_ms,
+                sign_for(context, sandbox, format("preview\n{}\n{}", port, expires_ms)));
 }
 
 std::int64_t expiry_of_preview(const Context& context, const Sandbox& sandbox, std::uint16_t port,

@@ -72,6 +72,7 @@ void Broker::start_rounds() {
   async::spawn(commit_for_ever(*this));
   async::spawn(tidy_for_ever(context.repository));
   async::spawn(context.cleanups.run_for_ever());
+  async::spawn(terms.run_for_ever());
   async::spawn(prebuilds.run_for_ever());
   async::spawn(guard_floor(context, sandboxes));
 }

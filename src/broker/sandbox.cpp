@@ -59,6 +59,13 @@ StringMap Sandbox::variables() const {
   return variables;
 }
 
+Async<Result<>> Sandbox::set_e2b(std::string e2b) {
+  CO_TRY(co_await context_.with_store(
+      [&](Store& store) { return store.put_e2b(record_.key(), e2b); }));
+  record_.e2b = std::move(e2b);
+  co_return Result<>{};
+}
+
 bool Sandbox::is_giving_up_lease() const {
   return is_busy() && (lifecycle_.is_closing() || state() == State::stopping);
 }

@@ -145,10 +145,17 @@ class Sandbox : public std::enable_shared_from_this<Sandbox> {
 
   Async<Result<provider::MachineSpec>> machine_spec();
 
+  Async<Result<>> set_e2b(std::string e2b);
+
   std::optional<Assignment> assignment;
+  // What those protocols keep of it while this broker runs.
+  std::shared_ptr<void> e2b_memory;
+  std::optional<std::int64_t> mcp_checkpoint;
   async::Mutex keyed_starts;  // Held while a command that has an Idempotency-Key starts.
 
  private:
+  friend class Terms;
+
   using Answer = Result<lifecycle::Answer>;
 
   // One order, and what its steps leave for the caller.
@@ -210,6 +217,7 @@ class Sandbox : public std::enable_shared_from_this<Sandbox> {
   Hooks hooks_{context_, record_};
   std::shared_ptr<Network> network_ = std::make_shared<Network>(context_, record_);
   async::Mutex granting_;
+  async::Mutex changing_term_;
   lifecycle::Lifecycle lifecycle_;
   bool exists_ = true;
   async::Mutex turn_;  // Held through each order.

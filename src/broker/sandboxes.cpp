@@ -68,8 +68,9 @@ void Sandboxes::forget(const Handle& sandbox) {
 
 Async<Result<Sandboxes::Obtained>> Sandboxes::get_or_create(const Caller& caller,
                                                             const SandboxRequest& request,
-                                                            const Idempotency& idempotency) {
-  return obtain(caller, request, idempotency, false);
+                                                            const Idempotency& idempotency,
+                                                            Adapt adapt) {
+  return obtain(caller, request, idempotency, false, std::move(adapt));
 }
 
 Async<Result<Sandboxes::Handle>> Sandboxes::create_ephemeral(const Caller& caller,
@@ -99,8 +100,8 @@ Async<> Sandboxes::await_departing_writer(const std::string& owner, const std::s
 
 Async<Result<Sandboxes::Obtained>> Sandboxes::obtain(const Caller& caller,
                                                      const SandboxRequest& asked,
-                                                     const Idempotency& idempotency,
-                                                     bool ephemeral) {
+                                                     const Idempotency& idempotency, bool ephemeral,
+                                                     Adapt adapt) {
   CO_TRY(validate(asked));
   const std::string& owner = caller.owner;
   const SandboxRequest request = context_.profiles.expand(owner, asked);
@@ -125,6 +126,7 @@ Async<Result<Sandboxes::Obtained>> Sandboxes::obtain(const Caller& caller,
   store::SandboxRecord record =
       CO_TRY(compose(caller, asked, request, idempotency, description, CO_TRY(image)));
   record.ephemeral = ephemeral;
+  if (adapt) adapt(record);
   const auto sandbox =
       std::make_shared<Sandbox>(context_, std::move(record), *image, lifecycle::Record{},
                                 lifecycle::Presence::none, description.capabilities.lifecycle);

@@ -13,12 +13,16 @@ namespace berth::broker {
 
 using workspace::Idempotency;
 
+// Has the last word on a new sandbox, after admission and before it is stored.
+using Adapt = std::function<void(store::SandboxRecord&)>;
+
 struct ForkRequest {
   std::vector<std::string> names;
   std::size_t count = 0;                // In place of names.
   std::optional<std::string> snapshot;  // Otherwise one is taken, and not kept.
   StringMap labels;                     // Over those of the original.
   bool is_by_member = false;
+  Adapt adapt;
 
   [[nodiscard]] std::size_t size() const { return names.empty() ? count : names.size(); }
 };
@@ -43,7 +47,7 @@ class Sandboxes {
   Async<> reconcile();
 
   Async<Result<Obtained>> get_or_create(const Caller& caller, const SandboxRequest& request,
-                                        const Idempotency& idempotency);
+                                        const Idempotency& idempotency, Adapt adapt = {});
 
   // For a caller that will remove it. If the broker dies first, the next one does.
   Async<Result<Handle>> create_ephemeral(const Caller& caller, const SandboxRequest& request);
@@ -78,7 +82,7 @@ class Sandboxes {
   using Key = std::pair<std::string, std::string>;
 
   Async<Result<Obtained>> obtain(const Caller& caller, const SandboxRequest& asked,
-                                 const Idempotency& idempotency, bool ephemeral);
+                                 const Idempotency& idempotency, bool ephemeral, Adapt adapt = {});
   Async<> await_departing_writer(const std::string& owner, const std::string& workspace);
   [[nodiscard]] Handle find_earlier(const std::string& owner, const SandboxRequest& request,
                                     const Idempotency& idempotency) const;

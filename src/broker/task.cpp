@@ -59,7 +59,7 @@ Task::Task(std::shared_ptr<GuestClient> guest, const wire::StartTreeJob& job)
       read_(request_output(0, long_poll)) {}
 
 Task::~Task() {
-  if (awaited_) guest_->send(wire::Release{id_});
+  if (awaited_) guest_->send(wire::Release{id_, runs_on_ && !has_ended_});
 }
 
 Async<Result<wire::Started>> Task::started() {
@@ -98,18 +98,22 @@ Async<Result<Output>> Task::read_at(std::uint64_t offset, Milliseconds wait) {
   return receive_output(request_output(offset, wait), offset, wait);
 }
 
+Async<Result<Output>> Task::poll() {
+  if (interrupted_) co_return interruption();
+  if (!read_) read_ = request_output(offset_, long_poll);
+  Output output = CO_TRY(co_await receive_output(read_, offset_, long_poll));
+  offset_ = output.offset + output.bytes.size();
+  has_ended_ = output.outcome.has_value();
+  read_ = has_ended_ ? nullptr : request_output(offset_, long_poll);
+  co_return output;
+}
+
 Async<Result<Output>> Task::next(Clock::time_point deadline) {
-  while (!interrupted_) {
-    if (Clock::now() >= deadline) {
-      co_return fail(Errc::unavailable, "the sandbox did not finish in time; it may be overloaded");
-    }
-    if (!read_) read_ = request_output(offset_, long_poll);
-    Output output = CO_TRY(co_await receive_output(read_, offset_, long_poll));
-    offset_ = output.offset + output.bytes.size();
-    read_ = output.outcome ? nullptr : request_output(offset_, long_poll);
+  while (interrupted_ || Clock::now() < deadline) {
+    Output output = CO_TRY(co_await poll());
     if (output.outcome || output.missed > 0 || !output.bytes.empty()) co_return output;
   }
-  co_return interruption();
+  co_return fail(Errc::unavailable, "the sandbox did not finish in time; it may be overloaded");
 }
 
 void Task::interrupt() {

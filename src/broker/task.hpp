@@ -62,6 +62,12 @@ class Task {
   // The output after what this last returned. Waits until there is some, or the task has ended.
   Async<Result<Output>> next(Clock::time_point deadline = async::never);
 
+  // The same, but after half a minute of silence it returns no output.
+  Async<Result<Output>> poll();
+
+  // An awaited command that has not ended then outlives this object, as a background one.
+  void leave_running() { runs_on_ = true; }
+
   // Fails a `next` that is waiting, and all later ones, with `disconnected`.
   void interrupt();
 
@@ -91,6 +97,8 @@ class Task {
   wire::TaskId id_;
   std::int64_t made_ms_ = unix_time_ms();
   bool awaited_ = false;
+  bool runs_on_ = false;
+  bool has_ended_ = false;
   Call start_;
   std::optional<Result<wire::Started>> started_;
   std::optional<bool> has_started_;

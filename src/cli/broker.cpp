@@ -67,6 +67,14 @@ bool Broker::acts_for_member() {
 
 Result<Broker> Broker::find() {
   if (auto endpoint = TRY(configured_endpoint())) return Broker(std::move(*endpoint));
+  return find_private();
+}
+
+void Broker::add_header(std::string name, std::string value) {
+  headers_.emplace_back(std::move(name), std::move(value));
+}
+
+Result<Broker> Broker::find_private() {
   const auto broker = TRY(PrivateBroker::locate());
   auto socket = TRY(broker.connect_or_start());
   auto endpoint = TRY(broker.endpoint());
@@ -131,6 +139,7 @@ http::Request Broker::request(std::string_view method, std::string_view route,
       .method = std::string(method),
       .target = endpoint_.prefix + std::string(route),
       .headers = {{"Host", endpoint_.host + port}, {"Authorization", "Bearer " + endpoint_.token}}};
+  request.headers.insert(request.headers.end(), headers_.begin(), headers_.end());
   if (acting_for) request.headers.emplace_back("Berth-Owner", printable(*acting_for));
   if (!content_type.empty()) request.headers.emplace_back("Content-Type", content_type);
   return request;

@@ -28,6 +28,8 @@ class Broker {
   // The broker that the environment names, or else the private one, started if need be.
   static Result<Broker> find();
 
+  static Result<Broker> find_private();
+
   // Every later call is about this member's things.
   static void act_for(std::string owner);
   static bool acts_for_member();
@@ -37,6 +39,11 @@ class Broker {
       : endpoint_(std::move(endpoint)), spare_(std::move(socket)) {}
 
   [[nodiscard]] const std::string& url() const { return endpoint_.url; }
+
+  [[nodiscard]] const Endpoint& endpoint() const { return endpoint_; }
+
+  // For every later call.
+  void add_header(std::string name, std::string value);
 
   // A reply with no content is an empty object.
   Async<Result<json::Object>> call(std::string_view method, std::string_view route,
@@ -62,6 +69,7 @@ class Broker {
 
   Endpoint endpoint_;
   UniqueFd spare_;
+  http::Headers headers_;
 };
 
 Async<Result<json::Object>> receive_reply(http::Client& client);

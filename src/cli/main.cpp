@@ -48,6 +48,8 @@ constexpr auto entries = std::to_array<Entry>({
     {"egress", "Show, grant or log where a sandbox may connect", make_egress},
     {"port", "Forward a local port to a sandbox's", make_port},
     {"preview", "Print a URL for a web server in a sandbox", make_preview},
+    {"mcp", "Give an MCP client a sandbox, over standard input and output", make_mcp},
+    {"e2b env", "Print the variables that point the E2B SDKs at the broker", make_e2b_env},
     {"workspace import", "Save a folder as a version", make_workspace_import},
     {"workspace export", "Write a version to a folder", make_workspace_export},
     {"workspace ls", "List workspaces, or the files of a version", make_workspace_ls},

@@ -159,6 +159,7 @@ Result<Config> read_config(const Parser& parser, const YAML::Node& root, bool is
       {"require_limits", parser.boolean(policy.require_limits)},
       {"free_space_floor", parser.size(policy.free_space_floor)},
       {"allow_writable_rootfs", parser.boolean(policy.allow_writable_root)},
+      {"e2b", parser.map({{"public_ports", parser.boolean(policy.allow_public_ports)}})},
       {"workspaces", parser.map(workspace_keys(parser, config.workspaces))},
       {"lifecycle", parser.map(lifecycle_keys(parser, config.lifecycle))},
       {"builds", parser.map({{"timeout", parser.duration(config.building.timeout)},

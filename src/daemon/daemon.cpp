@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <csignal>
 
-#include "api/rest/service.hpp"
+#include "api/service.hpp"
 #include "base/files.hpp"
 #include "base/install.hpp"
 #include "base/log.hpp"
@@ -86,12 +86,13 @@ Result<Endpoint> open_tcp_endpoint(const std::string& address, std::string token
                   *port};
 }
 
-// A private broker has no port until it is asked for a preview.
-Result<> open_preview_site(broker::Context& context, http::Service service) {
+// A private broker has no port until it is asked for a preview, or for the E2B protocol.
+Result<> open_side_port(broker::Context& context, http::Service service) {
   Endpoint endpoint = TRY(open_tcp_endpoint("127.0.0.1:0", "", false));
   static async::Descriptor listener(std::move(endpoint.listener));
   async::spawn(http::serve(listener, std::move(service)));
-  context.preview_site.port = endpoint.port;
+  context.side_port = endpoint.port;
+  if (context.preview_site.port == 0) context.preview_site.port = endpoint.port;
   context.dialer.note_api_port(endpoint.port);
   return {};
 }
@@ -203,12 +204,14 @@ Result<> run(const Arguments& arguments) {
   context.max_connections = max_descriptors / 8;
   context.preview_site = config.preview_site.value_or(
       broker::PreviewSite{.is_secure = tls.has_value(), .port = endpoint.port});
-  context.open_preview_site = [&] {
-    return open_preview_site(context, limited(api::make_preview_service(*broker)));
+  context.open_side_port = [&] {
+    if (endpoint.port != 0 || context.side_port != 0) return Result<>{};
+    return open_side_port(context, limited(api::make_service(*broker, api::Door::side)));
   };
   if (endpoint.port != 0) context.dialer.note_api_port(endpoint.port);
 
-  http::Service service = limited(api::make_service(*broker));
+  http::Service service =
+      limited(api::make_service(*broker, tls ? api::Door::secure : api::Door::plain));
   if (tls) {
     service.unwrap = [&](UniqueFd socket) {
       return async::socket_for(tls->accept(async::stream_of(std::move(socket))));

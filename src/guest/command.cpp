@@ -61,7 +61,7 @@ std::vector<std::string> argv_of(const wire::StartCommand& command) {
 
 std::vector<std::string> environment_of(const Options& options, const wire::StartCommand& command,
                                         const Account& account) {
-  const std::string home = options.real_path("/work");
+  const std::string home = command.is_login ? account.home : options.real_path("/work");
   std::map<std::string, std::string> variables{
       {"HOME", home},
       {"LANG", "C.UTF-8"},
@@ -83,6 +83,7 @@ Result<ExecPlan> plan_of(const Options& options, const wire::StartCommand& comma
                 .argv = argv_of(command),
                 .cwd = options.real_path(command.cwd),
                 .terminal = command.terminal.has_value()};
+  if (command.is_login) plan.cwd = plan.account.resolve(command.cwd);
   plan.env = environment_of(options, command, plan.account);
   for (std::size_t end = 0; command.make_cwd && end != std::string::npos;) {
     end = plan.cwd.find('/', end + 1);

@@ -1,10 +1,8 @@
 #include "guest/file_jobs.hpp"
 
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -14,7 +12,11 @@
 #include "archive/tar.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "guest/file_reading.hpp"
 #include "guest/file_writing.hpp"
+#include "guest/search.hpp"
+#include "guest/text_files.hpp"
+#include "guest/watch.hpp"
 #include "guest/workload.hpp"
 #include "wire/codec.hpp"
 
@@ -23,39 +25,12 @@ namespace {
 
 using wire::FileAction;
 
-wire::FileInfo info_of(std::string name, const struct stat& status) {
-  auto type = wire::FileType::other;
-  if (S_ISREG(status.st_mode)) type = wire::FileType::file;
-  if (S_ISDIR(status.st_mode)) type = wire::FileType::directory;
-  if (S_ISLNK(status.st_mode)) type = wire::FileType::symlink;
-  return {.name = std::move(name),
-          .type = type,
-          .size = static_cast<std::uint64_t>(status.st_size),
-          .mode = status.st_mode & ALLPERMS,
-          .uid = status.st_uid,
-          .gid = status.st_gid,
-          .modified_ms = (std::clamp<std::int64_t>(status.st_mtim.tv_sec, -1e12, 1e12) * 1000) +
-                         (status.st_mtim.tv_nsec / 1'000'000)};
+Result<> send_answer(const auto& answer) {
+  return write_all(STDOUT_FILENO, wire::encode(answer));
 }
 
-Result<wire::FileInfo> describe(int dir, const std::string& path, bool follow) {
-  struct stat status{};
-  if (::fstatat(dir, path.c_str(), &status, follow ? 0 : AT_SYMLINK_NOFOLLOW) != 0) {
-    return fail_errno("find {}", quote(path));
-  }
-  auto info = info_of(split_path(path).name, status);
-  if (S_ISLNK(status.st_mode)) info.target = read_link(dir, path).value_or("");
-  return info;
-}
-
-void report_start(wire::Started started = {}) {
-  started.pid = ::getpid();
-  send_report({.started = std::move(started)});
-}
-
-Result<> send_description(const std::string& path, bool follow) {
-  return write_all(STDOUT_FILENO,
-                   wire::encode(wire::Listing{{TRY(describe(AT_FDCWD, path, follow))}}));
+Result<> send_description(const wire::StartFileJob& job, const std::string& path, bool follow) {
+  return send_answer(wire::Listing{{TRY(Describer(job).describe(path, follow))}});
 }
 
 Result<wire::ByteRange> range_of(const wire::StartFileJob& job, std::uint64_t size) {
@@ -88,18 +63,8 @@ Result<std::uint64_t> copy_to_output(int file, std::uint64_t length) {
 }
 
 Result<> read_out(const wire::StartFileJob& job) {
-  const auto file = TRY(open_at(AT_FDCWD, job.path, O_RDONLY | O_NONBLOCK | O_NOCTTY));
-  struct stat status{};
-  struct statfs file_system{};
-  TRY(check(::fstat(file.get(), &status) | ::fstatfs(file.get(), &file_system), "inspect a file"));
-  TRY(require_regular_file(job.path, status, "read"));
-  // The worker is a copy of the guest, whose memory is not the sandbox's to read.
-  if (file_system.f_type == PROC_SUPER_MAGIC && (status.st_mode & S_IROTH) == 0) {
-    return fail_system(EACCES, "read " + quote(job.path));
-  }
-
+  const auto [file, status, size_is_real] = TRY(open_to_read(job.path));
   wire::Started started{.file = info_of(split_path(job.path).name, status)};
-  const bool size_is_real = file_system.f_blocks > 0 || file_system.f_type == TMPFS_MAGIC;
   if (!size_is_real) {
     report_start(started);
     TRY(copy_to_output(file.get(), UINT64_MAX));
@@ -149,7 +114,35 @@ Result<> list(const wire::StartFileJob& job) {
     // One that vanished meanwhile, or may not be inspected, is still a name in the folder.
     listing.entries.push_back(describe(folder.get(), name, false).value_or(wire::FileInfo{name}));
   }
-  return write_all(STDOUT_FILENO, wire::encode(listing));
+  return send_answer(listing);
+}
+
+// Each folder comes before what is in it, and no link is followed.
+Result<> walk(Describer& describer, const std::string& path, std::uint32_t depth,
+              wire::Listing& listing) {
+  for (const std::string& name : TRY(sorted_names(TRY(open_directory(AT_FDCWD, path)).get()))) {
+    const std::string child = format("{}/{}", path, name);
+    auto info = describer.describe(child, false);
+    if (!info) continue;
+    if (listing.entries.size() == wire::max_walked_entries) {
+      return fail(Errc::too_large, "a listing may have {} entries at most; list less deeply",
+                  wire::max_walked_entries);
+    }
+    const bool is_folder = info->type == wire::FileType::directory;
+    listing.entries.push_back(std::move(*info));
+    if (!is_folder || depth <= 1) continue;
+    const Result<> walked = walk(describer, child, depth - 1, listing);
+    if (!walked && walked.error().code == Errc::too_large) return walked;
+  }
+  return {};
+}
+
+Result<> make_folder(const wire::StartFileJob& job) {
+  if (job.must_be_new && exists(AT_FDCWD, job.path)) {
+    TRY(open_directory(AT_FDCWD, job.path));
+    return fail(Errc::already_exists, "the directory {} already exists", quote(job.path));
+  }
+  return make_directories(AT_FDCWD, job.path);
 }
 
 Result<> change_mode(const std::string& path, std::optional<std::uint32_t> mode) {
@@ -172,7 +165,7 @@ Result<> remove(const wire::StartFileJob& job) {
     }
     TRY(remove_tree(AT_FDCWD, path));
   }
-  return write_all(STDOUT_FILENO, wire::encode(wire::Listing{}));
+  return send_answer(wire::Listing{});
 }
 
 Result<> perform(const wire::StartFileJob& job) {
@@ -189,29 +182,42 @@ Result<> perform(const wire::StartFileJob& job) {
       report_start();
       TRY(file.fill_from(STDIN_FILENO));
       TRY(await_confirmation());
+      for (const auto& [name, value] : job.attributes)
+        TRY(file.set_attribute(job.attribute_prefix + name, value));
       TRY(file.publish());
-      return send_description(job.path, true);
+      return send_description(job, job.path, true);
     }
     case FileAction::unpack: {
       TRY(make_directories(AT_FDCWD, job.path));
       const auto folder = TRY(open_directory(AT_FDCWD, job.path));
       report_start();
       TRY(archive::unpack(STDIN_FILENO, folder.get()));
-      return send_description(job.path, true);
+      return send_description(job, job.path, true);
     }
+    case FileAction::watch: return watch(job);
     default: report_start();
   }
   switch (job.action) {
-    case FileAction::stat: return send_description(job.path, job.follow);
+    case FileAction::stat: return send_description(job, job.path, job.follow);
     case FileAction::list: return list(job);
-    case FileAction::make_directory: TRY(make_directories(AT_FDCWD, job.path)); [[fallthrough]];
+    case FileAction::make_directory: TRY(make_folder(job)); [[fallthrough]];
     case FileAction::change_mode:
       TRY(change_mode(job.path, job.mode));
-      return send_description(job.path, true);
+      return send_description(job, job.path, true);
     case FileAction::move:
       TRY(move_path(job.path, job.destination));
-      return send_description(job.destination, false);
+      return send_description(job, job.destination, false);
     case FileAction::remove: return remove(job);
+    case FileAction::walk: {
+      Describer describer(job);
+      wire::Listing listing;
+      TRY(walk(describer, job.path, job.depth, listing));
+      return send_answer(listing);
+    }
+    case FileAction::glob:
+    case FileAction::grep: return send_answer(TRY(search(job)));
+    case FileAction::read_lines: return send_answer(TRY(read_lines(job)));
+    case FileAction::edit: return send_answer(TRY(edit(job)));
     default: return fail(Errc::unsupported, "this sandbox's guest is too old for that file call");
   }
 }
@@ -219,12 +225,14 @@ Result<> perform(const wire::StartFileJob& job) {
 Result<> work(const Options& options, wire::StartFileJob job) {
   if (!enter_limits(options)) return fail_errno("enter the sandbox's limits");
   const Account account = TRY(admit_user(options, job.user));
-  if (!become_user(options, account)) return fail_errno("become the user {}", quote(job.user));
+  const bool has_powers = job.is_login && options.allow_root;
+  if (!(has_powers ? become_root_for(options, account) : become_user(options, account)))
+    return fail_errno("become the user {}", quote(job.user));
   ::close_range(control_fd + 1, ~0U, 0);
   ::prctl(PR_SET_DUMPABLE, 0);  // A change of user resets both of these.
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
-  job.path = options.real_path(job.path);
-  job.destination = options.real_path(job.destination);
+  for (std::string* path : {&job.path, &job.destination})
+    *path = job.is_login ? account.resolve(*path) : options.real_path(*path);
   return perform(job);
 }
 

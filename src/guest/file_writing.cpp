@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/wait.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include <array>
@@ -138,9 +139,19 @@ Result<> StagedFile::fill_from(int input) {
   std::string buffer;
   resize_unfilled(buffer, 256 * kib);
   while (const std::size_t count = TRY(read_some(input, buffer))) {
-    if (!write_all(file_.get(), {buffer.data(), count}))
-      return fail_errno("write {}", quote(path_));
+    TRY(fill_with({buffer.data(), count}));
   }
+  return {};
+}
+
+Result<> StagedFile::fill_with(std::string_view bytes) {
+  if (!write_all(file_.get(), bytes)) return fail_errno("write {}", quote(path_));
+  return {};
+}
+
+Result<> StagedFile::set_attribute(const std::string& name, std::string_view value) {
+  TRY(check(::fsetxattr(file_.get(), name.c_str(), value.data(), value.size(), 0),
+            "set the attribute {} of {}", quote(name), quote(path_)));
   return {};
 }
 

@@ -24,6 +24,8 @@ class StagedFile {
   ~StagedFile();
 
   Result<> fill_from(int input);
+  Result<> fill_with(std::string_view bytes);
+  Result<> set_attribute(const std::string& name, std::string_view value);
   Result<> publish();
 
  private:

@@ -99,6 +99,11 @@ void send_report(const Report& report) {
   ignore(send_packet(control_fd, wire::encode(report)));
 }
 
+void report_start(wire::Started started) {
+  started.pid = ::getpid();
+  send_report({.started = std::move(started)});
+}
+
 Failure cannot_fork() {
   if (errno != EAGAIN) return fail_errno("start a process in the sandbox");
   return fail(Errc::busy,

@@ -48,6 +48,7 @@ Result<> resize_terminal(int terminal, wire::TerminalSize size);
 Options keep_helper_fds(HelperEnds& ends, Options options);
 
 void send_report(const Report& report);
+void report_start(wire::Started started = {});
 
 // For when fork has just failed.
 Failure cannot_fork();

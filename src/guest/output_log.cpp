@@ -11,7 +11,8 @@ OutputLog::~OutputLog() {
 }
 
 bool OutputLog::full() const {
-  return holds_ && (end_ - begin_ == capacity_ || runs_.size() == max_runs);
+  return holds_ && (end_ - consumed_ == capacity_ ||
+                    (runs_.size() == max_runs && runs_.front().end > consumed_));
 }
 
 std::span<char> OutputLog::space() {
@@ -25,7 +26,7 @@ std::span<char> OutputLog::space() {
     ring_ = static_cast<char*>(pages);
   }
   const std::size_t position = end_ % capacity_;
-  const std::size_t free = holds_ ? capacity_ - (end_ - begin_) : capacity_;
+  const std::size_t free = holds_ ? capacity_ - (end_ - consumed_) : capacity_;
   return {ring_ + position, std::min(free, capacity_ - position)};
 }
 
@@ -56,7 +57,7 @@ OutputLog::Slice OutputLog::read(std::uint64_t offset, std::size_t limit) const 
 }
 
 void OutputLog::consume(std::uint64_t offset) {
-  if (holds_) drop_before(std::min(offset, end_));
+  consumed_ = std::clamp(offset, consumed_, end_);
 }
 
 void OutputLog::drop_before(std::uint64_t offset) {

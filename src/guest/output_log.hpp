@@ -56,6 +56,7 @@ class OutputLog {
   bool holds_;
   char* ring_ = nullptr;
   std::uint64_t begin_ = 0;
+  std::uint64_t consumed_ = 0;  // What lies before it stays for other readers, while there is room.
   std::uint64_t end_ = 0;
   std::deque<Run> runs_;
 };

@@ -22,6 +22,7 @@ constexpr std::size_t max_label_size = 512;
 constexpr std::size_t max_request_elements = 1'000'000;
 
 std::string label_of(const wire::StartCommand& command) {
+  if (!command.label.empty()) return command.label.substr(0, max_label_size);
   if (command.argv.empty()) return command.script.value_or("(shell)").substr(0, max_label_size);
   return join(command.argv, " ").substr(0, max_label_size);
 }
@@ -189,7 +190,8 @@ Result<> Server::handle(Request& request, const wire::StartCommand& command) {
                 .is_command = true,
                 .awaited = command.awaited,
                 .label = label_of(command),
-                .fingerprint = command.fingerprint};
+                .fingerprint = command.fingerprint,
+                .memo = command.memo};
   if (command.timeout_ms > 0) spec.timeout = Milliseconds(command.timeout_ms);
   return start(request, std::move(spec), [&] { return start_supervisor(options_, command); });
 }
@@ -239,13 +241,17 @@ Result<> Server::handle(Request& request, const wire::Kill& kill) {
 }
 
 Result<> Server::handle(Request& request, const wire::Release& release) {
-  if (const auto task = find(release.id)) (*task)->release();
+  if (const auto task = find(release.id))
+    release.runs_on ? (*task)->stop_awaiting() : (*task)->release();
   link_.reply(request.id, wire::Done{});
   return {};
 }
 
 Result<> Server::handle(Request& request, const wire::Inspect& inspect) {
-  link_.reply(request.id, TRY(find(inspect.id))->info());
+  const Task* task = TRY(find(inspect.id));
+  wire::CommandInfo info = task->info();
+  info.memo = task->spec().memo;
+  link_.reply(request.id, info);
   return {};
 }
 

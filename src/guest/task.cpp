@@ -94,6 +94,10 @@ void Task::on_reconnect(bool same_session) {
   readers_.clear();
   if (same_session) return;
   input_.forget_requests();
+  stop_awaiting();
+}
+
+void Task::stop_awaiting() {
   if (!spec_.is_command) {
     release();
   } else if (!released_) {

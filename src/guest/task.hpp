@@ -21,6 +21,7 @@ struct TaskSpec {
   bool awaited = true;
   std::string label;
   std::string fingerprint;
+  std::string memo;
   std::optional<Milliseconds> timeout;
   std::uint64_t sequence = 0;
 };
@@ -50,6 +51,7 @@ class Task {
   void signal(int number);
   Result<> resize(wire::TerminalSize size) const;
   void release();
+  void stop_awaiting();
 
   // The broker will send its requests again. If it is another broker, nobody awaits this task.
   void on_reconnect(bool same_session);

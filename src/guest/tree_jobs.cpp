@@ -138,7 +138,7 @@ Result<UniqueFd> open_folder(const Options& options, const wire::StartTreeJob& j
   return open_resolved(AT_FDCWD, path, flags, resolve);
 }
 
-void report_start(wire::FolderState state = wire::FolderState::empty) {
+void report_state(wire::FolderState state = wire::FolderState::empty) {
   send_report({.started = wire::Started{.pid = ::getpid(), .folder = state}});
 }
 
@@ -150,7 +150,7 @@ Result<> send_state(wire::FolderState state) {
 // the broker's version, which their next commit would then undo. A journal keeps changes to names
 // and times in order, so if that version's cache is here, only contents can be missing.
 Result<> resolve_doubt(int folder, const Memory& memory, const wire::StartTreeJob& job) {
-  report_start(wire::FolderState::in_doubt);
+  report_state(wire::FolderState::in_doubt);
   const auto held = tree::Digest::from_hex(job.held);
   const auto cache = held ? memory.load(held) : std::nullopt;
   const auto show_life = [](std::string_view) { return send_state(wire::FolderState::in_doubt); };
@@ -172,14 +172,14 @@ Result<> restore(int folder, const Memory& memory, const wire::StartTreeJob& job
     for (const std::string& name : TRY(sorted_names(folder))) TRY(remove_tree(folder, name));
   } else if (memory.has(".cache") || memory.has(".next")) {
     if (!memory.is_from_this_boot()) return resolve_doubt(folder, memory, job);
-    report_start(wire::FolderState::tracked);
+    report_state(wire::FolderState::tracked);
     return {};
   } else if (!TRY(sorted_names(folder)).empty()) {
-    report_start(wire::FolderState::untracked);
+    report_state(wire::FolderState::untracked);
     return {};
   }
   TRY(memory.mark(".restoring"));
-  report_start();
+  report_state();
   const auto applied = TRY(tree::apply(folder, tree::source_of(STDIN_FILENO)));
   // A full sandbox must still be able to run the command that frees it.
   const auto saved = memory.save(".cache", applied.cache);
@@ -189,7 +189,7 @@ Result<> restore(int folder, const Memory& memory, const wire::StartTreeJob& job
 
 Result<> scan(int folder, const Memory& memory, const wire::StartTreeJob& job) {
   if (memory.has(".restoring")) return fail(Errc::conflict, "the folder is only partly restored");
-  report_start();
+  report_state();
   const auto held = tree::Digest::from_hex(job.held);
   const auto cache = held || !job.with_chunks ? memory.load(held) : std::nullopt;
   widen_pipe(STDOUT_FILENO);
@@ -206,7 +206,7 @@ Result<> scan(int folder, const Memory& memory, const wire::StartTreeJob& job) {
 
 Result<> update(int folder, const wire::StartTreeJob& job) {
   const auto open_files = job.spares_open_files ? tree::OpenFiles::spare : tree::OpenFiles::replace;
-  report_start();
+  report_state();
   const auto applied = TRY(tree::apply(folder, tree::source_of(STDIN_FILENO),
                                        {.is_live = true, .open_files = open_files}));
   return write_all(STDOUT_FILENO, wire::encode(wire::Updated{applied.kept}));

@@ -4,6 +4,7 @@
 #include <linux/filter.h>
 #include <linux/sched.h>
 #include <linux/seccomp.h>
+#include <sys/fsuid.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -110,6 +111,13 @@ bool become_user(const Options& options, const Account& account) noexcept {
          ::syscall(SYS_setresgid, account.gid, account.gid, account.gid) == 0 &&
          ::syscall(SYS_setresuid, account.uid, account.uid, account.uid) == 0 &&
          set_capabilities(account.uid == 0 ? bounding_set() : 0);
+}
+
+bool become_root_for(const Options& options, const Account& account) noexcept {
+  if (!become_user(options, Account{})) return false;
+  ::setfsgid(account.gid);
+  ::setfsuid(account.uid);  // This clears the capabilities that concern files.
+  return set_capabilities(bounding_set());
 }
 
 bool OomLedger::claim(std::uint64_t count_at_start) {

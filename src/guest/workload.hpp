@@ -29,6 +29,9 @@ pid_t fork_workload(const Options& options) noexcept;
 [[nodiscard]] bool enter_limits(const Options& options) noexcept;
 [[nodiscard]] bool become_user(const Options& options, const Account& account) noexcept;
 
+// Root's powers, while new files become the account's.
+[[nodiscard]] bool become_root_for(const Options& options, const Account& account) noexcept;
+
 // The kernel counts the processes that it kills for exceeding the sandbox's memory, and does not
 // say which they were. Each count explains one death by SIGKILL.
 class OomLedger {

@@ -19,6 +19,7 @@ constexpr std::array top_level_folders{"usr", "bin", "sbin", "lib", "lib32", "li
 // The parts of /etc without which the host's programs do not run, and which say nothing of the host
 // itself. Of these, only what everyone may read is copied.
 constexpr std::array copied_from_etc{"alternatives",
+                                     "chromium.d",
                                      "crypto-policies",
                                      "debian_version",
                                      "fonts",
@@ -34,6 +35,7 @@ constexpr std::array copied_from_etc{"alternatives",
                                      "ld.so.*",
                                      "locale.alias",
                                      "magic",
+                                     "matplotlibrc",
                                      "maven/logging",
                                      "maven/m2.conf",
                                      "mime.types",
@@ -50,10 +52,18 @@ constexpr std::array copied_from_etc{"alternatives",
                                      "ssl/openssl.cnf",
                                      "terminfo"};
 
-constexpr std::array<std::pair<const char*, const char*>, 5> made_up_files{{
+// As in images/base, this account is the one that the E2B SDKs expect.
+constexpr std::uint32_t users_id = 1000;
+
+constexpr std::array<std::pair<const char*, const char*>, 7> made_up_files{{
     {"etc/passwd",
-     "root:x:0:0:root:/work:/bin/sh\nnobody:x:65534:65534::/nonexistent:/bin/false\n"},
-    {"etc/group", "root:x:0:\ntty:x:5:\nnogroup:x:65534:\n"},
+     "root:x:0:0:root:/work:/bin/sh\nuser:x:1000:1000::/home/user:/bin/bash\n"
+     "nobody:x:65534:65534::/nonexistent:/bin/false\n"},
+    {"etc/group", "root:x:0:\ntty:x:5:\nuser:x:1000:\nnogroup:x:65534:\n"},
+    {"etc/sudoers", "root,user ALL=(ALL:ALL) NOPASSWD: ALL\n"},
+    {"etc/pam.d/sudo",
+     "auth required pam_deny.so\naccount required pam_permit.so\n"
+     "session required pam_permit.so\n"},
     {"etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n"},
     {"etc/profile", ""},
     {"etc/bash.bashrc", "[ -n \"${PS1-}\" ] && PS1='\\u@\\h:\\w\\$ '\n"},
@@ -120,7 +130,8 @@ Result<> fill(int root) {
     if (read_link(AT_FDCWD, "/" + name)) TRY(copy_public(name, root));
   }
   for (const auto& name : host_program_folders()) TRY(make_directory(root, name));
-  for (const char* name : {"home", "run", "var"}) TRY(make_directory(root, name));
+  for (const char* name : {"home", "home/user", "run", "var", "etc", "etc/pam.d"})
+    TRY(make_directory(root, name));
   TRY(check(::symlinkat("/tmp", root, "var/tmp"), "link /var/tmp"));
   TRY(copy_etc(root));
   for (const auto& [path, content] : made_up_files) TRY(write_file(root, path, content));
@@ -150,6 +161,7 @@ Result<std::string> prepare_host_image(const Host& host) {
   TRY(make_directory(images, unfinished));
   TRY(fill(TRY(open_directory(images, unfinished)).get()));
   TRY(hand_over(images, unfinished, host.ids.on_disk(0)));
+  TRY(hand_over(images, unfinished + "/home/user", host.ids.on_disk(users_id)));
   TRY(check(::renameat(images, unfinished.c_str(), images, name.c_str()), "finish the host image"));
   return name;
 }

@@ -225,7 +225,8 @@ Plan Lifecycle::snapshot(Order order) {
   }
   const RestorePoint earlier = record_.restore_point;
   const bool sleeps_as_it =
-      record_.state == State::stopped && record_.is_discarded && record_.is_saved;
+      record_.state == State::created ||
+      (record_.state == State::stopped && record_.is_discarded && record_.is_saved);
   if (!earlier.snapshot.empty() && !order.is_behind && (order.is_unchanged || sleeps_as_it)) {
     co_return co_await ask(Action::keep_snapshot, earlier);
   }

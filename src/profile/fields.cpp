@@ -122,8 +122,12 @@ StringMap Fields::map_of_text(std::string_view key) {
   return {};
 }
 
+Result<> Fields::check() const {
+  return error_ ? Failure(*error_) : Result<>{};
+}
+
 Result<> Fields::finish() {
-  if (error_) return Failure(*error_);
+  TRY(check());
   for (const auto& member : *object_) {
     const std::string_view key = member.key();
     if (std::ranges::count(known_, key) > 0) continue;

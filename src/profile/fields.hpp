@@ -34,6 +34,8 @@ class Fields {
 
   void reject(std::string_view key, std::string_view expected);
   Result<> finish();
+  // The same, for a protocol in which unknown fields are to be ignored.
+  [[nodiscard]] Result<> check() const;
 
  private:
   const json::Object* object_;

@@ -15,6 +15,7 @@ namespace berth {
 
 inline constexpr std::string_view host_image = "host";
 inline constexpr std::string_view base_image = "base";  // The default where there is no host image.
+inline constexpr std::string_view interpreter_image = "code-interpreter";
 
 using StringMap = std::map<std::string, std::string>;
 
@@ -60,6 +61,7 @@ struct WorkspaceChoice {
   WorkspaceMode mode = WorkspaceMode::write;
   std::optional<std::int64_t> version;  // To read or fork, in place of the newest.
   std::string path{default_workspace_path};
+  bool is_in_image = false;  // So a first machine need not make it. Not stored.
 };
 
 struct GitRepository {

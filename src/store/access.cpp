@@ -41,6 +41,7 @@ Result<> Store::erase(const MemberRecord& member) {
         database_.run("UPDATE events SET owner = '', sandbox = '', sandbox_id = '', details = '{}' "
                       "WHERE owner = ?",
                       {member.name}));
+    TRY(database_.run("DELETE FROM templates WHERE owner = ?", {member.name}));
     return database_.run("DELETE FROM members WHERE owner = ?", {member.name});
   });
 }

@@ -15,12 +15,6 @@ constexpr std::array<std::string_view, 5> build_states{"queued", "building", "re
 constexpr std::array<std::string_view, 3> artifact_kinds{"image", "snapshot", "files"};
 constexpr std::array<std::string_view, 3> hooks_dues{"fetch", "setup", "refresh"};
 
-template <typename Enum>
-Enum named(std::span<const std::string_view> names, std::string_view name) {
-  const auto found = std::ranges::find(names, name);
-  return static_cast<Enum>(found != names.end() ? found - names.begin() : 0);
-}
-
 }  // namespace
 
 std::string_view name_of(BuildKind kind) {

@@ -60,6 +60,10 @@ constexpr std::array<std::string_view, 1> steps{R"(
     hooks_due           TEXT NOT NULL,  -- src/store/builds.hpp explains these.
     hooks_are_pending   INTEGER NOT NULL,
     hooks_prebuild      TEXT NOT NULL,
+    term_ends_ms        INTEGER NOT NULL,  -- src/store/store.hpp explains these.
+    term_ending         TEXT NOT NULL,
+    term_is_over        INTEGER NOT NULL,
+    e2b                 TEXT NOT NULL,  -- Empty, or JSON: src/api/e2b/identity.cpp has the fields.
     PRIMARY KEY (owner, name)
   ) WITHOUT ROWID;
 
@@ -289,6 +293,22 @@ constexpr std::array<std::string_view, 1> steps{R"(
     created_ms INTEGER NOT NULL,
     PRIMARY KEY (owner, workspace, id),
     FOREIGN KEY (owner, workspace) REFERENCES workspaces ON DELETE CASCADE
+  ) WITHOUT ROWID;
+
+  -- A tag stands for the newest of its rows whose image is there.
+  CREATE TABLE templates (
+    owner         TEXT NOT NULL,
+    name          TEXT NOT NULL,
+    tag           TEXT NOT NULL,
+    id            TEXT NOT NULL,
+    build         TEXT NOT NULL,
+    image         TEXT NOT NULL,
+    cpu_cores     REAL,
+    memory_mib    INTEGER,
+    start_command TEXT NOT NULL,
+    ready_command TEXT NOT NULL,
+    tagged_ms     INTEGER NOT NULL,
+    PRIMARY KEY (owner, name, tag, id)
   ) WITHOUT ROWID;
 
   -- Pools that have lost versions since they were last collected.

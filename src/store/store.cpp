@@ -1,5 +1,7 @@
 #include "store/store.hpp"
 
+#include <array>
+
 #include "profile/json.hpp"
 #include "store/columns.hpp"
 #include "store/migrations.hpp"
@@ -13,7 +15,10 @@ constexpr std::string_view sandbox_columns =
     "labels, cpu_cores, memory_mib, max_processes, egress, workspace, workspace_mode, "
     "workspace_version, workspace_path, agent, sandbox_timeout_ms, idle_timeout_ms, disk_mib, "
     "egress_allow, operators_egress, operators_allow, secrets, image_id, repositories, "
-    "sealed_env, hooks_due, hooks_are_pending, hooks_prebuild";
+    "sealed_env, hooks_due, hooks_are_pending, hooks_prebuild, term_ends_ms, term_ending, "
+    "term_is_over, e2b";
+
+constexpr std::array<std::string_view, 3> endings{"remove", "pause", "stop"};
 
 constexpr std::string_view image_columns =
     "id, owner, name, provider, env, working_directory, user, layers, size_bytes, created_ms";
@@ -57,6 +62,9 @@ SandboxRecord sandbox_from(Row& row) {
   }
   sandbox.spec.sealed_env = map_from(row.text());
   sandbox.hooks = {parse_hooks_due(row.text()), row.integer() == 1, row.text()};
+  sandbox.term = {row.integer().value_or(0), named<Ending>(endings, row.text()),
+                  row.integer() == 1};
+  sandbox.e2b = row.text();
   return sandbox;
 }
 
@@ -125,7 +133,8 @@ Result<> Store::insert(const SandboxRecord& sandbox) {
   const SandboxSpec& spec = sandbox.spec;
   return database_.run(
       format("INSERT INTO sandboxes ({}) "
-             "VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)",
+             "VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,"
+             "?,?,?,?)",
              sandbox_columns),
       {sandbox.owner,
        sandbox.name,
@@ -164,7 +173,24 @@ Result<> Store::insert(const SandboxRecord& sandbox) {
        to_json(spec.sealed_env),
        name_of(sandbox.hooks.due),
        std::int64_t{sandbox.hooks.is_pending},
-       sandbox.hooks.prebuild});
+       sandbox.hooks.prebuild,
+       sandbox.term.ends_ms,
+       endings.at(std::to_underlying(sandbox.term.ending)),
+       std::int64_t{sandbox.term.is_over},
+       sandbox.e2b});
+}
+
+Result<> Store::put_term(const SandboxKey& sandbox, const Term& term) {
+  return database_.run(
+      "UPDATE sandboxes SET term_ends_ms = ?, term_ending = ?, term_is_over = ? "
+      "WHERE owner = ? AND name = ? AND id = ?",
+      {term.ends_ms, endings.at(std::to_underlying(term.ending)), std::int64_t{term.is_over},
+       sandbox.owner, sandbox.name, sandbox.id});
+}
+
+Result<> Store::put_e2b(const SandboxKey& sandbox, const std::string& e2b) {
+  return database_.run("UPDATE sandboxes SET e2b = ? WHERE owner = ? AND name = ? AND id = ?",
+                       {e2b, sandbox.owner, sandbox.name, sandbox.id});
 }
 
 Result<> Store::put_egress(const SandboxKey& sandbox, const EgressGrant& grant,

@@ -19,6 +19,16 @@ struct SandboxKey {
   std::string id;
 };
 
+enum class Ending : std::uint8_t { remove, pause, stop };
+
+// A time at which a sandbox ends, however busy it is, unless someone puts that off.
+struct Term {
+  std::int64_t ends_ms = 0;  // 0 for a sandbox that has none.
+  Ending ending = Ending::remove;
+  bool is_over = false;
+  bool is_final = false;  // The sandbox is being removed. Not stored.
+};
+
 struct SandboxRecord {
   std::string owner;
   std::string name;
@@ -33,6 +43,8 @@ struct SandboxRecord {
   std::string image_id;
   EgressGrant operators_egress;  // The part of its grant that its owner's ceiling does not bind.
   HooksRecord hooks;
+  Term term;
+  std::string e2b;  // JSON that only that protocol reads. Empty unless it made the sandbox.
   std::string secrets_agent;  // Whose secrets it may name, if it has no agent. Not stored.
 
   [[nodiscard]] SandboxKey key() const { return {owner, name, id}; }
@@ -119,6 +131,21 @@ struct ImageRecord {
   std::int64_t created_ms = 0;
 };
 
+// A tag of an E2B template, and one build that it has been given to.
+struct TemplateRecord {
+  std::string owner;
+  std::string name;
+  std::string tag;
+  std::string id;  // Of the build, as the SDK knows it.
+  std::string build;
+  std::string image;
+  std::optional<double> cpu_cores;
+  std::optional<std::int64_t> memory_mib;
+  std::string start_command;
+  std::string ready_command;
+  std::int64_t tagged_ms = 0;
+};
+
 // The broker's database. Every call blocks until its change is on disk.
 class Store {
  public:
@@ -133,6 +160,8 @@ class Store {
   Result<> make_lasting(const SandboxRecord& sandbox);
   Result<> put_egress(const SandboxKey& sandbox, const EgressGrant& grant,
                       const EgressGrant& operators);
+  Result<> put_term(const SandboxKey& sandbox, const Term& term);
+  Result<> put_e2b(const SandboxKey& sandbox, const std::string& e2b);
   Result<> erase(const SandboxRecord& sandbox);  // With its lifecycle and snapshots.
   // Does nothing if the sandbox has been erased.
   Result<> put(const SandboxKey& sandbox, const lifecycle::Record& life);
@@ -163,7 +192,7 @@ class Store {
 
   Result<std::vector<MemberRecord>> members();
   Result<> put(const MemberRecord& member);
-  Result<> erase(const MemberRecord& member);  // With its events.
+  Result<> erase(const MemberRecord& member);  // With its events and templates.
 
   Result<std::vector<SecretRecord>> secrets();
   Result<> put(const SecretRecord& secret);
@@ -189,6 +218,11 @@ class Store {
   Result<std::vector<CleanupRecord>> cleanups();
   Result<> put(const CleanupRecord& cleanup);
   Result<> erase(const CleanupRecord& cleanup);
+
+  // Newest first.
+  Result<std::vector<TemplateRecord>> templates(const std::string& owner, const std::string& name);
+  Result<> put(const TemplateRecord& tag);
+  Result<> erase(const TemplateRecord& tag);
 
   // Valid for as long as the store stays where it is.
   Catalog catalog() { return Catalog(database_); }

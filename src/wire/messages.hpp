@@ -37,6 +37,11 @@ struct Hello {
 
 enum class FileType : std::uint8_t { file, directory, symlink, other };
 
+struct Attribute {
+  std::string name;
+  std::string value;
+};
+
 struct FileInfo {
   std::string name;
   FileType type = FileType::other;
@@ -46,6 +51,13 @@ struct FileInfo {
   std::uint32_t gid = 0;
   std::int64_t modified_ms = 0;
   std::string target;
+
+  // Only for a job that `is_login`.
+  std::string path;
+  std::string owner;
+  std::string group;
+  std::optional<FileType> target_type;
+  std::vector<Attribute> attributes;
 };
 
 struct ByteRange {
@@ -93,6 +105,10 @@ struct StartCommand {
   bool awaited = false;
 
   std::string fingerprint;  // A second start with this id must have the same.
+
+  bool is_login = false;  // HOME is the user's own, and `cwd` may start from it, or with "~".
+  std::string label;      // What listings show in place of the command.
+  std::string memo;       // Kept for Inspect.
 };
 
 enum class FileAction : std::uint8_t {
@@ -106,6 +122,51 @@ enum class FileAction : std::uint8_t {
   move,
   change_mode,
   remove,
+  walk,
+  watch,  // Output: encoded FileEvents, for as long as it is read.
+  glob,   // The output of this and of all below is an encoded Found.
+  grep,
+  read_lines,
+  edit,
+};
+
+inline constexpr std::uint32_t max_walked_entries = 100'000;
+
+enum class FileChange : std::uint8_t { created, written, removed, renamed, mode_changed };
+
+struct FileEvent {
+  FileChange change = FileChange::created;
+  std::string name;  // From the folder that is watched.
+  std::optional<FileInfo> entry;
+};
+
+struct Line {
+  std::string path;          // From where the search began.
+  std::uint64_t number = 0;  // 0 for the whole file.
+  std::string text;
+  bool is_cut = false;
+  bool is_context = false;
+};
+
+struct Found {
+  std::vector<Line> lines;
+  bool more = false;
+  std::uint64_t count = 0;  // read_lines: the file's lines. edit: the replacements.
+};
+
+struct Search {
+  std::string pattern;  // grep
+  std::string glob;
+  bool ignores_case = false;
+  bool with_ignored = false;  // Also what .gitignore files name.
+  bool only_paths = false;
+  std::uint32_t context = 0;
+};
+
+struct Edit {
+  std::string old_text;
+  std::string new_text;
+  bool replaces_all = false;
 };
 
 struct Listing {
@@ -124,15 +185,27 @@ struct StartFileJob {
   std::string user;
   std::string destination;  // move
   std::optional<std::uint32_t> mode;
-  bool recursive = false;  // remove
+  bool recursive = false;  // remove, watch
   bool follow = false;     // stat
 
   // read: as in an HTTP range. `last` alone means that many bytes at the end.
+  // read_lines: `first` is a line's number.
   std::optional<std::uint64_t> first;
   std::optional<std::uint64_t> last;
 
   std::string after;  // list: the last name of the page before.
   std::uint32_t limit = 0;
+
+  // Paths may start from the user's home, or with "~". Where the sandbox has a root, the job has
+  // its powers, and only what it makes is the user's.
+  bool is_login = false;
+  std::string attribute_prefix;       // Of the extended attributes that are set and reported.
+  std::vector<Attribute> attributes;  // write
+  std::uint32_t depth = 0;            // walk
+  bool must_be_new = false;           // make_directory
+  std::uint32_t max_bytes = 0;        // Of the lines in a Found.
+  Search search;
+  Edit edit;
 };
 
 // The streams are those of docs/storage-format.md.
@@ -235,6 +308,7 @@ struct CommandInfo {
   std::optional<Outcome> outcome;
   bool has_processes = false;
   std::uint64_t sequence = 0;  // Rises with each task that the guest starts.
+  std::string memo;            // Only in the reply to Inspect.
 };
 
 // Ends the task and all that it started. Answered when they are gone.
@@ -251,6 +325,7 @@ struct Release {
   using Reply = Done;
 
   TaskId id;
+  bool runs_on = false;  // Instead, a command goes on as one that was never awaited.
 };
 
 struct Inspect {

@@ -97,8 +97,8 @@ Result<std::vector<std::string>> enrol(Repository& repository,
       checkout.fence = workspace.fence;
     }
     TRY(repository.catalog.put(binding.key, checkout));
-    const bool is_ready =
-        version.number == 0 && binding.flow != Flow::read && binding.path == "/" + binding.folder;
+    const bool is_there = binding.path == "/" + binding.folder || choice.is_in_image;
+    const bool is_ready = version.number == 0 && binding.flow != Flow::read && is_there;
     if (!is_ready) to_attach.push_back(binding.folder);
   }
   return to_attach;

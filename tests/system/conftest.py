@@ -1,6 +1,6 @@
 """End-to-end tests: the built programs, on this kernel.
 
-    /usr/bin/python3 -m pytest tests/system [-m native|local|docker|workspace|profiles] [--full]
+    /usr/bin/python3 -m pytest tests/system [-m SUITE] [--full]
 
 BERTH_BUILD names the folder that holds bin/ and libexec/. A missing prerequisite skips a test, or
 fails it when CI=true.
@@ -65,6 +65,8 @@ def pytest_collection_modifyitems(items):
             item.add_marker("workspace")
         elif item.path.is_relative_to(PROFILES_SUITE):
             item.add_marker("profiles")
+        elif item.path.parent.name in ("e2b", "mcp"):
+            item.add_marker(item.path.parent.name)
         elif not marked_providers(item):
             raise pytest.UsageError(f"{item.nodeid} is in no suite: mark it with a provider")
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "api/access.hpp"
+#include "api/routing.hpp"
 #include "async/alarm.hpp"
 #include "base/text.hpp"
 #include "http/connection.hpp"
@@ -81,6 +82,10 @@ bool is_navigation(const http::Request& request) {
          http::find_header(request.headers, "Accept").value_or("").contains("text/html");
 }
 
+std::string origin_asked(const broker::PreviewSite& site, const http::Request& request) {
+  return format("{}://{}", site.is_secure ? "https" : "http", header_of(request, "Host"));
+}
+
 void localise(http::Response& response, std::uint16_t port, const std::string& origin) {
   for (auto& [name, value] : response.headers) {
     // Other sandboxes' previews are in the same domain.
@@ -109,8 +114,6 @@ Async<Result<>> serve_preview(broker::Broker& broker, http::Exchange& exchange,
   };
   const auto from_query = std::ranges::find_if(credentials.in_query, opens);
   const bool sets_cookie = from_query != credentials.in_query.end();
-  const auto initiator = preview_named_in("Origin", site, request);
-  const bool is_own_page = initiator && initiator->sandbox_id == preview.sandbox_id;
   if (!sets_cookie && std::ranges::none_of(credentials.in_header, opens)) {
     if (std::ranges::none_of(credentials.in_cookies, opens)) {
       co_return fail(Errc::unauthorized,
@@ -127,8 +130,6 @@ Async<Result<>> serve_preview(broker::Broker& broker, http::Exchange& exchange,
   if (!request.target.starts_with('/'))
     co_return fail(Errc::invalid_request, "a preview's target must be a path");
 
-  const std::string origin = format("{}://{}", site.is_secure ? "https" : "http",
-                                    *http::find_header(request.headers, "Host"));
   http::Headers added;
   if (sets_cookie) {
     const std::string cookie = format("{}={}; Path=/; HttpOnly", preview_parameter, *from_query);
@@ -140,20 +141,36 @@ Async<Result<>> serve_preview(broker::Broker& broker, http::Exchange& exchange,
   }
   // So that the credential leaves the address bar, where the sandbox's scripts could read it.
   if (sets_cookie && is_navigation(request)) {
-    added.emplace_back("Location", origin + request.target);
+    added.emplace_back("Location", origin_asked(site, request) + request.target);
     co_return co_await exchange.respond({303, std::move(added)});
   }
 
-  const std::string inner = format("localhost:{}", preview.port);
+  const auto attendance = CO_TRY(attend(context, sandbox->record().owner, exchange));
+  const auto connection = CO_TRY(co_await sandbox->connect_to(preview.port));
+  const async::Alarm expiry(Milliseconds(expires_ms - unix_time_ms()),
+                            [&] { connection.stream->abort(); });
+  co_return co_await pass_to_port(site, exchange, std::move(request),
+                                  {preview, connection, "", std::move(added)});
+}
+
+bool has_preview_credential(const broker::Context& context, http::Request request) {
+  const auto [in_query, in_header, in_cookies] = take_credentials(context, request);
+  return !in_query.empty() || !in_header.empty() || !in_cookies.empty();
+}
+
+Async<Result<>> pass_to_port(const broker::PreviewSite& site, http::Exchange& exchange,
+                             http::Request request, Passage passage) {
+  const auto& [preview, connection, host, added] = passage;
+  const std::string origin = origin_asked(site, request);
+  const std::string inner = host.empty() ? format("localhost:{}", preview.port) : host;
+  const auto initiator = preview_named_in("Origin", site, request);
   http::set_header(request.headers, "Host", inner);
   http::remove_header(request.headers, "X-Forwarded-Host");
-  if (is_own_page && initiator->port == preview.port)
+  if (initiator && initiator->sandbox_id == preview.sandbox_id && initiator->port == preview.port)
     http::set_header(request.headers, "Origin", "http://" + inner);
 
-  const auto attendance = CO_TRY(attend(context, sandbox->record().owner, exchange));
-  auto [stream, on_traffic] = CO_TRY(co_await sandbox->connect_to(preview.port));
-  const async::Alarm expiry(Milliseconds(expires_ms - unix_time_ms()), [&] { stream->abort(); });
-  http::Connection upstream(CO_TRY(async::socket_for(stream, std::move(on_traffic))), std::nullopt);
+  http::Connection upstream(CO_TRY(async::socket_for(connection.stream, connection.on_traffic)),
+                            std::nullopt);
   const auto forwarded =
       co_await exchange.forward(upstream, std::move(request), [&](http::Response& response) {
         localise(response, preview.port, origin);

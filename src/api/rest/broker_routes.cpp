@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "api/e2b/templates.hpp"
 #include "api/rest/call.hpp"
 #include "api/rest/event_stream.hpp"
 #include "api/rest/requests.hpp"
@@ -80,6 +81,15 @@ Async<Result<>> metrics(Call& call) {
   co_return co_await call.exchange.respond(response, call.broker.metrics());
 }
 
+// A private broker opens a port for this, since the SDKs cannot use its socket.
+Async<Result<>> open_e2b(Call& call) {
+  broker::Context& context = call.broker.context;
+  CO_TRY(context.open_side_port());
+  json::Object view{{"notes", co_await e2b::notes_on_templates(call)}};
+  if (context.side_port != 0) view["url"] = format("http://127.0.0.1:{}", context.side_port);
+  co_return co_await call.reply(200, std::move(view));
+}
+
 }  // namespace
 
 std::span<const Route> broker_routes() {
@@ -90,6 +100,7 @@ std::span<const Route> broker_routes() {
       Route{"POST", "/v1/doctor", "provider", for_operator<doctor>},
       Route{"GET", "/v1/settings", "", show_settings},
       Route{"PUT", "/v1/settings", "", for_operator<replace_settings>},
+      Route{"POST", "/v1/e2b", "", open_e2b},
       Route{"GET", "/v1/events", "after follow sandbox", stream_events},
       Route{"GET", "/metrics", "", for_operator<metrics>},
   };

@@ -4,6 +4,7 @@
 
 #include "base/encoding.hpp"
 #include "base/text.hpp"
+#include "broker/files.hpp"
 #include "crypto/key.hpp"
 
 namespace berth::api {
@@ -94,6 +95,21 @@ Async<Result<>> Call::reply(int status, const json::Value& body) {
 
 Async<Result<>> Call::reply_empty() {
   co_return co_await exchange.respond({.status = 204});
+}
+
+Async<Result<>> Call::reply_with_output(broker::Task& job, const http::Response& response,
+                                        http::BodyLength length) {
+  CO_TRY(co_await exchange.begin(response, length));
+  for (std::uint64_t sent = 0;;) {
+    const broker::Output output = CO_TRY(co_await job.next());
+    sent += output.bytes.size();
+    if (output.outcome) CO_TRY(broker::check_file_outcome(*output.outcome));
+    if (length && (sent > *length || (output.outcome && sent < *length))) {
+      co_return fail(Errc::protocol_error, "the sandbox's guest sent a file of the wrong length");
+    }
+    CO_TRY(co_await exchange.write(output.bytes));
+    if (output.outcome) co_return co_await exchange.finish();
+  }
 }
 
 Result<Page> Page::of(const Call& call) {

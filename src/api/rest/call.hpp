@@ -7,15 +7,15 @@
 #include <string_view>
 #include <vector>
 
+#include "api/routing.hpp"
 #include "broker/broker.hpp"
+#include "broker/task.hpp"
 #include "http/server.hpp"
 #include "json/json.hpp"
 
 namespace berth::api {
 
 inline constexpr std::size_t max_json_body = 16 * mib;
-
-using Parameters = std::vector<std::pair<std::string, std::string>>;
 
 // One authenticated request, as a route's handler sees it.
 struct Call {
@@ -49,6 +49,9 @@ struct Call {
 
   Async<Result<>> reply(int status, const json::Value& body);
   Async<Result<>> reply_empty();
+  // The response is finished only if the job did, and sent just what it had announced.
+  Async<Result<>> reply_with_output(broker::Task& job, const http::Response& response,
+                                    http::BodyLength length);
 };
 
 // A listing's page: the entries whose key comes after the cursor's, up to the limit.
@@ -103,6 +106,7 @@ std::span<const Route> sandbox_routes();
 std::span<const Route> lifecycle_routes();
 std::span<const Route> command_routes();
 std::span<const Route> file_routes();
+std::span<const Route> text_routes();
 std::span<const Route> image_routes();
 std::span<const Route> workspace_routes();
 std::span<const Route> version_routes();

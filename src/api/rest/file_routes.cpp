@@ -51,22 +51,6 @@ Async<Result<broker::FileJob>> start(Call& call, wire::StartFileJob job) {
   co_return co_await start_file_job(*sandbox, std::move(job));
 }
 
-// The response is finished only if the job did, and sent just what it had announced.
-Async<Result<>> relay(Call& call, broker::Task& job, const http::Response& response,
-                      http::BodyLength length) {
-  CO_TRY(co_await call.exchange.begin(response, length));
-  for (std::uint64_t sent = 0;;) {
-    const broker::Output output = CO_TRY(co_await job.next());
-    sent += output.bytes.size();
-    if (output.outcome) CO_TRY(broker::check_file_outcome(*output.outcome));
-    if (length && (sent > *length || (output.outcome && sent < *length))) {
-      co_return fail(Errc::protocol_error, "the sandbox's guest sent a file of the wrong length");
-    }
-    CO_TRY(co_await call.exchange.write(output.bytes));
-    if (output.outcome) co_return co_await call.exchange.finish();
-  }
-}
-
 Async<Result<>> download_file(Call& call) {
   auto request = CO_TRY(job_of(call, FileAction::read));
   // No validator is given out, so none in an If-Range can match, and the whole file is due.
@@ -87,15 +71,15 @@ Async<Result<>> download_file(Call& call) {
         "Content-Range", format("bytes {}-{}/{}", range->offset, range->offset + range->length - 1,
                                 job.started.file.size));
   }
-  co_return co_await relay(call, *job.task, response,
-                           range ? http::BodyLength(range->length) : std::nullopt);
+  co_return co_await call.reply_with_output(*job.task, response,
+                                            range ? http::BodyLength(range->length) : std::nullopt);
 }
 
 Async<Result<>> download_folder(Call& call) {
   auto request = CO_TRY(job_of(call, FileAction::pack));
   const auto job = CO_TRY(co_await start(call, std::move(request)));
   const http::Response response{200, {{"Content-Type", "application/x-tar"}}};
-  co_return co_await relay(call, *job.task, response, std::nullopt);
+  co_return co_await call.reply_with_output(*job.task, response, std::nullopt);
 }
 
 Async<Result<wire::Listing>> perform(Call& call, wire::StartFileJob request) {

@@ -64,7 +64,7 @@ Async<Result<>> create_preview(Call& call) {
   CO_TRY(fields.finish());
 
   const broker::Context& context = call.broker.context;
-  if (context.preview_site.port == 0) CO_TRY(context.open_preview_site());
+  if (context.preview_site.port == 0) CO_TRY(context.open_side_port());
   const std::string origin = origin_of(context.preview_site, {sandbox->record().id, port});
   const std::string token = sign_preview(context, *sandbox, port, expires_ms);
   co_return co_await call.reply(

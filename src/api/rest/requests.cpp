@@ -37,7 +37,9 @@ Result<broker::CommandRequest> read_command_request(Fields& fields) {
                                  .user = fields.text("user"),
                                  .input = fields.bytes("stdin").value_or(""),
                                  .open_input = fields.boolean("openStdin").value_or(false),
-                                 .timeout_ms = fields.integer("timeoutMs")};
+                                 .timeout_ms = fields.integer("timeoutMs"),
+                                 .shell = fields.text("shell"),
+                                 .resets_shell = fields.boolean("resetShell").value_or(false)};
   if (const auto* terminal = fields.value("terminal")) {
     Fields size(*terminal, "terminal.");
     request.terminal = TRY(read_terminal_size(size));

@@ -1,15 +1,10 @@
 #include "api/rest/service.hpp"
 
-#include <algorithm>
-
 #include "api/access.hpp"
-#include "api/preview/preview.hpp"
+#include "api/mcp/route.hpp"
 #include "api/rest/call.hpp"
 #include "api/rest/problem.hpp"
 #include "api/rest/views.hpp"
-#include "base/encoding.hpp"
-#include "base/log.hpp"
-#include "base/text.hpp"
 
 namespace berth::api {
 namespace {
@@ -17,10 +12,11 @@ namespace {
 const std::vector<Route>& all_routes() {
   static const auto all = [] {
     std::vector<Route> routes;
-    for (const auto group : {command_routes(), file_routes(), sandbox_routes(), lifecycle_routes(),
-                             feed_routes(), workspace_routes(), version_routes(), agent_routes(),
-                             profile_routes(), build_routes(), image_routes(), broker_routes(),
-                             network_routes(), secret_routes(), token_routes(), check_routes()}) {
+    for (const auto group :
+         {command_routes(), file_routes(), sandbox_routes(), lifecycle_routes(), feed_routes(),
+          workspace_routes(), version_routes(), agent_routes(), profile_routes(), build_routes(),
+          image_routes(), broker_routes(), network_routes(), secret_routes(), token_routes(),
+          check_routes(), text_routes(), mcp::routes()}) {
       routes.insert(routes.end(), group.begin(), group.end());
     }
     return routes;
@@ -28,61 +24,8 @@ const std::vector<Route>& all_routes() {
   return all;
 }
 
-std::optional<Parameters> match(std::string_view pattern,
-                                std::span<const std::string_view> segments) {
-  const auto wanted = split(pattern, '/');
-  if (wanted.size() != segments.size()) return std::nullopt;
-  Parameters parameters;
-  for (std::size_t index = 0; index < wanted.size(); ++index) {
-    if (!wanted[index].starts_with('{')) {
-      if (wanted[index] != segments[index]) return std::nullopt;
-      continue;
-    }
-    auto value = percent_decode(segments[index]);
-    if (!value || value->empty()) return std::nullopt;
-    parameters.emplace_back(wanted[index].substr(1, wanted[index].size() - 2), std::move(*value));
-  }
-  return parameters;
-}
-
-struct Lookup {
-  const Route* route = nullptr;
-  Parameters parameters;
-  std::vector<std::string> other_methods;
-};
-
-Lookup find_route(std::string_view method, std::string_view path) {
-  const auto segments = split(path, '/');
-  Lookup lookup;
-  for (const Route& route : all_routes()) {
-    auto parameters = match(route.path, segments);
-    const bool is_probe = route.is_public && method == "HEAD";
-    if (parameters && (route.method == method || is_probe)) return {&route, std::move(*parameters)};
-    if (parameters) lookup.other_methods.emplace_back(route.method);
-  }
-  return lookup;
-}
-
-Result<Parameters> parse_query(std::string query, const Route& route) {
-  std::ranges::replace(query, '+', ' ');
-  const auto known = split(route.query, ' ');
-  Parameters parameters;
-  for (const auto pair : split(query, '&')) {
-    if (pair.empty()) continue;
-    const auto name = pair.substr(0, pair.find('='));
-    auto value = percent_decode(pair.substr(std::min(pair.size(), name.size() + 1)));
-    if (name.empty() || std::ranges::count(known, name) == 0) {
-      return fail(Errc::invalid_request, "this route has no query parameter {}{}", quote(name),
-                  route.query.empty() ? "" : suggestion(name, known));
-    }
-    if (!value) return fail(Errc::invalid_request, "in '{}', write a percent sign as %25", name);
-    parameters.emplace_back(name, std::move(*value));
-  }
-  return parameters;
-}
-
 // A stranger learns nothing, not even which routes there are.
-Async<Result<>> dispatch(Call& call, const Lookup& lookup) {
+Async<Result<>> dispatch(Call& call, const Lookup<Route>& lookup) {
   broker::Context& context = call.broker.context;
   const http::Request& request = call.exchange.request();
   std::shared_ptr<void> attendance;
@@ -99,17 +42,8 @@ Async<Result<>> dispatch(Call& call, const Lookup& lookup) {
     co_return fail(Errc::method_not_allowed, "this route takes {}",
                    join(lookup.other_methods, ", "));
   }
-  if (const auto mark = request.target.find('?'); mark != std::string::npos) {
-    call.query = CO_TRY(parse_query(request.target.substr(mark + 1), *lookup.route));
-  }
-  if (context.is_draining)
-    co_return fail(Errc::unavailable, "the broker is stopping; try again shortly");
-  const int weight = lookup.route->is_resumable ? 0 : 1;
-  context.calls_under_way += weight;
-  const Defer leave([&] {
-    context.calls_under_way -= weight;
-    context.work_ended.notify();
-  });
+  call.query = CO_TRY(query_of(request, lookup.route->query));
+  const auto under_way = CO_TRY(begin_call(context, lookup.route->is_resumable));
   co_return co_await lookup.route->handle(call);
 }
 
@@ -122,33 +56,17 @@ Async<> send_problem(http::Exchange& exchange, Errc code, json::Object problem,
   ignore(co_await exchange.respond(response, json::serialize(problem) + "\n"));
 }
 
+}  // namespace
+
 Async<> refuse(http::Exchange& exchange, Error error) {
   co_await send_problem(exchange, error.code, problem_of(error), {});
 }
 
-std::optional<broker::Preview> preview_of(const broker::Broker& broker,
-                                          const http::Exchange& exchange) {
-  return preview_at(broker.context.preview_site,
-                    http::find_header(exchange.request().headers, "Host").value_or(""));
-}
-
-Async<> handle_preview(broker::Broker& broker, http::Exchange& exchange) {
-  const auto preview = preview_of(broker, exchange);
-  if (!preview)
-    co_return co_await refuse(
-        exchange, {Errc::not_found, "this is not a preview's host; `berth preview` prints one"});
-  const auto served = co_await serve_preview(broker, exchange, *preview);
-  if (!served && exchange.status() == 0) co_await refuse(exchange, served.error());
-  broker.context.metrics.add(broker::Metrics::Name::requests,
-                             {{"method", ""},
-                              {"route", "preview"},
-                              {"status", format("{}xx", std::min(exchange.status() / 100, 5))}});
-}
-
-Async<> handle(broker::Broker& broker, http::Exchange& exchange) {
+Async<> serve_rest(broker::Broker& broker, http::Exchange& exchange) {
   const auto began = Clock::now();
-  const std::string_view target = exchange.request().target;
-  const Lookup lookup = find_route(exchange.request().method, target.substr(0, target.find('?')));
+  const http::Request& request = exchange.request();
+  const bool is_probe = request.method == "HEAD" && path_of(request) == "/healthz";
+  const auto lookup = find_route(all_routes(), is_probe ? "GET" : request.method, path_of(request));
   Call call{.broker = broker, .exchange = exchange, .path = lookup.parameters};
   const auto handled = co_await dispatch(call, lookup);
 
@@ -163,42 +81,15 @@ Async<> handle(broker::Broker& broker, http::Exchange& exchange) {
   }
 
   if (handled && lookup.route->is_public) co_return;
-  broker.context.metrics.add(broker::Metrics::Name::requests,
-                             {{"method", lookup.route != nullptr ? lookup.route->method : ""},
-                              {"route", lookup.route != nullptr ? lookup.route->path : ""},
-                              {"status", std::to_string(exchange.status())}});
-
-  // The route's pattern and not the target, whose query can hold anything.
-  const bool is_ours = !handled && status_of(handled.error().code) == 500;
+  Visit visit{.owner = call.owner, .began = began};
+  if (lookup.route != nullptr) {
+    visit.method = lookup.route->method;
+    visit.route = lookup.route->path;
+  }
   // A secret's name that is refused may be its value.
-  const bool is_named =
-      !call.owner.empty() && !call.path.empty() && (handled || call.path[0].first != "secret");
-  const auto elapsed = std::chrono::duration_cast<Milliseconds>(Clock::now() - began);
-  log::info("request", {{"method", lookup.route != nullptr ? lookup.route->method : ""},
-                        {"route", lookup.route != nullptr ? lookup.route->path : ""},
-                        {"owner", call.owner},
-                        {"name", is_named ? call.path[0].second : ""},
-                        {"status", exchange.status()},
-                        {"code", handled ? "" : name_of(handled.error().code)},
-                        {"ms", elapsed.count()}});
-  if (is_ours) log::error("request_failed", {{"error", handled.error().message}});
-}
-
-}  // namespace
-
-http::Service make_service(broker::Broker& broker) {
-  return {.handle =
-              [&broker](http::Exchange& exchange) {
-                return preview_of(broker, exchange) ? handle_preview(broker, exchange)
-                                                    : handle(broker, exchange);
-              },
-          .refuse = refuse};
-}
-
-http::Service make_preview_service(broker::Broker& broker) {
-  return {
-      .handle = [&broker](http::Exchange& exchange) { return handle_preview(broker, exchange); },
-      .refuse = refuse};
+  if (!call.owner.empty() && !call.path.empty() && (handled || call.path[0].first != "secret"))
+    visit.name = call.path[0].second;
+  record(broker.context, visit, exchange.status(), handled);
 }
 
 std::vector<std::string> list_routes() {

@@ -8,9 +8,10 @@
 
 namespace berth::api {
 
-// The REST API, and previews under their own host names. The caller sets the timeouts and limits.
-http::Service make_service(broker::Broker& broker);
-http::Service make_preview_service(broker::Broker& broker);
+Async<> serve_rest(broker::Broker& broker, http::Exchange& exchange);
+
+// With a problem document.
+Async<> refuse(http::Exchange& exchange, Error error);
 
 // "METHOD /path/{parameter}" for each route.
 std::vector<std::string> list_routes();

@@ -109,11 +109,9 @@ Async<Result<>> Cleanups::remove(const CleanupRecord& record) {
     const bool is_image = record.artifact_kind == ArtifactKind::image;
     if (is_image) CO_TRY(co_await retire(record.artifact));
     provider::Provider& provider = *CO_TRY(context_.provider(record.provider));
-    Result<> removed = (co_await provider.describe()).available();
-    if (removed) {
-      removed = co_await (is_image ? provider.remove_image(record.artifact)
-                                   : provider.remove_snapshot(record.artifact));
-    }
+    // One that can make no sandbox may still be able to remove things.
+    const Result<> removed = co_await (is_image ? provider.remove_image(record.artifact)
+                                                : provider.remove_snapshot(record.artifact));
     if (!removed && removed.error().code != Errc::conflict) {
       const bool is_allowed = context_.allowed_provider(record.provider).has_value();
       co_return fail(

@@ -15,7 +15,7 @@ from support import needs
 
 OCI = "application/vnd.oci.image"
 ARCHITECTURE = {"x86_64": "amd64", "aarch64": "arm64"}.get(platform.machine(), platform.machine())
-APPLETS = "sh cat chmod chown echo env id ls mkdir pwd rm sleep stat touch true"
+APPLETS = "sh cat chmod chown echo env false id ls mkdir pwd rm sleep stat touch true"
 
 
 def _entry(name, kind, mode, content=b"", target="", owner=0):

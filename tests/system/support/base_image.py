@@ -24,19 +24,20 @@ def cached(name, make):
     return path
 
 
-def tar():
+def tar(name="base"):
     """The path of the tar. Building it takes a few minutes."""
     def build(path):
-        result = subprocess.run([RECIPE / "build", "--output", path], text=True,
+        options = [] if name == "base" else ["--interpreter"]
+        result = subprocess.run([RECIPE / "build", *options, "--output", path], text=True,
                                 stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
         needs.that(result.returncode == 0, f"images/base/build failed:\n{result.stdout[-2000:]}")
 
-    recipe = b"".join((RECIPE / name).read_bytes() for name in ("build", "packages", "setup.sh"))
-    return cached(f"base-{hashlib.sha256(recipe).hexdigest()[:16]}.tar", build)
+    recipe = b"".join(path.read_bytes() for path in sorted(RECIPE.iterdir()))
+    return cached(f"{name}-{hashlib.sha256(recipe).hexdigest()[:16]}.tar", build)
 
 
-def import_into(api, name="base"):
+def import_into(api, name="base", recipe="base"):
     """Imports it for the broker's default provider."""
-    with tar().open("rb") as archive:
+    with tar(recipe).open("rb") as archive:
         length = {"Content-Length": str(os.fstat(archive.fileno()).st_size)}
         return api.request("PUT", f"/v1/images/{name}", body=archive, headers=length).json

@@ -1,0 +1,53 @@
+"""The unmodified SDKs. Their tests are in tests/sdk."""
+
+import pytest
+
+from support import base_image, needs, node, programs
+
+FILES = sorted((node.TESTS / "e2b").glob("*.test.js"))
+
+
+@pytest.mark.native
+@pytest.mark.image("base")
+def test_the_sdk_at_both_versions(api, berth, sdk, full):
+    """The short form builds no template with the older."""
+    needs.programs("buildah")
+    base_image.import_into(api)
+    node.run_tests(berth, FILES, E2B_PACKAGE="e2b", **sdk.variables())
+    files = [each for each in FILES if full or each.name != "templates.test.js"]
+    node.run_tests(berth, files, E2B_PACKAGE="e2b-2.45", **sdk.variables())
+
+
+@pytest.mark.native
+@pytest.mark.image("code-interpreter")
+def test_the_code_interpreter(api, berth, sdk, full):
+    """The short form has this host's Jupyter in place of the image's."""
+    if full:
+        base_image.import_into(api, "code-interpreter", "code-interpreter")
+    node.run_tests(berth, [node.TESTS / "interpreter.test.js"], **sdk.variables())
+
+
+@pytest.mark.docker
+def test_the_sdk_on_docker(request, full):
+    if not full:
+        pytest.skip("only the long form has it")
+    berth, sdk = request.getfixturevalue("berth"), request.getfixturevalue("sdk")
+    names = ("commands", "files", "git", "pty", "urls", "watching")
+    node.run_tests(berth, [node.TESTS / f"e2b/{name}.test.js" for name in names], **sdk.variables())
+    kept, refusal = sdk("""
+        const sandbox = await Sandbox.create();
+        await sandbox.files.write("kept", "across a stop");
+        await sandbox.pause();
+        await sandbox.connect();
+        return [await sandbox.files.read("kept"), await failure(sandbox.createSnapshot())];
+    """)
+    assert kept == "across a stop"
+    assert "cannot take snapshots" in refusal
+
+
+@pytest.mark.native
+def test_the_example_runs_on_a_private_broker(world, private_berth):
+    result = private_berth.shell(
+        f'eval "$(berth e2b env)" && {node.program()} {programs.REPOSITORY}/examples/e2b.js')
+    assert result.stdout.decode().splitlines() == ["Hello from user", "42"], result.stderr
+    assert b"images/base/build" in result.stderr
