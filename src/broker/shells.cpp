@@ -74,6 +74,13 @@ std::string on_one_line(std::string_view script) {
   return line;
 }
 
+// Likewise. A new shell's IFS is a space, a tab and a line feed.
+std::string word_on_one_line(std::string_view text) {
+  std::vector<std::string> lines;
+  for (const std::string_view line : split(text, '\n')) lines.push_back(shell_word(line));
+  return lines.empty() ? "''" : join(lines, R"("$__berth_lf")");
+}
+
 }  // namespace
 
 const StringMap& unattended_variables() {
@@ -92,7 +99,8 @@ std::string script_in_session(const CommandRequest& request, const StringMap& su
   std::string names;
   for (const auto& [name, value] : supplied) names += name + " ";
   std::string script = format(
-      "__berth_session={} __berth_keeps={} __berth_resets={} __berth_supplied={}; "
+      "__berth_lf=${{IFS#??}} __berth_session={} __berth_keeps={} __berth_resets={} "
+      "__berth_supplied={}; "
       R"(if [ -n "$BASH_VERSION" ]; then eval {}; else eval {}; fi; {})",
       shell_word(*request.shell), keeps_changes ? "yes" : "", request.resets_shell ? "yes" : "",
       shell_word(names), shell_word(on_one_line(for_bash)), shell_word(on_one_line(for_sh)),
@@ -100,11 +108,11 @@ std::string script_in_session(const CommandRequest& request, const StringMap& su
   if (request.joins_streams) script += "exec 2>&1; ";
   if (request.cwd) script += format("cd -- {} || exit; ", shell_word(*request.cwd));
   for (const auto& [name, value] : request.env)
-    script += format("export {}={} || exit; ", shell_word(name), shell_word(value));
+    script += format("export {}={} || exit; ", shell_word(name), word_on_one_line(value));
   // The command may have replaced the trap.
   return format(
       R"({}eval {}; {{ __berth_status=$?; __berth_save; }} 2> /dev/null; exit "$__berth_status")",
-      script, shell_word(*request.script));
+      script, word_on_one_line(*request.script));
 }
 
 }  // namespace berth::broker

@@ -15,7 +15,6 @@
 #include "guest/file_writing.hpp"
 
 namespace berth::guest {
-namespace {
 
 std::vector<wire::Attribute> attributes_of(const std::string& path, std::string_view prefix) {
   static std::array<char, XATTR_LIST_MAX> names;
@@ -34,8 +33,6 @@ std::vector<wire::Attribute> attributes_of(const std::string& path, std::string_
   }
   return attributes;
 }
-
-}  // namespace
 
 wire::FileInfo info_of(std::string name, const struct stat& status) {
   auto type = wire::FileType::other;

@@ -15,6 +15,9 @@ namespace berth::guest {
 wire::FileInfo info_of(std::string name, const struct stat& status);
 Result<wire::FileInfo> describe(int dir, const std::string& path, bool follow);
 
+// The extended attributes whose names have that prefix, without it.
+std::vector<wire::Attribute> attributes_of(const std::string& path, std::string_view prefix);
+
 // Describes files as fully as the job asks.
 class Describer {
  public:

@@ -13,6 +13,7 @@
 #include "base/process.hpp"
 #include "base/text.hpp"
 #include "base/unix_socket.hpp"
+#include "guest/file_reading.hpp"
 #include "guest/helper.hpp"
 
 namespace berth::guest {
@@ -48,6 +49,16 @@ Result<> copy_folder(const std::string& from, const std::string& to) {
   TRY(unpacked);
   if (!packed) return fail(Errc::permission_denied, "cannot read all of {}", quote(from));
   return {};
+}
+
+// What cannot be copied is left out, as mv leaves it.
+void copy_attributes(const std::string& from, const std::string& to) {
+  for (const auto& [name, value] : attributes_of(from, "user."))
+    ::lsetxattr(to.c_str(), ("user." + name).c_str(), value.data(), value.size(), 0);
+  const auto folder = open_at(AT_FDCWD, from, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
+  if (!folder) return;
+  for (const std::string& name : sorted_names(folder->get()).value_or(std::vector<std::string>{}))
+    copy_attributes(format("{}/{}", from, name), format("{}/{}", to, name));
 }
 
 // What rename would have refused, had it not first found the two paths on different mounts.
@@ -190,6 +201,7 @@ Result<> move_path(const std::string& from, const std::string& to) {
   TRY(check_movable(original, parent, action));
   const std::string staged = parent + "/" + staging_name();
   auto moved = copy_any(original, staged);
+  if (moved) copy_attributes(original, staged);
   if (moved && ::rename(staged.c_str(), to.c_str()) != 0) moved = fail_system(errno, action);
   if (moved) return remove_tree(AT_FDCWD, original);
   ignore(remove_tree(AT_FDCWD, staged));

@@ -119,6 +119,9 @@ class Watcher {
       return {};
     }
 
+    // The kernel calls a file that has no name yet "#INODE".
+    if (has(IN_ATTRIB) && name.starts_with('#') && !folder.names.contains(name)) return {};
+
     const std::string path = folder.prefix + name;
     if (has(IN_MODIFY)) tell(FileChange::written, path);
     if (has(IN_ATTRIB)) tell(FileChange::mode_changed, path);

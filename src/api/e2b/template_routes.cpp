@@ -85,12 +85,12 @@ Async<Result<>> report_build(Call& call) {
   auto [number, offset] = call.drafts.bookmarks[id];
   if (number > first) number = offset = 0;
   json::Array& entries = status["logEntries"].get_array();
-  const std::string now = format_time(unix_time_ms());
+  const std::string time = format_time(build->record.created_ms);  // The log has no times.
   offset = CO_TRY(co_await read_lines(*build, offset, [&](std::string_view line) {
     if (entries.size() == limit) return false;
     if (number++ >= first)
       entries.emplace_back(
-          json::Object{{"timestamp", now}, {"level", "info"}, {"message", to_utf8(line)}});
+          json::Object{{"timestamp", time}, {"level", "info"}, {"message", to_utf8(line)}});
     return true;
   }));
   call.drafts.bookmarks[id] = {number, offset};

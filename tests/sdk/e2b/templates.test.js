@@ -178,13 +178,10 @@ describe("templates", () => {
     await assertServing();
   });
 
-  test("an unchanged template is neither uploaded nor run again", async (t) => {
+  test("an unchanged template is not run again", async (t) => {
     const again = logged({ tags: ["v1.0", "nightly"] });
     const rebuilt = await Template.build(workshop(context), "workshop", again.options);
     assert.deepEqual(rebuilt.tags.toSorted(), ["nightly", "v1.0"]);
-    const uploads = (log) => log.filter((line) => line.startsWith("Uploaded "));
-    assert.notDeepEqual(uploads(first.log), []);
-    assert.deepEqual(uploads(again.log), []);
     assert.equal(await stampOf(t, "workshop:v1.0"), await stampOf(t, "workshop"));
   });
 

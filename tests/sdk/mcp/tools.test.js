@@ -4,7 +4,7 @@ import http from "node:http";
 import { text } from "node:stream/consumers";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
-import { inflateSync } from "node:zlib";
+import { constants, inflateSync } from "node:zlib";
 
 import { berth, connect, overHttp, overStdio } from "./support.js";
 
@@ -164,7 +164,9 @@ test("a screenshot is an image of the page", async (t) => {
   const png = Buffer.from(image.data, "base64");
   assert.deepEqual([png.readUInt32BE(16), png.readUInt32BE(20)], [640, 480]);
   // No filter changes the first pixel.
-  const rows = inflateSync(png.subarray(png.indexOf("IDAT") + 4), { finishFlush: 2 });
+  const start = png.indexOf("IDAT") + 4;
+  const chunk = png.subarray(start, start + png.readUInt32BE(start - 8));
+  const rows = inflateSync(chunk, { finishFlush: constants.Z_SYNC_FLUSH });
   assert.equal(rows.subarray(1, 4).toString("hex"), "123456");
 
   await use("write_file", { path: "page.b64", content: image.data });
@@ -182,7 +184,7 @@ test("a checkpoint can be compared with, gone back to, and that undone", async (
   await output("echo new > file; touch added");
   assert.match(await use("diff"), /added[^]*-old\n\+new\n/);
 
-  const [, undo] = (await use("rollback")).match(/roll back to version (\d+)\.$/);
+  const [, undo] = (await use("rollback")).match(/roll back to version (\d+)\./);
   assert.equal(await output("ls; cat file"), "file\nold");
   await use("rollback", { version: Number(undo) });
   assert.equal(await output("ls; cat file"), "added\nfile\nnew");

@@ -45,7 +45,7 @@ def test_an_edit_is_exact_or_changes_nothing(sandbox):
     assert edit(sandbox, "link", "a\nb", "a\nc\nd")["replacements"] == 1
     assert edit(sandbox, "file", "a", "aa", replaceAll=True)["replacements"] == 3
     assert sandbox.read("file") == b"aaaaaa\r\nc\r\nd\r\n\xff"
-    assert sandbox.run("stat -c %a file; readlink link") == "750\nfile\n"
+    assert sandbox.run("stat -c %a file; readlink link") == "750\nfile"
 
     # Edits that come together all take effect.
     sandbox.run("seq -f '<%g>' 20 > file")

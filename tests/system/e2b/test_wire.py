@@ -108,7 +108,7 @@ def test_an_empty_path_does_not_remove_the_home(envd):
 
 @pytest.mark.parametrize("body, mention", [
     ({"timeout": -1}, "timeout"),
-    ({"envVars": {"A=B": ""}}, "A=B"),
+    ({"envVars": {"A=B": ""}}, "without '='"),
     ({"network": {"allowOut": ["not a host"]}}, "not a host"),
     ({"metadata": {"key": "x" * 100_000}}, "64"),
     ({"fromTheFuture": True}, "fromTheFuture"),
@@ -123,4 +123,4 @@ def test_a_bad_create_says_why_and_makes_nothing(api, wire, body, mention):
 def test_berths_own_sandboxes_are_not_the_protocols(sandbox, wire):
     assert wire("DELETE", f"/sandboxes/{sandbox.id}")[0] == 404
     assert wire("GET", "/v2/sandboxes") == (200, [])
-    assert sandbox.run(["echo", "alive"]) == "alive\n"
+    assert sandbox.run(["echo", "alive"]) == "alive"

@@ -25,8 +25,9 @@ def test_the_tools(berth, transport):
     node.run_tests(berth, [node.TESTS / "mcp/tools.test.js"], MCP_TRANSPORT=transport)
 
 
-def test_finding_the_broker(berth):
-    node.run_tests(berth, [node.TESTS / "mcp/starting.test.js"])
+def test_finding_the_broker(broker, private_berth):
+    node.run_tests(private_berth, [node.TESTS / "mcp/starting.test.js"],
+                   SANDBOX_BROKER_URL=broker.url, SANDBOX_BROKER_TOKEN=broker.token)
 
 
 def test_the_example(private_berth):
@@ -39,7 +40,8 @@ def test_bad_lines_are_answered_and_the_server_goes_on(berth):
     lines = ["{", "[]", '"text"', "x" * (17 << 20), "", json.dumps(request(1, "resources/list")),
              json.dumps(request(2, "tools/call", name="nothing")),
              json.dumps([request(3, "ping"), {"jsonrpc": "2.0", "method": "notifications/x"}])]
-    *errors, batch = map(json.loads, berth("mcp", input="\n".join(lines).encode()).splitlines())
+    replies = map(json.loads, berth("mcp", input="\n".join(lines).encode()).splitlines())
+    *errors, batch = sorted(replies, key=lambda reply: isinstance(reply, list))
     assert sorted(each["error"]["code"] for each in errors) == [
         -32700, -32700, -32602, -32601, -32600, -32600]
     assert batch == [{"jsonrpc": "2.0", "id": 3, "result": {}}]

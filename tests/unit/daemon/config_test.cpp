@@ -113,7 +113,7 @@ TEST(Config, AMistakeIsNamedWithItsLine) {
       {"listen: a\n---\nlisten: b", "berth.yaml:3"},
       {"listen: [", "not valid YAML"},
       {"http:\n\tstall_timeout: 2m", "not tabs"},
-      {"listen: " + std::string(100'000, '['), "not valid YAML"},
+      {"listen: " + std::string(100'000, '['), "nested more than"},
   };
   for (const auto& [text, words] : mistakes)
     EXPECT_TRUE(fails(parse(text), Errc::invalid_request, words));
