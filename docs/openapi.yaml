@@ -161,8 +161,10 @@ paths:
       responses:
         "200":
           description: The reply.
-          content: {application/json: {schema: {description: A JSON-RPC message.}}}
-        "202": {description: "It was a notification, or has been cancelled."}
+          content:
+            application/json: {schema: {description: A JSON-RPC message.}}
+            text/event-stream: {schema: {description: "Empty, for a call that was cancelled."}}
+        "202": {description: It was a notification.}
         default: {$ref: "#/components/responses/Problem"}
 
   /v1/doctor:
@@ -806,7 +808,7 @@ paths:
       summary: Replace exact text, or change nothing
       description: >-
         Fails with `conflict` if the text is not there, or is there more than once without
-        `replaceAll`. In a file whose first line ends in CRLF, LF in both texts stands for CRLF.
+        `replaceAll`. Where the file has CRLF, LF in both texts stands for that.
       requestBody:
         required: true
         content:
@@ -843,7 +845,7 @@ paths:
         - name: pattern
           in: query
           required: true
-          description: With `*`, `?`, `[a-z]`, `{a,b}` and `**`. With no slash, it matches at any depth.
+          description: With `*`, `?`, `[a-z]`, `{a,b}` and `**`. With no slash, it matches at any depth. `!` first negates it.
           schema: {type: string}
         - $ref: "#/components/parameters/withIgnored"
         - $ref: "#/components/parameters/lineLimit"

@@ -17,7 +17,8 @@ berth_library(api
           e2b/interpreter.cpp e2b/listing_routes.cpp e2b/network.cpp e2b/process_routes.cpp
           e2b/recipe.cpp e2b/sandbox_routes.cpp e2b/service.cpp e2b/template_routes.cpp
           e2b/templates.cpp e2b/transfer_routes.cpp
-          mcp/command_tools.cpp mcp/file_tools.cpp mcp/route.cpp mcp/version_tools.cpp
+          mcp/changes.cpp mcp/command_tools.cpp mcp/file_tools.cpp mcp/route.cpp
+          mcp/version_tools.cpp
           rest/agent_routes.cpp rest/broker_routes.cpp rest/build_routes.cpp rest/build_views.cpp
           rest/call.cpp rest/check_routes.cpp rest/command_routes.cpp rest/command_stream.cpp
           rest/event_stream.cpp rest/feed_routes.cpp rest/file_routes.cpp rest/image_routes.cpp

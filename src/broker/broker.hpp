@@ -32,7 +32,7 @@ struct Broker {
   [[nodiscard]] std::string metrics() const;
 
   // Also cuts down the grants that the member chose.
-  Async<Result<>> change_member(const std::string& name, const MemberTerms& terms);
+  Async<Result<>> change_member(const std::string& name, const MemberTerms& wanted);
   // Destroys all that the member owns. What a failure or a crash leaves, a later call or broker
   // does.
   Async<Result<>> revoke(std::string name);

@@ -48,8 +48,7 @@ wire::StartCommand message_for(const Sandbox& sandbox, const CommandRequest& req
   }
   add(unattended_variables());
   add(of_sandbox);
-  command.label = request.script->substr(0, kib);
-  command.script = script_in_session(request, of_sandbox, is_awaited);
+  put_in_session(command, request, of_sandbox);
   command.cwd = spec.working_directory;
   command.make_cwd = true;
   return command;
@@ -120,6 +119,22 @@ Result<> validate(const CommandRequest& request) {
   if (request.cwd) TRY(validate_path("cwd", *request.cwd));
   if (request.user) TRY(validate_user(*request.user));
   return validate_env(request.env);
+}
+
+Async<Result<Access>> open_for(Sandbox& sandbox, const CommandRequest& request) {
+  if (!request.shell) co_return co_await sandbox.open();
+  struct Turn {
+    std::shared_ptr<async::Mutex> session;
+    async::Mutex::Guard guard;
+    std::shared_ptr<void> hold;
+  };
+  std::erase_if(sandbox.shell_turns, [](const auto& entry) { return entry.second.expired(); });
+  auto session = sandbox.shell_turns[*request.shell].lock();
+  if (!session) sandbox.shell_turns[*request.shell] = session = std::make_shared<async::Mutex>();
+  auto guard = co_await session->lock();
+  Access access = CO_TRY(co_await sandbox.open());
+  access.activity.hold = std::make_shared<Turn>(session, std::move(guard), access.activity.hold);
+  co_return access;
 }
 
 std::unique_ptr<Task> begin_awaited(const Sandbox& sandbox, const Access& access,

@@ -30,6 +30,9 @@ struct CommandRequest {
 
 Result<> validate(const CommandRequest& request);
 
+// Sandbox::open, for a command that will be awaited. Those of one shell session take turns.
+Async<Result<Access>> open_for(Sandbox& sandbox, const CommandRequest& request);
+
 // Asks the guest to start a valid command; `Task::started` has its answer.
 std::unique_ptr<Task> begin_awaited(const Sandbox& sandbox, const Access& access,
                                     const CommandRequest& request);

@@ -150,7 +150,9 @@ class Sandbox : public std::enable_shared_from_this<Sandbox> {
   std::optional<Assignment> assignment;
   // What those protocols keep of it while this broker runs.
   std::shared_ptr<void> e2b_memory;
-  std::optional<std::int64_t> mcp_checkpoint;
+  std::map<std::string, std::int64_t> mcp_checkpoints;  // Each session's last.
+
+  std::map<std::string, std::weak_ptr<async::Mutex>> shell_turns;
   async::Mutex keyed_starts;  // Held while a command that has an Idempotency-Key starts.
 
  private:

@@ -10,8 +10,9 @@ namespace berth::broker {
 // They keep programs from waiting for a person.
 const StringMap& unattended_variables();
 
-// `supplied` are the sandbox's variables, which may be secrets and so are not written down.
-std::string script_in_session(const CommandRequest& request, const StringMap& supplied,
-                              bool keeps_changes);
+// Sets the script and the prelude. `supplied` are the sandbox's variables, which may be secrets and
+// so are not written down. Only a command that is awaited changes the session.
+void put_in_session(wire::StartCommand& command, const CommandRequest& request,
+                    const StringMap& supplied);
 
 }  // namespace berth::broker

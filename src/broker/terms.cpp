@@ -18,6 +18,22 @@ bool is_running(const store::Term& term) {
   return term.ends_ms != 0 && !term.is_over;
 }
 
+// One that is waiting for its first start is given time for that. One whose term is over, and
+// which berth's own API has woken, goes back to sleep.
+std::int64_t due_at(const Sandbox& sandbox, std::int64_t now) {
+  constexpr std::int64_t time_to_start_ms = 600'000;
+  constexpr std::int64_t quiet_ms = 60'000;
+  const store::SandboxRecord& record = sandbox.record();
+  const lifecycle::Record& life = sandbox.lifecycle().record();
+  if (is_running(record.term)) {
+    return std::max(record.term.ends_ms,
+                    life.state == State::created ? record.created_ms + time_to_start_ms : 0);
+  }
+  const bool is_woken =
+      record.term.is_over && !record.term.is_final && life.state == State::running;
+  return is_woken ? (life.is_in_use ? now : life.last_active) + quiet_ms : lifecycle::never;
+}
+
 Result<> check_exists(const Sandbox& sandbox) {
   if (!sandbox.is_removing() && !sandbox.record().term.is_final) return {};
   return fail(Errc::sandbox_not_found, "the sandbox {} has been removed",
@@ -43,11 +59,9 @@ Async<> Terms::run_for_ever() {
     const std::int64_t now = unix_time_ms();
     next_ms_ = now + longest_nap_ms;
     for (const Handle& sandbox : sandboxes_.all()) {
-      const store::SandboxRecord& record = sandbox->record();
-      if (!is_running(record.term)) continue;
-      if (record.term.ends_ms > now) {
-        next_ms_ = std::min(next_ms_, record.term.ends_ms);
-      } else if (expiring_.insert(record.id).second) {
+      if (const std::int64_t due_ms = due_at(*sandbox, now); due_ms > now) {
+        next_ms_ = std::min(next_ms_, due_ms);
+      } else if (expiring_.insert(sandbox->record().id).second) {
         async::spawn(expire(sandbox));
       }
     }
@@ -66,12 +80,13 @@ void Terms::note(const store::Term& term) {
 Async<> Terms::expire(Handle sandbox) {
   const store::SandboxRecord& record = sandbox->record();
   const Defer leave([&] { expiring_.erase(record.id); });
-  const auto place = co_await places_.enter();
   const auto turn = co_await sandbox->changing_term_.lock();
-  if (!is_running(record.term) || record.term.ends_ms > unix_time_ms() || context_.is_draining)
-    co_return note(record.term);
-  context_.journal.announce(record, "sandbox.expired");
-  if (const auto closed = co_await close(sandbox, record.term.ending); !closed)
+  const std::int64_t now = unix_time_ms();
+  if (due_at(*sandbox, now) > now || context_.is_draining) co_return note(record.term);
+  const auto place = co_await places_.enter();
+  if (!record.term.is_over) context_.journal.announce(record, "sandbox.expired");
+  const Ending how = record.term.is_over ? Ending::pause : record.term.ending;
+  if (const auto closed = co_await close(sandbox, how); !closed)
     log::warning("expiry_failed", {{"sandbox", record.name}, {"error", closed.error().message}});
 }
 
@@ -122,7 +137,7 @@ Async<Result<bool>> Terms::extend(Handle sandbox, std::int64_t ends_ms, const Wa
 Async<Result<bool>> Terms::end(Handle sandbox, Ending how) {
   const auto turn = co_await sandbox->changing_term_.lock();
   CO_TRY(check_exists(*sandbox));
-  const bool was_running = !sandbox->record().term.is_over;
+  const bool was_running = !sandbox->record().term.is_over || sandbox->state() == State::running;
   if (was_running || how == Ending::remove) CO_TRY(co_await close(sandbox, how));
   co_return was_running;
 }

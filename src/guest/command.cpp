@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/stat.h>
@@ -32,6 +33,7 @@ struct ExecPlan {
   std::string cwd;
   std::vector<std::string> folders_to_make;
   bool terminal = false;
+  UniqueFd prelude;
 };
 
 enum class Step : std::uint8_t { limits, session, user, cwd, exec };
@@ -78,12 +80,25 @@ std::vector<std::string> environment_of(const Options& options, const wire::Star
   return env;
 }
 
+// So that the prelude can take its number.
+Result<UniqueFd> above_prelude(const UniqueFd& fd) {
+  return own(::fcntl(fd.get(), F_DUPFD_CLOEXEC, wire::prelude_fd + 1), "copy a descriptor");
+}
+
+Result<UniqueFd> file_with(std::string_view content) {
+  const UniqueFd file = TRY(own(::memfd_create("prelude", MFD_CLOEXEC), "hold the command"));
+  TRY(write_all(file.get(), content));
+  ::lseek(file.get(), 0, SEEK_SET);
+  return above_prelude(file);
+}
+
 Result<ExecPlan> plan_of(const Options& options, const wire::StartCommand& command) {
   ExecPlan plan{.account = TRY(admit_user(options, command.user)),
                 .argv = argv_of(command),
                 .cwd = options.real_path(command.cwd),
                 .terminal = command.terminal.has_value()};
   if (command.is_login) plan.cwd = plan.account.resolve(command.cwd);
+  if (!command.prelude.empty()) plan.prelude = TRY(file_with(command.prelude));
   plan.env = environment_of(options, command, plan.account);
   for (std::size_t end = 0; command.make_cwd && end != std::string::npos;) {
     end = plan.cwd.find('/', end + 1);
@@ -111,6 +126,7 @@ Step become_command(const Options& options, const ExecPlan& plan, char* const* a
   if (!start_session(plan)) return Step::session;
   if (!become_user(options, plan.account)) return Step::user;
   if (!enter_cwd(plan)) return Step::cwd;
+  if (plan.prelude) ::dup2(plan.prelude.get(), wire::prelude_fd);
   std::signal(SIGPIPE, SIG_DFL);
   sigset_t none;
   ::sigemptyset(&none);
@@ -163,6 +179,7 @@ Result<pid_t> launch(const Options& options, const wire::StartCommand& command) 
   auto envp = c_strings(plan.env);
   environ = envp.data();  // execvp searches this PATH.
   Pipe failures = TRY(make_pipe());
+  if (plan.prelude) failures.write = TRY(above_prelude(failures.write));
 
   // NOLINTNEXTLINE(bugprone-unsafe-functions): posix_spawn cannot change user, and fork is slower.
   const pid_t pid = options.cgroup_fd >= 0 ? fork_workload(options) : ::vfork();

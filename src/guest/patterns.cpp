@@ -79,10 +79,12 @@ Result<Pattern> Pattern::from_glob(std::string_view glob) {
       expression += ')';
       --open_braces;
     } else if (rest.find(']', 2) != std::string_view::npos && take("[")) {
-      expression += take("!") || take("^") ? "[^/" : "[";
+      const bool is_negated = take("!") || take("^");
       const std::string_view members = rest.substr(0, rest.find(']', 1));
-      for (const char member : members) expression += member == '-' ? "-" : literal(member);
-      expression += ']';
+      std::string inner;
+      for (const char member : members) inner += member == '-' ? "-" : literal(member);
+      // Web frameworks have folders such as [id].
+      expression += is_negated ? format("[^/{}]", inner) : format(R"((?:[{0}]|\[{0}\]))", inner);
       rest.remove_prefix(std::min(rest.size(), members.size() + 1));
     } else {
       if (rest.size() > 1) take("\\");

@@ -31,13 +31,15 @@ class Searcher {
 
   Result<wire::Found> run() {
     const wire::Search& search = job_.search;
-    if (!search.glob.empty()) glob_ = TRY(Pattern::from_glob(search.glob));
+    is_glob_negated_ = search.glob.starts_with('!');
+    if (!search.glob.empty())
+      glob_ = TRY(Pattern::from_glob(search.glob.substr(is_glob_negated_ ? 1 : 0)));
     if (job_.action == wire::FileAction::grep)
       pattern_ = TRY(Pattern::compile(search.pattern, search.ignores_case));
     const wire::FileInfo start = TRY(describe(AT_FDCWD, job_.path, true));
     if (pattern_ && start.type != wire::FileType::directory) {
       FileContent content;
-      TRY(search_in("", TRY(content.load(job_.path))));
+      TRY(search_in("", TRY(load_text(content, job_.path))));
     } else {
       const auto folder = TRY(open_directory(AT_FDCWD, job_.path));
       read_outer_rules(read_link(AT_FDCWD, path_of(folder.get())).value_or("/"));
@@ -103,13 +105,17 @@ class Searcher {
     TRY(check_time());
     struct stat status{};
     if (::fstatat(parent, names_.back().c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0) return {};
-    if (is_ignored(S_ISDIR(status.st_mode))) return {};
+    if (is_ignored(S_ISDIR(status.st_mode))) {
+      ++found_.ignored;
+      return {};
+    }
     if (S_ISDIR(status.st_mode)) {
       const auto folder = open_at(parent, names_.back(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
       if (!folder || names_.size() > deepest || is_made_up(folder->get())) return {};
       return visit_folder(folder->get(), path + "/");
     }
-    if (glob_ && !TRY(glob_->find(path))) return {};
+    if (!pattern_) ++found_.searched;
+    if (glob_ && TRY(glob_->find(path)).has_value() == is_glob_negated_) return {};
     if (!pattern_) add({.path = path});
     if (!pattern_ || !S_ISREG(status.st_mode)) return {};
     FileContent content;
@@ -119,6 +125,7 @@ class Searcher {
 
   Result<> search_in(const std::string& path, std::string_view text) {
     if (looks_binary(text)) return {};
+    ++found_.searched;
     const auto add_line = [&](wire::Line line, bool is_context) {
       line.path = path;
       line.is_context = is_context;
@@ -165,6 +172,7 @@ class Searcher {
   const wire::StartFileJob& job_;
   Clock::time_point deadline_ = Clock::now() + patience;
   std::optional<Pattern> glob_;
+  bool is_glob_negated_ = false;
   std::optional<Pattern> pattern_;
   std::vector<std::string> names_;  // From the outermost folder that may have rules.
   std::vector<Rules> rules_;

@@ -66,14 +66,17 @@ wire::Line excerpt(std::uint64_t number, std::string_view line, std::size_t most
   return {.number = number, .text = std::string(part), .is_cut = true};
 }
 
+Result<std::string_view> load_text(FileContent& content, const std::string& path) {
+  const std::string_view text = TRY(content.load(path));
+  if (!looks_binary(text)) return text;
+  return fail(Errc::invalid_request, "{} is a binary file of {}; use a command, such as `grep -a`",
+              quote(path), human_size(text.size()));
+}
+
 Result<wire::Found> read_lines(const wire::StartFileJob& job) {
   FileContent content;
-  const std::string_view text = TRY(content.load(job.path));
-  if (looks_binary(text)) {
-    return fail(Errc::invalid_request, "{} is a binary file of {}, and has no lines",
-                quote(job.path), human_size(text.size()));
-  }
-  return page_of(text, job.first.value_or(1), job.limit, job.max_bytes);
+  return page_of(TRY(load_text(content, job.path)), job.first.value_or(1), job.limit,
+                 job.max_bytes);
 }
 
 Result<wire::Found> edit(const wire::StartFileJob& job) {
@@ -88,7 +91,7 @@ Result<wire::Found> edit(const wire::StartFileJob& job) {
   auto [old_text, new_text, replaces_all] = job.edit;
   // Lines are shown without their ends, so whoever edits cannot know which the file has.
   const bool has_crlf = before.substr(0, before.find('\n')).ends_with('\r');
-  if (has_crlf && before.contains(with_crlf(old_text))) {
+  if ((has_crlf || !before.contains(old_text)) && before.contains(with_crlf(old_text))) {
     old_text = with_crlf(old_text);
     new_text = with_crlf(new_text);
   }
@@ -128,9 +131,9 @@ Result<wire::Found> edit(const wire::StartFileJob& job) {
   const std::uint64_t line = line_at(after, first);
   const std::uint64_t from = line - std::min(line - 1, lines_around_edit);
   const std::uint64_t to = line_at(after, first + new_text.size()) + lines_around_edit;
-  wire::Found found =
+  const wire::Found found =
       page_of(after, from, std::min(to - from + 1, most_lines_of_edit), job.max_bytes);
-  return wire::Found{.lines = std::move(found.lines), .count = replacements};
+  return wire::Found{found.lines, found.more && from + found.lines.size() <= to, replacements};
 }
 
 }  // namespace berth::guest

@@ -2,12 +2,14 @@
 
 #include <string_view>
 
-#include "wire/messages.hpp"
+#include "guest/file_reading.hpp"
 
 // Files as lines of text.
 namespace berth::guest {
 
 bool looks_binary(std::string_view content);
+// Refuses a file that does.
+Result<std::string_view> load_text(FileContent& content, const std::string& path);
 
 // Takes the first line off `text`, and returns it without its LF or CRLF.
 std::string_view take_line(std::string_view& text);

@@ -32,16 +32,17 @@ json::Object tool(const char* name, Effect effect, const char* description,
 }
 
 constexpr Parameter file{"path", "string",
-                         "Absolute, or from /workspace (not from the shell's directory)", true};
-constexpr Parameter folder{"path", "string", "Where to search. Default /workspace"};
+                         "Absolute, or from where a new shell starts, normally /workspace", true};
+constexpr Parameter folder{"path", "string",
+                           "Where to search, and where the pattern starts. Default /workspace"};
 constexpr Parameter ignored{"include_ignored", "boolean", "Also search what .gitignore names"};
 
 }  // namespace
 
 const std::string_view instructions =
-    "These tools work in a private Linux sandbox, not on the user's computer. Files in /workspace "
-    "last and are versioned; /work is the home, for installs and caches; /tmp is emptied when the "
-    "sandbox stops, as it does when idle. There is no internet unless the operator has granted it.";
+    "These tools work in a private Linux sandbox. Files in /workspace last and are versioned; "
+    "/work is the home, for installs and caches; /tmp is emptied when the sandbox stops, as it "
+    "does when idle. There is no internet unless the operator has granted it.";
 
 const json::Array& tools() {
   using enum Effect;
@@ -50,7 +51,8 @@ const json::Array& tools() {
            "Run a bash command in the sandbox, and get its output and exit code. The directory, "
            "variables and functions carry over to the next call, even after an error or `exit`; "
            "`set` options do not. There is no terminal or input, so use flags such as -y. Use "
-           "`background` for servers and long jobs. Long output loses its middle.",
+           "`background` for servers and long jobs; those end if no tool is used for a long time, "
+           "normally 30 minutes. Long output loses its middle.",
            {{"command", "string", "One or more lines of bash", true},
             {"timeout_seconds", "integer", "It is killed after this. Default 50, at most 3600"},
             {"background", "boolean", "Return at once, with an id for the `process` tool"},
@@ -61,7 +63,8 @@ const json::Array& tools() {
           "kill it with all that it started.",
           {{"action", "string", "list, read, write or kill", true},
            {"id", "string", "From `shell`. For all but list"},
-           {"offset", "integer", "read: where to go on from, as the last read said. Default 0"},
+           {"offset", "integer",
+            "read: where to go on from, as the last read said. -2000 is the last 2000 bytes"},
            {"wait_seconds", "integer", "read: wait this long for it to end. Default 0, at most 50"},
            {"input", "string", "write: the text, with any newline"},
            {"close", "boolean", "write: end its input afterwards"}}),
@@ -80,7 +83,8 @@ const json::Array& tools() {
             {"old_text", "string", "With its indentation", true},
             {"new_text", "string", "What takes its place", true},
             {"replace_all", "boolean", "Replace every occurrence"}}),
-      tool("glob", reads, "Find files by name. It leaves out .git, and what .gitignore names.",
+      tool("glob", reads,
+           "Find files, but not folders, by name. It leaves out .git, and what .gitignore names.",
            {{"pattern", "string",
              "Such as src/**/*.{ts,tsx}. With no slash, it matches at any depth", true},
             folder,
@@ -90,7 +94,7 @@ const json::Array& tools() {
            "files, .git, and what .gitignore names.",
            {{"pattern", "string", "A Perl-compatible regular expression, for one line", true},
             {"path", "string", "A folder or a file. Default /workspace"},
-            {"glob", "string", "Only files like this, such as *.py"},
+            {"glob", "string", "Only files like this, from `path`: *.py, *.{c,h} or !*.md"},
             {"ignore_case", "boolean", "Default false"},
             {"context", "integer", "Lines to show before and after each match"},
             {"only_paths", "boolean", "List just the files that match"},
@@ -109,12 +113,16 @@ const json::Array& tools() {
            "Save /workspace as it is now, and get a version number for `diff` and `rollback`. Do "
            "this before a risky change.",
            {}),
-      tool("diff", reads, "Show how /workspace has changed since a checkpoint, as a git patch.",
-           {{"version", "integer", "Default: the last checkpoint"}}),
+      tool("diff", reads,
+           "Show how /workspace has changed since a checkpoint, as a git patch. It leaves out "
+           ".git, and only counts what .gitignore names.",
+           {{"version", "integer", "Default: your last checkpoint"},
+            {"path", "string", "Only this file or folder, even if it is ignored"}}),
       tool("rollback", changes,
            "Put /workspace back as it was at a checkpoint. Its present files are saved first, so "
-           "this can be undone. Processes and other folders are left alone.",
-           {{"version", "integer", "Default: the last checkpoint"}}),
+           "this can be undone. That includes .git. Other folders, and what .berthignore names, "
+           "are left alone. Restart any background command afterwards.",
+           {{"version", "integer", "Default: your last checkpoint"}}),
   };
   return all;
 }

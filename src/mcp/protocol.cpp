@@ -55,7 +55,8 @@ Async<std::optional<json::Value>> answer_one(const Server& server, const json::V
       !part_of(message, "result").is_null() || !part_of(message, "error").is_null();
   if (part_of(message, "jsonrpc") != "2.0" || (method.empty() && !is_response) ||
       id.is_structured())
-    co_return failure(nullptr, Code::invalid_request, "that is not a JSON-RPC 2.0 message");
+    co_return failure(id.is_structured() ? nullptr : id, Code::invalid_request,
+                      "that is not a JSON-RPC 2.0 message");
   if (method == "notifications/cancelled") co_await server.cancel(part_of(parameters, "requestId"));
   if (id.is_null() || is_response) co_return std::nullopt;
 
@@ -96,8 +97,15 @@ Async<std::optional<json::Value>> answer(const Server& server, const json::Value
   co_return json::Value(std::move(replies));
 }
 
-json::Value unreadable(std::string_view reason) {
-  return failure(nullptr, Code::parse_error, format("the message is {}", reason));
+json::Value unreadable(std::string text, std::string_view reason) {
+  // JavaScript writes half a surrogate pair as an escape, and its caller would wait for a reply.
+  for (std::size_t at = 0; (at = text.find("\\u", at)) < text.size() - 2 && text.size() > 2;
+       at += 2)
+    text[at + 2] = '0';
+  const json::Value mended = json::parse(text).value_or(nullptr);
+  const json::Value& id = part_of(mended, "id");
+  return failure(id.is_structured() ? nullptr : id, Code::parse_error,
+                 format("the message is {}", reason));
 }
 
 bool is_known_version(std::string_view version) {

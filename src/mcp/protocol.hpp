@@ -28,7 +28,7 @@ struct Server {
 Async<std::optional<json::Value>> answer(const Server& server, const json::Value& message);
 
 // For text that is no message at all.
-json::Value unreadable(std::string_view reason);
+json::Value unreadable(std::string text, std::string_view reason);
 
 bool is_known_version(std::string_view version);
 

@@ -85,6 +85,8 @@ struct TerminalSize {
   std::uint16_t cols = 80;
 };
 
+inline constexpr int prelude_fd = 9;  // The highest that every shell can close.
+
 struct StartCommand {
   static constexpr Type type = Type::start_command;
   using Reply = Started;
@@ -109,6 +111,7 @@ struct StartCommand {
   bool is_login = false;  // HOME is the user's own, and `cwd` may start from it, or with "~".
   std::string label;      // What listings show in place of the command.
   std::string memo;       // Kept for Inspect.
+  std::string prelude;    // If given, the command can read it from the descriptor `prelude_fd`.
 };
 
 enum class FileAction : std::uint8_t {
@@ -151,7 +154,9 @@ struct Line {
 struct Found {
   std::vector<Line> lines;
   bool more = false;
-  std::uint64_t count = 0;  // read_lines: the file's lines. edit: the replacements.
+  std::uint64_t count = 0;     // read_lines: the file's lines. edit: the replacements.
+  std::uint64_t searched = 0;  // Files, whether or not they match.
+  std::uint64_t ignored = 0;   // Files and folders.
 };
 
 struct Search {

@@ -84,15 +84,19 @@ Result<std::string> patch_for(const tree::Side& old_side, const tree::Side& new_
 
 }  // namespace
 
+Result<std::string> patch_of(const tree::Side& before, const tree::Side& after,
+                             const std::string& path, const tree::Pair& change) {
+  return tree::at_path(path, patch_for(before, after, path, if_patchable(change.before),
+                                       if_patchable(change.after)));
+}
+
 Result<> write_patch(const tree::Side& before, const tree::Side& after, const tree::Sink& sink) {
-  return tree::compare(
-      before, after, [&](const std::string& path, const tree::Pair& change) -> Result<bool> {
-        const std::string text =
-            TRY(tree::at_path(path, patch_for(before, after, path, if_patchable(change.before),
-                                              if_patchable(change.after))));
-        if (!text.empty()) TRY(sink(text));
-        return true;
-      });
+  return tree::compare(before, after,
+                       [&](const std::string& path, const tree::Pair& change) -> Result<bool> {
+                         const std::string text = TRY(patch_of(before, after, path, change));
+                         if (!text.empty()) TRY(sink(text));
+                         return true;
+                       });
 }
 
 }  // namespace berth::workspace

@@ -9,8 +9,7 @@ namespace {
 
 constexpr std::size_t max_head_bytes = 16 * kib;
 
-// Of `; name="value"` and the like. Backslashes are as httpx and curl write them, and the three
-// escapes with a percent sign as browsers do.
+// Of `; name="value"` and the like, with the three escapes that browsers write.
 std::string parameter_of(std::string_view header, std::string_view wanted) {
   while (header.contains(';')) {
     header = header.substr(header.find(';') + 1);
@@ -21,8 +20,8 @@ std::string parameter_of(std::string_view header, std::string_view wanted) {
       value.clear();
       for (header.remove_prefix(1); !header.empty() && header[0] != '"';) {
         std::pair<std::string_view, char> escape{header.substr(0, 1), header[0]};
-        for (const auto& known : std::initializer_list<decltype(escape)>{
-                 {R"(\\)", '\\'}, {R"(\")", '"'}, {"%22", '"'}, {"%0A", '\n'}, {"%0D", '\r'}}) {
+        for (const auto& known :
+             std::initializer_list<decltype(escape)>{{"%22", '"'}, {"%0A", '\n'}, {"%0D", '\r'}}) {
           if (header.starts_with(known.first)) escape = known;
         }
         value += escape.second;

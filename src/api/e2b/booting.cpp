@@ -1,6 +1,6 @@
 #include "api/e2b/booting.hpp"
 
-#include "api/e2b/identity.hpp"
+#include "api/e2b/call.hpp"
 #include "base/text.hpp"
 
 namespace berth::api::e2b {
@@ -12,6 +12,7 @@ using broker::Sandbox;
 
 constexpr Milliseconds patience = Seconds(50);  // The SDKs give up on a request after a minute.
 constexpr std::size_t quoted_bytes = 2 * kib;
+const std::int64_t broker_began_ms = unix_time_ms();
 
 Async<Result<broker::Collected>> run(const Sandbox& sandbox, const Access& access,
                                      CommandRequest request) {
@@ -43,25 +44,9 @@ Async<Result<>> check_still_well(broker::Task& start) {
                  info.outcome->exit_code, printable(trim(output.bytes)));
 }
 
-}  // namespace
-
-CommandRequest login_command(const Sandbox& sandbox, std::vector<std::string> argv) {
-  const std::string folder = sandbox.image() ? sandbox.image()->working_directory : "";
-  return {.argv = std::move(argv),
-          .env = {{"E2B_SANDBOX", "true"},
-                  {"E2B_SANDBOX_ID", sandbox.record().id},
-                  {"E2B_TEMPLATE_ID", identity_of(sandbox.record()).template_id}},
-          .cwd = folder.empty() ? std::nullopt : std::optional(folder),
-          .is_login = true};
-}
-
-Async<Result<>> boot(Sandbox& sandbox) {
-  const lifecycle::Wake wake = CO_TRY(co_await sandbox.start()).wake;
-  if (wake.processes_survived) co_return Result<>{};
-  const Identity identity = identity_of(sandbox.record());
-  if (!identity.is_built) co_return Result<>{};
+Async<Result<>> make_ready(Sandbox& sandbox, const Identity& identity, bool is_fresh) {
   const Access access = CO_TRY(co_await sandbox.open());
-  if (wake.how == lifecycle::Wake::How::fresh) CO_TRY(co_await copy_seeds(sandbox, access));
+  if (is_fresh) CO_TRY(co_await copy_seeds(sandbox, access));
 
   const auto in_bash = [&](const std::string& command) {
     return login_command(sandbox, {"/bin/bash", "-l", "-c", command});
@@ -82,6 +67,33 @@ Async<Result<>> boot(Sandbox& sandbox) {
   }
   co_return fail(Errc::hook_failed, "the template's ready command {} did not succeed within {} s",
                  quote(identity.ready_command), patience.count() / 1000);
+}
+
+}  // namespace
+
+CommandRequest login_command(const Sandbox& sandbox, std::vector<std::string> argv) {
+  const std::string folder = sandbox.image() ? sandbox.image()->working_directory : "";
+  return {.argv = std::move(argv),
+          .env = {{"E2B_SANDBOX", "true"},
+                  {"E2B_SANDBOX_ID", sandbox.record().id},
+                  {"E2B_TEMPLATE_ID", identity_of(sandbox.record()).template_id}},
+          .cwd = folder.empty() ? std::nullopt : std::optional(folder),
+          .is_login = true};
+}
+
+Async<Result<>> boot(Sandbox& sandbox) {
+  const lifecycle::Wake wake = CO_TRY(co_await sandbox.start()).wake;
+  // berth's own API may have started the machine. An earlier broker saw to those of its time.
+  const std::int64_t started_ms = sandbox.lifecycle().record().started;
+  if (started_ms < broker_began_ms ||
+      std::exchange(memory_of(sandbox).booted_ms, started_ms) == started_ms)
+    co_return Result<>{};
+  const Identity identity = identity_of(sandbox.record());
+  if (!identity.is_built) co_return Result<>{};
+  const Result<> ready =
+      co_await make_ready(sandbox, identity, wake.how == lifecycle::Wake::How::fresh);
+  if (!ready) ignore(co_await sandbox.stop());  // So that the next call tries again.
+  co_return ready;
 }
 
 }  // namespace berth::api::e2b

@@ -82,17 +82,21 @@ Result<bool> read_steps(Call& call, const json::Value* steps, Recipe& recipe,
   return is_forced;
 }
 
-// Null if the template has none that is as good.
-Async<Result<Build::Handle>> find_cached(Call& call, const TemplateRecord& wanted,
-                                         const std::string& fingerprint) {
-  for (const TemplateRecord& tag : CO_TRY(co_await tags_of(call, wanted.name))) {
-    const auto build = call.broker.context.builds.find(call.owner, tag.build);
-    if (build && (*build)->record.fingerprint == fingerprint &&
-        (*build)->record.state == broker::BuildState::ready && is_usable(call.broker, tag)) {
-      co_return *build;
+std::string image_prefix(const TemplateRecord& record) {
+  return format("e2b/{}:", record.name);
+}
+
+// A build of the same thing that is ready or under way, or else null.
+Build::Handle find_cached(const Call& call, const TemplateRecord& wanted,
+                          const std::string& fingerprint) {
+  for (const Build::Handle& build : call.broker.context.builds.list(call.owner)) {
+    const store::BuildRecord& record = build->record;
+    if (record.fingerprint == fingerprint && record.image.starts_with(image_prefix(wanted)) &&
+        record.state <= broker::BuildState::ready && !build->why_aborted()) {
+      return build;
     }
   }
-  co_return nullptr;
+  return nullptr;
 }
 
 Async<Result<Build::Handle>> queue(Call& call, const TemplateRecord& wanted, const Recipe& recipe,
@@ -102,7 +106,7 @@ Async<Result<Build::Handle>> queue(Call& call, const TemplateRecord& wanted, con
                                .egress = granted_internet(call.broker.context, call.owner),
                                .environment = environment_of(recipe),
                                .fingerprint = fingerprint};
-  const std::string image = format("e2b/{}:{}", wanted.name, wanted.id.substr(0, 8));
+  const std::string image = image_prefix(wanted) + wanted.id.substr(0, 8);
   broker::ImageBuilds& builds = call.broker.image_builds;
   const Build::Handle build = CO_TRY(
       co_await builds.request(call.caller(), profile, image, broker::Reuse::nothing_finished));
@@ -139,8 +143,7 @@ Async<Result<>> announce_build(Call& call) {
   CO_TRY(fields.finish());
   CO_TRY(validate(Settings{build.record.cpu_cores, build.record.memory_mib}));
   const TemplateName name = CO_TRY(TemplateName::parse(given));
-  if (find_snapshot(call, given))
-    co_return fail(Errc::conflict, "{} is a snapshot's name; choose another", quote(given));
+  CO_TRY(check_not_a_snapshots(call, name.name));
   build.record.name = name.name;
   const bool adds_tag = given.contains(':') || build.tags.empty();
   if (adds_tag && std::ranges::count(build.tags, name.tag) == 0)
@@ -215,8 +218,7 @@ Async<Result<>> begin_build(Call& call) {
   const std::string fingerprint = CO_TRY(
       co_await async::offload(Lane::transfer, [&] { return write_context(recipe, tar_path); }));
   place.reset();
-  Build::Handle build =
-      is_forced ? nullptr : CO_TRY(co_await find_cached(call, record, fingerprint));
+  Build::Handle build = is_forced ? nullptr : find_cached(call, record, fingerprint);
   if (!build) build = CO_TRY(co_await queue(call, record, recipe, fingerprint, tar_path));
 
   record.build = build->record.id;

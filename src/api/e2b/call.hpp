@@ -59,6 +59,7 @@ struct Memory {
     async::Mutex turn;
   };
 
+  std::int64_t booted_ms = 0;  // When the machine started that has had its start command.
   std::deque<Sample> samples;
   std::map<std::string, std::shared_ptr<Watcher>> watchers;
   async::Mutex starting_interpreter;

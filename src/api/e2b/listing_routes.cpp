@@ -88,7 +88,8 @@ Async<Result<>> list(Call& call) {
     if (metadata.empty() && !template_id) return false;
     const Identity identity = identity_of(record);
     return !std::ranges::includes(identity.metadata, metadata) ||
-           template_id.value_or(identity.template_id) != identity.template_id;
+           (template_id && template_id != identity.template_id &&
+            lower_case(template_id->substr(0, template_id->find(':'))) != identity.template_id);
   });
   co_return co_await reply_with_page(call, std::move(sandboxes), listed_view);
 }

@@ -13,7 +13,6 @@
 namespace berth::api::e2b {
 namespace {
 
-using archive::Entry;
 using archive::Kind;
 
 // Each RUN calls this, so that the Dockerfile has the steps' words only as JSON strings. Its
@@ -27,7 +26,14 @@ shift 4
 home_of() { eval "echo ~${1%%:*}"; }
 add_user() {
   id "${1%%:*}" > /dev/null 2>&1 && return
-  useradd --create-home --no-log-init --shell /bin/bash "$1" 2> /dev/null || adduser -D "$1"
+  if ! useradd --create-home --no-log-init --shell /bin/bash "$1" 2> /dev/null; then
+    free=1000
+    while grep -qs ":$free:" /etc/passwd /etc/group; do free=$((free + 1)); done
+    echo "$1:x:$free:$free::/home/$1:/bin/bash" >> /etc/passwd
+    echo "$1:x:$free:" >> /etc/group
+    mkdir -p "/home/$1"
+    chown "$free:$free" "/home/$1"
+  fi
   chmod 755 "$(home_of "$1")"
   mkdir -p /etc/sudoers.d
   echo "$1 ALL=(ALL:ALL) NOPASSWD: ALL" > "/etc/sudoers.d/$1"
@@ -36,6 +42,18 @@ owner_for() { case $1 in *:*) echo "$1" ;; *) echo "$1:$(id -g "$1")" ;; esac; }
 make_folders() {
   [ -d "$1" ] || { make_folders "$(dirname "$1")" "$2" && mkdir -p "$1" && chown "$2" "$1"; }
 }
+# Folders that are there already, and links to folders, stay as they are.
+merge() (
+  for entry in "$1"/* "$1"/.[!.]* "$1"/..?*; do
+    there=$2/${entry##*/}
+    if [ -d "$entry" ] && [ ! -L "$entry" ] && [ -d "$there" ]; then
+      merge "$entry" "$there"
+    elif [ -e "$entry" ] || [ -L "$entry" ]; then
+      rm -f "$there"
+      mv "$entry" "$there"
+    fi
+  done
+)
 
 case $action in
   prepare)
@@ -62,6 +80,7 @@ case $action in
     from=/.berth-copy to=$1 owner=$(owner_for "${2:-$user}") mode=$3 single=$4
     cd "${folder:-$(home_of "$user")}"
     case $to in '~' | '~/'*) to=$(home_of "$user")${to#'~'} ;; /*) ;; *) to=./$to ;; esac
+    (cd $from && sh -e .berth-links && rm .berth-links)
     chown -hR "$owner" $from
     [ -z "$mode" ] || find $from -mindepth 1 ! -type l -exec chmod "$mode" {} +
     if [ -n "$single" ] && [ "$to" = "${to%/}" ] && [ ! -d "$to" ]; then
@@ -69,10 +88,11 @@ case $action in
       mv -f "$from/$single" "$to"
     else
       make_folders "${to%/}/" "$owner"
-      find $from -mindepth 1 -maxdepth 1 -exec cp -af {} "$to/" ';'
+      merge $from "${to%/}"
     fi
     rm -rf $from ;;
   finish)
+    [ -x /bin/bash ] || { echo 'the SDKs run commands with /bin/bash; install it'; exit 1; }
     for name in work workspace; do
       [ -z "$(ls -A "/$name")" ] || { mkdir -p "$1" && mv "/$name" "$1/"; }
     done
@@ -89,8 +109,9 @@ HOME=$(eval "echo ~$(id -un)")
 cd "${1:-$HOME}" || exit
 { bash -l -c "$2" || echo $? > "$failed"; } &
 [ -n "$3" ] || exit 0
-for _ in $(seq 250); do
-  bash -l -c "$3" && exit 0
+deadline=$(($(date +%s) + 50))
+while [ "$(date +%s)" -lt $deadline ]; do
+  bash -l -c "$3" && [ "$(date +%s)" -lt $deadline ] && exit 0
   [ ! -s "$failed" ] || { echo "the start command exited with $(cat "$failed")"; exit 1; }
   sleep 0.2
 done
@@ -111,10 +132,14 @@ Result<> copy_content(archive::Reader& reader, archive::Writer& writer) {
 
 // The folders that lead to what a source names, or to its first wildcard.
 std::string lead_of(const std::string& source) {
-  const auto wildcard = source.find_first_of("*?[{");
-  if (wildcard == std::string::npos) return source;
-  const auto slash = source.rfind('/', wildcard);
-  return slash == std::string::npos ? "." : source.substr(0, slash);
+  std::string plain;
+  for (std::size_t index = 0; index < source.size(); ++index) {
+    if (std::string_view("*?[{").contains(source[index]))
+      return plain.contains('/') ? plain.substr(0, plain.rfind('/')) : ".";
+    if (source[index] == '\\' && index + 1 < source.size()) ++index;
+    plain += source[index];
+  }
+  return plain;
 }
 
 class Composer {
@@ -132,6 +157,9 @@ class Composer {
         return fail(added.error().code, "step {} ({}): {}", number_, printable(step.type),
                     added.error().message);
     }
+    if (folder_.starts_with("/tmp/") && folder_ != "/tmp/")
+      return fail(Errc::invalid_request,
+                  "/tmp is empty at each boot; choose another workdir than {}", quote(folder_));
     number_ = 0;
     call("finish", user_, {std::string(seed_folder)});
     text_ += format("ENV BERTH_IMAGE_PATH=\"$PATH\"\nWORKDIR {}\nUSER {}\n",
@@ -233,20 +261,29 @@ class Composer {
     const std::string lead = TRY(archive::clean_path(lead_of(source)));
     const std::string place = format("files/{}", number_);
     std::string single;
-    TRY(writer_.add_entry({.kind = Kind::folder, .path = place, .mode = 0755}));
+    std::string links;  // A context has no hard links, so a script makes them.
+    const auto from_lead = [&](const std::string& path) {
+      return lead != "." && is_within(path, lead)
+                 ? path.substr(std::min(path.size(), lead.size() + 1))
+                 : path;
+    };
     while (auto entry = TRY(reader.next_entry())) {
-      std::string path = TRY(archive::clean_path(entry->path));
-      if (path == lead && entry->kind == Kind::folder) continue;
-      if (path == lead) {
-        path = single = split_path(path).name;
-      } else if (lead != "." && is_within(path, lead)) {
-        path.erase(0, lead.size() + 1);
+      std::string path = from_lead(TRY(archive::clean_path(entry->path)));
+      if ((path.empty() || path == ".") && entry->kind == Kind::folder) continue;
+      if (path.empty()) path = single = split_path(lead).name;
+      if (entry->kind == Kind::hard_link) {
+        const std::string target = from_lead(TRY(archive::clean_path(entry->target)));
+        links += format("mkdir -p {}; ln {} {}\n", shell_word("./" + split_path(path).parent),
+                        shell_word("./" + target), shell_word("./" + path));
+        TRY(limits_.admit({.kind = Kind::file, .path = path}));
+        continue;
       }
       entry->path = format("{}/{}", place, path);
       TRY(limits_.admit(*entry));
       TRY(writer_.add_entry(image::neutral(std::move(*entry))));
       TRY(copy_content(reader, writer_));
     }
+    TRY(add_file(writer_, place + "/.berth-links", links));
     return single;
   }
 

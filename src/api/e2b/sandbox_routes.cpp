@@ -207,16 +207,22 @@ Async<Result<>> fork(Call& call) {
   Order order{.identity = identity_of(source->record()), .ending = source->record().term.ending};
   order.identity.timeout_ms = timeout_ms;
 
+  const std::vector<Handle> forks = CO_TRY(co_await fork_of(call, source, count, order));
   json::Array results;
-  for (const Handle& fork : CO_TRY(co_await fork_of(call, source, count, order))) {
-    json::Object& result = results.emplace_back(json::Object{}).get_object();
+  async::Event one_ended;
+  const auto start_one = [&](Handle fork) -> Async<> {
+    json::Object result;
     if (const Result<> started = co_await start(call, fork)) {
       result["sandbox"] = handle_view(call.broker.context, *fork);
     } else {
       result["error"] = json::Object{{"code", started.error().code == Errc::busy ? 429 : 500},
                                      {"message", to_utf8(started.error().message)}};
     }
-  }
+    results.emplace_back(std::move(result));
+    one_ended.notify();
+  };
+  for (const Handle& fork : forks) async::spawn(start_one(fork));
+  co_await one_ended.until([&] { return results.size() == forks.size(); });
   co_return co_await call.reply(201, std::move(results));
 }
 
@@ -237,9 +243,14 @@ Async<Result<>> take_snapshot(Call& call) {
       co_return fail(Errc::conflict, "{} is a template's name; choose another", quote(parsed.name));
     order.identity.snapshot_name = parsed.text();
   }
-  const Handle earlier = name ? find_snapshot(call, *name) : nullptr;
   const Handle snapshot = CO_TRY(co_await fork_of(call, source, 1, order)).front();
-  if (earlier) ignore(co_await call.broker.sandboxes.remove(earlier));
+  // Of those with one name the newest stays, however many were taken at once.
+  std::vector<Handle> namesakes = name ? snapshots_of(call) : std::vector<Handle>{};
+  std::erase_if(namesakes, [&](const Handle& each) {
+    return identity_of(each->record()).snapshot_name != order.identity.snapshot_name;
+  });
+  for (std::size_t index = 1; index < namesakes.size(); ++index)
+    ignore(co_await call.broker.sandboxes.remove(namesakes[index]));
   co_return co_await call.reply(201, snapshot_view(*snapshot));
 }
 

@@ -1,5 +1,7 @@
 #include "api/e2b/service.hpp"
 
+#include <sys/socket.h>
+
 #include <algorithm>
 
 #include "api/access.hpp"
@@ -103,6 +105,9 @@ Async<Result<>> serve_envd(Call& call, const Route* route, const std::string& id
   const std::string name =
       basic.starts_with("Basic ") ? from_base64(basic.substr(6)).value_or("") : "";
   call.user = call.query_value("username").value_or(name.substr(0, name.find(':')));
+  // Work that is frozen cannot answer. The SDK takes a dropped connection as its cue to ask why.
+  const auto watch = call.broker.terms.on_end(
+      *call.target, [&] { ::shutdown(call.exchange.socket(), SHUT_RDWR); });
   co_return co_await follow(call, *route);
 }
 
@@ -153,6 +158,7 @@ Async<Result<>> serve_port(Call& call, const broker::Preview& preview) {
 // gone".
 int status_for(const Error& error, Manner manner) {
   if (error.code == Errc::unsupported) return manner == Manner::control ? 400 : 501;
+  if (error.code == Errc::quota_exceeded && manner == Manner::control) return 429;
   const bool is_of_path = error.code == Errc::is_a_directory || error.code == Errc::not_a_directory;
   if (is_of_path) return 400;
   const int status = status_of(error.code);
@@ -175,8 +181,8 @@ Async<> refuse(Call& call, const Error& error, Manner manner, const std::string&
   if (manner == Manner::control && error.message.contains("Idempotency-Key was used"))
     body["error_code"] = "idempotency_request_mismatch";
   http::Response response{status, {{"Content-Type", "application/json"}}};
-  if (status == 429) response.headers.emplace_back("Retry-After", "1");
-  if (status == 503 && !call.broker.context.is_draining)
+  if (error.code == Errc::busy) response.headers.emplace_back("Retry-After", "1");
+  if (error.code == Errc::quota_exceeded || (status == 503 && !call.broker.context.is_draining))
     response.headers.emplace_back("Should-Retry", "false");
   ignore(co_await exchange.respond(response, json::serialize(body)));
 }

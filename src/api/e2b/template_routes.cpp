@@ -75,10 +75,11 @@ Async<Result<>> report_build(Call& call) {
   const Build::Handle build = CO_TRY(call.broker.context.builds.find(call.owner, tag->build));
 
   const BuildState state = build->record.state;
-  status["status"] = state < BuildState::ready    ? "building"
-                     : state == BuildState::ready ? "ready"
-                                                  : "error";
-  if (state > BuildState::ready) status["reason"] = CO_TRY(co_await reason_of(*build));
+  status["status"] = build->is_over() ? "ready" : "building";
+  if (state == BuildState::failed) {
+    status["status"] = "error";
+    status["reason"] = CO_TRY(co_await reason_of(*build));
+  }
 
   const std::uint64_t first = CO_TRY(call.number("logsOffset", 0, 0, INT64_MAX));
   const std::size_t limit = CO_TRY(call.number("limit", max_lines_in_reply, 1, max_lines_in_reply));

@@ -8,7 +8,7 @@ namespace {
 
 using store::TemplateRecord;
 
-constexpr std::size_t failures_kept = 20;
+constexpr std::size_t earlier_rows_kept = 100;
 
 std::string id_of(const broker::Sandbox& snapshot) {
   const std::string name = identity_of(snapshot.record()).snapshot_name;
@@ -20,6 +20,13 @@ Async<Result<std::string>> image_of_built_in(api::Call& call, const std::string&
   broker::Context& context = call.broker.context;
   const std::string& provider = context.policy.default_provider;
   const auto description = co_await CO_TRY(context.allowed_provider(provider))->describe();
+  CO_TRY(description.available());
+  if (!description.capabilities.writable_root) {
+    co_return fail(Errc::unsupported,
+                   "E2B's templates have a writable root, which the {} provider cannot give here; "
+                   "use native, with berthd as root",
+                   provider);
+  }
   std::vector<std::string> images{std::string(base_image)};
   if (name != base_image) images.emplace(images.begin(), interpreter_image);
   if (description.capabilities.writable_host_image) images.emplace_back(host_image);
@@ -27,7 +34,6 @@ Async<Result<std::string>> image_of_built_in(api::Call& call, const std::string&
     if (co_await call.broker.images.choose(call.owner, image, provider, description.capabilities))
       co_return image;
   }
-  CO_TRY(description.available());
   co_return fail(
       Errc::not_found,
       "the template {} needs the image {}; the operator makes it with `images/base/build{}`",
@@ -71,8 +77,10 @@ Async<Result<std::vector<TemplateRecord>>> tags_of(Call& call, const std::string
 }
 
 bool is_usable(const broker::Broker& broker, const TemplateRecord& tag) {
-  return broker.images.find(tag.owner, tag.image, broker.context.policy.default_provider)
-      .has_value();
+  const auto build = broker.context.builds.find(tag.owner, tag.build);
+  return build && (*build)->record.state == broker::BuildState::ready &&
+         broker.images.find(tag.owner, tag.image, broker.context.policy.default_provider)
+             .has_value();
 }
 
 Async<Result<Template>> find_template(Call& call, const std::string& reference) {
@@ -98,32 +106,34 @@ Async<Result<>> tidy_template(broker::Broker& broker, std::string owner, std::st
                               std::function<bool(const TemplateRecord&)> is_unwanted) {
   broker::Context& context = broker.context;
   const auto read = [&](store::Store& store) { return store.templates(owner, name); };
+  const std::vector<TemplateRecord> tags = CO_TRY(co_await context.with_store(read));
   std::set<std::string> served_tags;
+  std::set<std::string> wanted_builds;
   std::vector<TemplateRecord> doomed;
-  for (std::size_t failures = 0; TemplateRecord & tag : CO_TRY(co_await context.with_store(read))) {
+  // The rows of earlier builds are kept for a while, since a client may still be asking after one.
+  for (std::size_t earlier = 0; const TemplateRecord& tag : tags) {
     const auto build = context.builds.find(owner, tag.build);
+    const bool is_dropped = is_unwanted && is_unwanted(tag);
     const bool is_under_way = build && !(*build)->is_over();
-    bool is_kept = !is_unwanted || !is_unwanted(tag);
-    if (is_kept && !is_under_way) {
-      is_kept = is_usable(broker, tag) ? served_tags.insert(tag.tag).second
-                                       : build && ++failures <= failures_kept;
+    if (!is_dropped &&
+        (is_under_way || (is_usable(broker, tag) && served_tags.insert(tag.tag).second))) {
+      wanted_builds.insert(tag.build);
+    } else if (is_dropped || !build || ++earlier > earlier_rows_kept) {
+      doomed.push_back(tag);
     }
-    if (!is_kept) doomed.push_back(std::move(tag));
   }
-  const auto left = CO_TRY(co_await context.with_store([&](store::Store& store) {
-    const Result<> erased = store.catalog().transaction([&]() -> Result<> {
-      for (const TemplateRecord& tag : doomed) TRY(store.erase(tag));
-      return {};
-    });
-    return erased ? read(store) : Failure(erased.error());
-  }));
-  for (const TemplateRecord& tag : doomed) {
+  for (const TemplateRecord& tag : tags) {
     const auto build = context.builds.find(owner, tag.build);
-    if (!build || std::ranges::count(left, tag.build, &TemplateRecord::build) > 0) continue;
+    if (!build || wanted_builds.contains(tag.build)) continue;
     if (!(*build)->is_over()) (*build)->abort({Errc::conflict, "its template was deleted"});
     CO_TRY(co_await context.builds.supersede(*build));
   }
-  co_return Result<>{};
+  co_return co_await context.with_store([&](store::Store& store) {
+    return store.catalog().transaction([&]() -> Result<> {
+      for (const TemplateRecord& tag : doomed) TRY(store.erase(tag));
+      return {};
+    });
+  });
 }
 
 std::vector<Handle> snapshots_of(const Call& call) {
@@ -131,8 +141,9 @@ std::vector<Handle> snapshots_of(const Call& call) {
   std::erase_if(snapshots, [](const Handle& each) {
     return each->record().e2b.empty() || each->record().term.ends_ms != 0 || each->is_removing();
   });
-  std::ranges::sort(snapshots, std::greater{},
-                    [](const Handle& each) { return each->record().created_ms; });
+  std::ranges::sort(snapshots, std::greater{}, [](const Handle& each) {
+    return std::tie(each->record().created_ms, each->record().id);
+  });
   return snapshots;
 }
 
@@ -144,6 +155,14 @@ Handle find_snapshot(const Call& call, const std::string& reference) {
       return snapshot;
   }
   return nullptr;
+}
+
+Result<> check_not_a_snapshots(const Call& call, const std::string& name) {
+  for (const Handle& snapshot : snapshots_of(call)) {
+    if (id_of(*snapshot).starts_with(name + ":"))
+      return fail(Errc::conflict, "{} is a snapshot's name; choose another", quote(name));
+  }
+  return {};
 }
 
 json::Object snapshot_view(const broker::Sandbox& snapshot) {

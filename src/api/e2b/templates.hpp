@@ -39,6 +39,7 @@ Async<Result<>> tidy_template(broker::Broker& broker, std::string owner, std::st
 // The owner's, newest first.
 std::vector<Handle> snapshots_of(const Call& call);
 Handle find_snapshot(const Call& call, const std::string& reference);
+Result<> check_not_a_snapshots(const Call& call, const std::string& name);
 json::Object snapshot_view(const broker::Sandbox& snapshot);
 
 }  // namespace berth::api::e2b

@@ -82,6 +82,14 @@ Async<Result<json::Object>> write(Call& call, const std::string& path, const Sou
   co_return view;
 }
 
+// Python's HTTP client doubles a backslash in a file's name, and browsers and Node do not.
+std::string path_of_part(const http::Request& request, std::string filename) {
+  if (!header_of(request, "User-Agent").contains("python")) return filename;
+  for (std::size_t at = 0; (at = filename.find(R"(\\)", at)) != std::string::npos; ++at)
+    filename.erase(at, 1);
+  return filename;
+}
+
 Async<Result<>> upload(Call& call) {
   const http::Request& request = call.exchange.request();
   const std::string_view encoding = header_of(request, "Content-Encoding");
@@ -112,8 +120,8 @@ Async<Result<>> upload(Call& call) {
                        "a form may have {} files, or one if there is a `path`; {} were written",
                        max_files_in_form, written.size());
       }
-      written.emplace_back(
-          CO_TRY(co_await write(call, path.empty() ? part->filename : path, content)));
+      written.emplace_back(CO_TRY(co_await write(
+          call, path.empty() ? path_of_part(request, part->filename) : path, content)));
     }
     if (written.empty()) co_return fail(Errc::invalid_request, "the form has no part named `file`");
   } else {

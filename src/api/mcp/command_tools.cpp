@@ -23,26 +23,39 @@ for name in chromium chromium-browser google-chrome; do browser=$(command -v $na
 folder=$(mktemp -d) || exit
 trap 'rm -rf "$folder"' EXIT
 HOME=$folder "$browser" --headless --no-sandbox --disable-gpu --hide-scrollbars --no-first-run \
-  --disable-background-networking --disable-component-update --disable-sync --log-level=3 \
+  --disable-background-networking --disable-component-update --disable-sync --log-level=2 \
+  --host-resolver-rules='MAP clients2.google.com ~NOTFOUND, MAP update.googleapis.com ~NOTFOUND' \
   --user-data-dir="$folder" --virtual-time-budget=3000 --timeout=20000 --window-size="$1" \
   --screenshot="$folder/page.png" "$0" >&2
 cat "$folder/page.png"
 )sh";
 
+// Of the terminal's escape sequence that the text begins with. None goes past its line.
+std::size_t escape_length(std::string_view text) {
+  text = text.substr(0, text.find('\n'));
+  if (text.starts_with("\x1B]")) {
+    const std::size_t end = text.find_first_of("\a\x1B", 2);
+    return end == std::string_view::npos ? 2
+                                         : std::min(text.size(), end + (text[end] == '\a' ? 1 : 2));
+  }
+  const bool is_control = text.starts_with("\x1B[");
+  std::size_t size = is_control ? 2 : 1;
+  while (size < text.size() && text[size] >= ' ' && text[size] < (is_control ? '@' : '0')) ++size;
+  return std::min(text.size(), size + 1);
+}
+
 // Without colours and the like, and with only the last state of a line that a progress bar redrew.
 std::string plain_text(std::string_view output) {
   std::string text;
-  for (std::size_t index = 0, line_start = 0; index < output.size(); ++index) {
-    const std::string_view rest = output.substr(index);
-    if (rest.starts_with("\x1B[")) {
-      const auto is_last = [](char letter) { return letter >= '@' && letter <= '~'; };
-      index += std::ranges::find_if(rest.substr(2), is_last) - rest.begin();
-    } else if (rest[0] == '\r') {
-      if (rest.size() > 1 && rest[1] != '\n' && rest[1] != '\r') text.resize(line_start);
-    } else {
-      text += rest[0] == '\0' ? std::string_view("\\0") : rest.substr(0, 1);
-      if (rest[0] == '\n') line_start = text.size();
-    }
+  std::size_t line_start = 0;
+  for (bool is_redrawn = false; !output.empty();) {
+    const char byte = output[0];
+    output.remove_prefix(byte == '\x1B' ? escape_length(output) : 1);
+    if (byte == '\r') is_redrawn = true;
+    if (byte == '\r' || byte == '\x1B') continue;
+    if (std::exchange(is_redrawn, false) && byte != '\n') text.resize(line_start);
+    text += byte == '\0' ? ' ' : byte;
+    if (byte == '\n') line_start = text.size();
   }
   if (!text.empty() && !text.ends_with('\n')) text += '\n';
   return text;
@@ -63,9 +76,6 @@ std::string describe(const wire::Outcome& outcome) {
 std::string notes_of(const std::optional<broker::Woken>& woken) {
   std::string text;
   if (!woken) return text;
-  using How = lifecycle::Wake::How;
-  if (woken->wake.how == How::resumed || woken->wake.how == How::restored)
-    text = "berth: the sandbox had stopped, so its processes and /tmp are gone\n";
   for (const std::string& note : woken->notes) text += format("berth: {}\n", note);
   return text;
 }
@@ -78,7 +88,7 @@ struct Ran {
 Async<Result<Ran>> run(Use& use, Sandbox& sandbox, const CommandRequest& request,
                        std::size_t limit) {
   CO_TRY(validate(request));
-  const broker::Access access = CO_TRY(co_await sandbox.open());
+  const broker::Access access = CO_TRY(co_await open_for(sandbox, request));
   if (use.is_cancelled) co_return fail(Errc::disconnected, "the call was cancelled");
   const auto task = begin_awaited(sandbox, access, request);
   use.on_cancel = [&] { task->interrupt(); };
@@ -94,9 +104,10 @@ Outcome list_processes(Sandbox& sandbox) {
   std::ranges::reverse(commands);
   for (const wire::CommandInfo& command : commands) {
     if (text.size() > max_output_bytes) co_return text_result(text + "[older ones were cut]");
-    text +=
-        format("{} [{}] {}\n", command.id, command.outcome ? describe(*command.outcome) : "running",
-               printable(command.command.substr(0, 120)));
+    const bool lingers = command.outcome && command.has_processes;
+    text += format(
+        "{} [{}{}] {}\n", command.id, command.outcome ? describe(*command.outcome) : "running",
+        lingers ? ", and left processes running" : "", printable(command.command.substr(0, 120)));
   }
   co_return text_result(text.empty() ? "There are no background commands." : text);
 }
@@ -140,6 +151,8 @@ Outcome shell(Use& use) {
                          .joins_streams = true};
   const auto seconds = use.arguments.integer("timeout_seconds", 1, most_seconds);
   request.open_input = use.arguments.boolean("background").value_or(false);
+  if (request.open_input && request.resets_shell)
+    use.arguments.reject("reset", "left out with `background`, which does not change the shell");
   if (seconds || !request.open_input) request.timeout_ms = seconds.value_or(usual_seconds) * 1000;
   const auto sandbox = CO_TRY(co_await use.sandbox());
 
@@ -174,7 +187,7 @@ Outcome process(Use& use) {
     arguments.reject("action", "list, read, write or kill");
   const std::string id =
       action == "list" ? arguments.text("id").value_or("") : use.required_text("id");
-  const std::int64_t offset = arguments.integer("offset", 0, INT64_MAX).value_or(0);
+  std::int64_t offset = arguments.integer("offset").value_or(0);
   const Seconds wait(arguments.integer("wait_seconds", 0, usual_seconds).value_or(0));
   std::string input = arguments.text("input").value_or("");
   const bool closes = arguments.boolean("close").value_or(false);
@@ -183,10 +196,15 @@ Outcome process(Use& use) {
 
   const auto task = CO_TRY(co_await reach_command(*sandbox, id));
   sandbox->keep_alive();
+  if (offset < 0) {
+    const auto size = static_cast<std::int64_t>(CO_TRY(co_await task->inspect()).output_bytes);
+    offset = std::max<std::int64_t>(size + offset, 0);
+  }
   if (action == "read") co_return co_await read_process(use, *task, offset, wait);
   if (action == "kill") {
-    const wire::CommandInfo info = CO_TRY(co_await task->kill());
-    co_return text_result(format("[{}]", describe(info.outcome.value_or(wire::Outcome{}))));
+    const bool had_processes = CO_TRY(co_await task->inspect()).has_processes;
+    CO_TRY(co_await task->kill());
+    co_return text_result(had_processes ? "[killed]" : "[it had ended already]");
   }
   const auto deadline = Clock::now() + Seconds(usual_seconds);
   CO_TRY(co_await task->write(std::move(input), deadline));

@@ -24,7 +24,8 @@ wire::StartFileJob job_for(FileAction action, std::string path,
 std::string numbered(const std::vector<wire::Line>& lines) {
   std::string text;
   for (const wire::Line& line : lines)
-    text += format("{}\t{}{}\n", line.number, line.text, line.is_cut ? " [line was cut]" : "");
+    text += format("{}\t{}{}\n", line.number, line.text,
+                   line.is_cut ? " [line was cut; the shell can show the rest]" : "");
   return text;
 }
 
@@ -39,6 +40,13 @@ std::string_view image_type_of(std::string_view path) {
     if (lower_case(path).ends_with(ending)) return type;
   }
   return "";
+}
+
+bool is_whole_image(std::string_view bytes, std::string_view type) {
+  if (type == "image/png") return bytes.starts_with("\x89PNG") && bytes.contains("IEND");
+  if (type == "image/jpeg") return bytes.starts_with("\xFF\xD8\xFF") && bytes.contains("\xFF\xD9");
+  if (type == "image/gif") return bytes.starts_with("GIF8") && bytes.ends_with(';');
+  return bytes.starts_with("RIFF") && bytes.find("WEBP") == 8;
 }
 
 // Nothing if it only has the name of one. A model's API refuses a whole conversation for a bad
@@ -58,18 +66,12 @@ Async<Result<std::optional<std::string>>> read_image(broker::Sandbox& sandbox,
     has_ended = output.outcome.has_value();
     if (has_ended) CO_TRY(broker::check_file_outcome(*output.outcome));
   }
-  static const std::map<std::string_view, std::string_view> signatures{
-      {"image/png", "\x89PNG"},
-      {"image/jpeg", "\xFF\xD8\xFF"},
-      {"image/gif", "GIF8"},
-      {"image/webp", "RIFF"}};
-  if (!bytes.starts_with(signatures.at(type))) co_return std::nullopt;
+  if (!is_whole_image(bytes, type)) co_return std::nullopt;
   co_return bytes;
 }
 
 Outcome search(Use& use, wire::StartFileJob job) {
-  const auto folder = use.arguments.text("path");
-  job.path = folder.value_or(".");
+  job.path = Use::path_in(use.arguments.text("path"));
   job.search.with_ignored = use.arguments.boolean("include_ignored").value_or(false);
   const auto sandbox = CO_TRY(co_await use.sandbox());
   const wire::Found found = CO_TRY(co_await run_text_job(*sandbox, job));
@@ -86,13 +88,17 @@ Outcome search(Use& use, wire::StartFileJob job) {
     text += '\n';
   }
   if (found.more) text += "[there is more, which was cut; narrow the search]";
-  co_return text_result(text.empty() ? "Nothing matches." : text);
+  if (!text.empty()) co_return text_result(text);
+  text = format("Nothing matches; {} files were searched.", found.searched);
+  if (found.ignored > 0)
+    text += format(" {} that .gitignore names were not; include_ignored adds them.", found.ignored);
+  co_return text_result(text);
 }
 
 }  // namespace
 
 Outcome read_file(Use& use) {
-  auto job = job_for(FileAction::read_lines, use.required_text("path"),
+  auto job = job_for(FileAction::read_lines, Use::path_in(use.required_text("path")),
                      static_cast<std::uint32_t>(
                          use.arguments.integer("limit", 1, most_lines).value_or(usual_lines)));
   job.first = use.arguments.integer("line", 1, INT64_MAX).value_or(1);
@@ -113,7 +119,7 @@ Outcome read_file(Use& use) {
 }
 
 Outcome write_file(Use& use) {
-  const std::string path = use.required_text("path");
+  const std::string path = Use::path_in(use.required_text("path"));
   std::string content = use.required_text("content");
   const std::size_t size = content.size();
   const auto sandbox = CO_TRY(co_await use.sandbox());
@@ -125,13 +131,14 @@ Outcome write_file(Use& use) {
 }
 
 Outcome edit_file(Use& use) {
-  auto job = job_for(FileAction::edit, use.required_text("path"));
+  auto job = job_for(FileAction::edit, Use::path_in(use.required_text("path")));
   job.edit = {use.required_text("old_text"), use.required_text("new_text"),
               use.arguments.boolean("replace_all").value_or(false)};
   const auto sandbox = CO_TRY(co_await use.sandbox());
   const wire::Found found = CO_TRY(co_await run_text_job(*sandbox, std::move(job)));
-  co_return text_result(format("Replaced {} occurrence{}:\n{}", found.count,
-                               found.count == 1 ? "" : "s. The first", numbered(found.lines)));
+  co_return text_result(format("Replaced {} occurrence{}:\n{}{}", found.count,
+                               found.count == 1 ? "" : "s. The first", numbered(found.lines),
+                               found.more ? "[the rest was cut]" : ""));
 }
 
 Outcome glob(Use& use) {

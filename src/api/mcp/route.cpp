@@ -42,7 +42,14 @@ Async<std::optional<json::Object>> use_tool(Call& call, const berth::mcp::ToolCa
   const auto watch = call.exchange.on_hangup([&] { cancel(use); });
   auto result = co_await tools.at(asked.name)(use);
   if (use.is_cancelled) co_return std::nullopt;
-  co_return result ? std::move(*result) : berth::mcp::error_result(result.error().message);
+  json::Object reply =
+      result ? std::move(*result) : berth::mcp::error_result(result.error().message);
+  if (use.was_stopped && use.was_stopped->lifecycle().is_awake()) {
+    reply["content"].get_array().emplace_back(json::Object{
+        {"type", "text"},
+        {"text", "berth: the sandbox had stopped, so its processes and /tmp are gone"}});
+  }
+  co_return reply;
 }
 
 Async<Result<>> serve(Call& call) {
@@ -58,9 +65,10 @@ Async<Result<>> serve(Call& call) {
     co_return fail(Errc::invalid_request, "{} must be the one that initialize gave",
                    session_header);
 
-  const auto message =
-      json::parse(CO_TRY(co_await call.exchange.read_body(berth::mcp::max_message_bytes)));
-  if (!message) co_return co_await call.reply(400, berth::mcp::unreadable(message.error().message));
+  const std::string body = CO_TRY(co_await call.exchange.read_body(berth::mcp::max_message_bytes));
+  const auto message = json::parse(body);
+  if (!message)
+    co_return co_await call.reply(400, berth::mcp::unreadable(body, message.error().message));
   const auto key_of = [&](const json::Value& id) {
     return format("{} {} {}", call.owner, session, json::serialize(id));
   };
@@ -74,6 +82,10 @@ Async<Result<>> serve(Call& call) {
         co_return;
       }};
   const auto reply = co_await berth::mcp::answer(server, *message);
+  const bool was_request = message->is_object() && message->get_object().contains("method") &&
+                           message->get_object().contains("id");
+  if (!reply && was_request)
+    co_return co_await call.exchange.respond({200, {{"Content-Type", "text/event-stream"}}});
   if (!reply) co_return co_await call.exchange.respond({202});
   http::Response response{200, {{"Content-Type", "application/json"}}};
   if (message->is_object() && Fields(*message).text("method") == "initialize")
@@ -97,11 +109,16 @@ Async<Result<broker::Sandboxes::Handle>> Use::sandbox() {
                                .agent = call.query_value("agent")};
   // One that exists may have been made with another provider than the default.
   auto found = call.broker.sandboxes.find(call.owner, *request.name);
-  if (found && !request.image && !request.workspace && !request.agent &&
-      co_await (*found)->exists())
-    co_return found;
-  co_return CO_TRY(co_await call.broker.sandboxes.get_or_create(call.caller(), request, {}))
-      .sandbox;
+  if (!found || request.image || request.workspace || request.agent || !co_await (*found)->exists())
+    found =
+        CO_TRY(co_await call.broker.sandboxes.get_or_create(call.caller(), request, {})).sandbox;
+  if ((*found)->state() == broker::State::stopped) was_stopped = *found;
+  co_return found;
+}
+
+std::string Use::path_in(const std::optional<std::string>& given) {
+  const std::string path = given.value_or(".");
+  return path == "~" || path.starts_with("~/") ? "/work" + path.substr(1) : path;
 }
 
 json::Object image_result(std::string_view bytes, std::string_view type) {

@@ -19,8 +19,10 @@ struct Use {
   std::string shell;  // The name of its session's.
   bool is_cancelled = false;
   std::function<void()> on_cancel;
+  broker::Sandboxes::Handle was_stopped;
 
   std::string required_text(std::string_view key);
+  static std::string path_in(const std::optional<std::string>& given);
   // Finishes the arguments, and gets or creates the sandbox.
   Async<Result<broker::Sandboxes::Handle>> sandbox();
 };

@@ -1,6 +1,10 @@
+#include <algorithm>
+#include <filesystem>
+
+#include "api/mcp/changes.hpp"
 #include "api/mcp/tools.hpp"
 #include "api/rest/stored.hpp"
-#include "workspace/patch.hpp"
+#include "base/files.hpp"
 
 // The tools that save, compare and restore the workspace.
 namespace berth::api::mcp {
@@ -27,65 +31,76 @@ Async<Result<Saved>> save(Sandbox& sandbox) {
   co_return saved;
 }
 
-Result<std::int64_t> version_or_last(std::optional<std::int64_t> given, const Sandbox& sandbox) {
-  if (given || sandbox.mcp_checkpoint) return given ? *given : *sandbox.mcp_checkpoint;
-  return fail(Errc::invalid_request,
-              "no checkpoint has been made since the broker started; give the `version` of an "
-              "earlier one, or make one first");
+Async<Result<std::int64_t>> version_or_last(Use& use, const Sandbox& sandbox,
+                                            std::optional<std::int64_t> given) {
+  constexpr std::size_t versions_listed = 10;
+  if (given) co_return *given;
+  if (sandbox.mcp_checkpoints.contains(use.shell)) co_return sandbox.mcp_checkpoints.at(use.shell);
+  std::string list;
+  if (const workspace::Binding* binding = sandbox.folders().workspace()) {
+    const auto versions = CO_TRY(co_await with_repository(use.call, [&](Repository& repository) {
+      return repository.catalog.versions(binding->key, INT64_MAX, versions_listed);
+    }));
+    for (const workspace::Version& version : versions)
+      list +=
+          format("\n{}: {}, {}", version.number, format_time(version.created_ms), version.cause);
+  }
+  co_return fail(Errc::invalid_request, "this session has no checkpoint; make one first{}{}",
+                 list.empty() ? "" : ", or give a `version`. The newest are:", list);
+}
+
+// From the top of the workspace. Empty for all of it.
+Result<std::string> within_workspace(const Sandbox& sandbox,
+                                     const std::optional<std::string>& given) {
+  if (!given) return "";
+  const std::string& top = sandbox.spec().workspace.path;
+  std::string path = std::filesystem::path(sandbox.resolve(*given)).lexically_normal();
+  if (path.ends_with('/')) path.pop_back();
+  if (!is_within(path, top)) return fail(Errc::invalid_request, "only {} has versions", top);
+  return path.substr(std::min(path.size(), top.size() + 1));
 }
 
 }  // namespace
 
 Outcome checkpoint(Use& use) {
+  constexpr std::size_t most_sessions = 1000;
   const auto sandbox = CO_TRY(co_await use.sandbox());
   const Saved saved = CO_TRY(co_await save(*sandbox));
-  sandbox->mcp_checkpoint = saved.version;
+  auto& checkpoints = sandbox->mcp_checkpoints;
+  if (checkpoints.size() == most_sessions)
+    checkpoints.erase(
+        std::ranges::min_element(checkpoints, {}, [](const auto& entry) { return entry.second; }));
+  checkpoints[use.shell] = saved.version;
   co_return text_result(format("Saved as version {}.{}", saved.version, saved.notes));
 }
 
 Outcome diff(Use& use) {
   const auto given = use.arguments.integer("version", 0, INT64_MAX);
+  const auto path = use.arguments.text("path");
   const auto sandbox = CO_TRY(co_await use.sandbox());
-  const std::int64_t since = CO_TRY(version_or_last(given, *sandbox));
+  const std::string only = CO_TRY(within_workspace(*sandbox, path));
+  const std::int64_t since = CO_TRY(co_await version_or_last(use, *sandbox, given));
   const Saved now = CO_TRY(co_await save(*sandbox));
-  co_return co_await with_repository(use.call, [&](Repository& repository) -> Result<json::Object> {
-    const workspace::View old_view = TRY(repository.open({now.key, since}));
-    const workspace::View new_view = TRY(repository.open({now.key, now.version}));
-    const tree::Side before{*old_view.objects, old_view.version.tree};
-    const tree::Side after{*new_view.objects, new_view.version.tree};
-    std::string patch;
-    const Result<> written =
-        workspace::write_patch(before, after, [&](std::string_view bytes) -> Result<> {
-          patch += bytes.substr(0, max_output_bytes + 1);
-          if (patch.size() <= max_output_bytes) return {};
-          return fail(Errc::too_large, "the patch is too long");
-        });
-    if (patch.size() <= max_output_bytes) {
-      TRY(written);
-      return text_result(
-          (patch.empty() ? format("Nothing has changed since version {}.", since) : patch) +
-          now.notes);
-    }
-    // A quarter of the room goes to naming the files.
-    patch.resize(patch.rfind('\n', max_output_bytes * 3 / 4) + 1);
-    patch += "[the patch was cut here. These paths have changed:]\n";
-    TRY(tree::compare(before, after,
-                      [&](const std::string& path, const tree::Pair& /*change*/) -> Result<bool> {
-                        const bool has_room = patch.size() + path.size() < max_output_bytes;
-                        patch += has_room ? printable(path) + "\n" : "[and more]";
-                        return has_room;
-                      }));
-    return text_result(patch + now.notes);
-  });
+  const auto describe = [&](Repository& repository) -> Result<std::string> {
+    const workspace::View before = TRY(repository.open({now.key, since}));
+    const workspace::View after = TRY(repository.open({now.key, now.version}));
+    return describe_changes({*before.objects, before.version.tree},
+                            {*after.objects, after.version.tree}, only, max_output_bytes);
+  };
+  const std::string text = CO_TRY(co_await with_repository(use.call, describe));
+  co_return text_result(
+      (text.empty() ? format("Nothing has changed since version {}.", since) : text) + now.notes);
 }
 
 Outcome rollback(Use& use) {
   const auto given = use.arguments.integer("version", 0, INT64_MAX);
   const auto sandbox = CO_TRY(co_await use.sandbox());
-  const std::int64_t version = CO_TRY(version_or_last(given, *sandbox));
+  const std::int64_t version = CO_TRY(co_await version_or_last(use, *sandbox, given));
   // Awake it has the lease, so the files that change are not another sandbox's.
   const broker::Access access = CO_TRY(co_await sandbox->open());
   const Saved before = CO_TRY(co_await save(*sandbox));
+  if (before.version == version)
+    co_return text_result(format("Nothing has changed since version {}.{}", version, before.notes));
   CO_TRY(co_await with_repository(use.call, [&](Repository& repository) {
     return workspace::roll_back(repository, before.key, version, workspace::Force::yes);
   }));

@@ -66,7 +66,7 @@ Async<Result<>> exec(Call& call) {
     has_left = true;
     if (task) task->interrupt();
   });
-  const broker::Access access = CO_TRY(co_await sandbox->open());
+  const broker::Access access = CO_TRY(co_await open_for(*sandbox, request));
   if (has_left) co_return fail(Errc::disconnected, "the client went away");
   task = begin_awaited(*sandbox, access, request);
   CO_TRY(co_await await_start(call, *task));

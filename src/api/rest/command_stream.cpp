@@ -53,7 +53,7 @@ Async<Result<>> run_command(Session& session, broker::Sandbox& sandbox,
         ignore(co_await session.call.broker.sandboxes.remove(sandbox.shared_from_this()));
     });
   }
-  const broker::Access access = CO_TRY(co_await sandbox.open());
+  const broker::Access access = CO_TRY(co_await open_for(sandbox, request));
   session.task = begin_awaited(sandbox, access, request);
   CO_TRY(co_await session.task->started());
   co_return co_await follow(session, sandbox, access.woken);

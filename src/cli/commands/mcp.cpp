@@ -3,6 +3,7 @@
 #include <set>
 
 #include "async/event.hpp"
+#include "async/ration.hpp"
 #include "base/defer.hpp"
 #include "base/install.hpp"
 #include "base/random.hpp"
@@ -17,6 +18,7 @@ namespace berth::cli {
 namespace {
 
 constexpr int most_calls_at_once = 64;
+constexpr int most_messages_at_once = 1024;
 
 // Answers what it can by itself, and passes each tool's call on to the broker's /mcp.
 class Mcp final : public Command {
@@ -50,7 +52,7 @@ Example:
         if (!ends_line) continue;
         if (std::exchange(is_too_long, false)) {
           co_await send(
-              mcp::unreadable(format("longer than {}", human_size(mcp::max_message_bytes))));
+              mcp::unreadable("", format("longer than {}", human_size(mcp::max_message_bytes))));
         } else {
           co_await begin(std::move(line));
         }
@@ -64,7 +66,7 @@ Example:
 
   Async<> begin(std::string line) {
     if (trim(line).empty()) co_return;
-    co_await one_ended_.until([this] { return under_way_ < most_calls_at_once; });
+    co_await one_ended_.until([this] { return under_way_ < most_messages_at_once; });
     ++under_way_;
     async::spawn(answer(std::move(line)));
   }
@@ -76,7 +78,7 @@ Example:
     });
     const auto message = json::parse(line);
     const auto reply = message ? co_await mcp::answer(server_, *message)
-                               : mcp::unreadable(message.error().message);
+                               : mcp::unreadable(line, message.error().message);
     if (reply) co_await send(*reply);
   }
 
@@ -127,6 +129,7 @@ Example:
   Async<std::optional<json::Object>> use_tool(const mcp::ToolCall& call) {
     const std::string key = json::serialize(call.id);
     wanted_.insert(key);
+    const auto place = co_await places_.enter();
     const auto result = co_await pass_on(call, key);
     if (wanted_.erase(key) == 0) co_return std::nullopt;
     co_return result ? *result : mcp::error_result(result.error().message);
@@ -149,6 +152,7 @@ Example:
   std::set<std::string> wanted_;  // The ids of calls that are under way, and not cancelled.
   StandardStream output_{STDOUT_FILENO};
   async::Mutex writing_;
+  async::Semaphore places_{most_calls_at_once};
   int under_way_ = 0;
   async::Event one_ended_;
 };

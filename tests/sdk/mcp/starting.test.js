@@ -16,7 +16,10 @@ test("listing tools makes no sandbox, and using one does", async (t) => {
   }
   assert.deepEqual(await sandboxes(), []);
   await (await connect(t, overStdio())).use("shell", { command: "true" });
-  assert.deepEqual((await sandboxes()).map(({ name }) => name), ["mcp"]);
+  assert.deepEqual(
+    (await sandboxes()).map(({ name }) => name),
+    ["mcp"],
+  );
 });
 
 for (const variables of [NO_BROKER, { SANDBOX_BROKER_URL: "" }, { SANDBOX_BROKER_TOKEN: " " }]) {

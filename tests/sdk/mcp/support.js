@@ -34,7 +34,8 @@ export async function connect(t, transport) {
     return result.content[0].text ?? result.content[0];
   };
   const use = expecting(false);
-  const output = async (command) => (await use("shell", { command })).replace(/\n?\[exit code 0\]$/, "");
+  const output = async (command) =>
+    (await use("shell", { command })).replace(/\n?\[exit code 0\]$/, "");
   return { client, use, misuse: expecting(true), output };
 }
 

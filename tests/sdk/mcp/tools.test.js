@@ -58,8 +58,12 @@ test("the shell can be reset, and two sessions do not share one", async (t) => {
 
 test("output keeps its order, and loses its colours and progress bars", async (t) => {
   const { output } = await open(t);
+  assert.equal(await output(String.raw`printf 'a\r\e[0m\n\e]8;;u\ab\e(B\e[\nc'`), "a\nb\nc");
   assert.equal(await output("echo 1; echo 2 >&2; echo 3"), "1\n2\n3");
-  assert.equal(await output(String.raw`printf '\e[1;31mred\e[0m\r\n10%%\r99%%\n\xff'`), "red\n99%\n\ufffd");
+  assert.equal(
+    await output(String.raw`printf '\e[1;31mred\e[0m\r\n10%%\r99%%\n\xff'`),
+    "red\n99%\n\ufffd",
+  );
 });
 
 test("long output keeps both ends, and says that it was cut", async (t) => {
@@ -76,7 +80,8 @@ test("a command that takes too long is killed, and the shell goes on", async (t)
 });
 
 test("a cancelled call ends its command", async (t) => {
-  const { client, output } = await open(t);
+  const { client, sandbox } = await open(t);
+  const { output } = await open(t, sandbox);
   const controller = new AbortController();
   const input = { name: "shell", arguments: { command: "sleep 600" } };
   const call = client.callTool(input, undefined, { signal: controller.signal });
@@ -96,12 +101,17 @@ test("a background command takes input, is read by offset, and can be killed", a
   const { use, misuse, output } = await open(t);
   await output("cd /work");
   const id = await startInBackground(use, "pwd; cat; seq 10000");
-  assert.match(await use("process", { action: "list" }), new RegExp(`^${id} \\[running\\] pwd; cat`));
+  assert.match(
+    await use("process", { action: "list" }),
+    new RegExp(`^${id} \\[running\\] pwd; cat`),
+  );
   await use("process", { action: "write", id, input: "typed\n", close: true });
   const first = await use("process", { action: "read", id, wait_seconds: 50 });
   assert.match(first, /^\/work\ntyped\n1\n[^]*\[output was cut; read on from offset 30000\]$/);
   const rest = await use("process", { action: "read", id, offset: 30_000, wait_seconds: 50 });
   assert.match(rest, /\n10000\n\[exit code 0\]$/);
+
+  assert.match(await use("process", { action: "read", id, offset: -6 }), /^10000\n\[exit/);
 
   const sleeper = await startInBackground(use, "sleep 600");
   assert.match(await use("process", { action: "read", id: sleeper }), /still running/);
@@ -130,11 +140,24 @@ test("glob and grep give paths that read_file takes, and say when there is more"
   const { use, output } = await open(t);
   await output("mkdir src; echo 'let a;' > src/a.js; echo 'LET b;' > src/b.ts; seq 1000 > numbers");
   assert.equal(await use("glob", { pattern: "*.{js,ts}" }), "src/a.js\nsrc/b.ts\n");
-  assert.equal(await use("grep", { pattern: String.raw`let \w`, path: "src" }), "src/a.js:1:let a;\n");
-  assert.equal(await use("grep", { pattern: "let", path: "src/b.ts", ignore_case: true }), "src/b.ts:1:LET b;\n");
-  assert.equal(await use("grep", { pattern: "^2$", context: 1 }), "numbers-1-1\nnumbers:2:2\nnumbers-3-3\n");
+  assert.equal(
+    await use("grep", { pattern: String.raw`let \w`, path: "src" }),
+    "src/a.js:1:let a;\n",
+  );
+  assert.equal(
+    await use("grep", { pattern: "let", path: "src/b.ts", ignore_case: true }),
+    "src/b.ts:1:LET b;\n",
+  );
+  assert.equal(
+    await use("grep", { pattern: "^2$", context: 1 }),
+    "numbers-1-1\nnumbers:2:2\nnumbers-3-3\n",
+  );
   assert.match(await use("grep", { pattern: "." }), /narrow the search\]$/);
-  assert.equal(await use("glob", { pattern: "*.py" }), "Nothing matches.");
+  await output("echo numbers > .gitignore");
+  assert.match(
+    await use("glob", { pattern: "numbers" }),
+    /^Nothing matches; 3 .* 1 .*include_ignored/,
+  );
 });
 
 test("wrong arguments are a tool's error, which names them", async (t) => {
@@ -150,7 +173,13 @@ test("a preview URL reaches the sandbox's server", async (t) => {
   await use("write_file", { path: "index.html", content: "served" });
   await serve(use, 8000);
   const { host, port, search } = new URL(await use("preview_url", { port: 8000 }));
-  const request = http.get({ host: "127.0.0.1", port, path: `/${search}`, headers: { host }, agent: false });
+  const request = http.get({
+    host: "127.0.0.1",
+    port,
+    path: `/${search}`,
+    headers: { host },
+    agent: false,
+  });
   assert.equal(await text((await once(request, "response"))[0]), "served");
 });
 
@@ -197,14 +226,38 @@ test("a long diff is cut, and still names the files", async (t) => {
   await output("seq 100000 > big; echo x > last");
   const shown = await use("diff");
   assert.ok(shown.length < 31_000);
-  assert.match(shown, /was cut here.*\nbig\nlast\n$/);
+  assert.match(shown, /\+x\n\[cut: big has changed too/);
+  assert.match(await use("diff", { path: "/workspace/big" }), /\+1\n[^]*was cut here/);
   await use("rollback");
   assert.equal(await output("ls"), "");
 });
 
-test("after a stop the shell is where it was, and says that processes are gone", async (t) => {
-  const { sandbox, output } = await open(t);
+test("a diff shows the work, and not .git or what is ignored", async (t) => {
+  const { use, output } = await open(t);
+  await use("checkpoint");
+  await output("git init -q; mkdir deps; touch deps/{1..500}; echo deps/ > .gitignore; echo x > z");
+  const shown = await use("diff");
+  assert.match(shown, /^diff --git a\/.gitignore[^]*\+x\n\[ignored: 500 files in deps [^\n]*\n$/);
+  assert.doesNotMatch(shown, /\.git\//);
+  assert.match(await use("diff", { path: "deps" }), /^diff --git a\/deps\/1 /);
+});
+
+test("each session goes back to its own checkpoint", async (t) => {
+  const first = await open(t);
+  const second = await open(t, first.sandbox);
+  await first.use("checkpoint");
+  await first.output("touch file");
+  assert.match(await second.misuse("diff", {}), /no checkpoint/);
+  await second.use("checkpoint");
+  await first.use("rollback");
+  assert.equal(await first.output("ls"), "");
+});
+
+test("after a stop the shell is where it was, and any tool tells of the stop", async (t) => {
+  const { client, sandbox, output } = await open(t);
   await output("cd /work; WORD=kept");
   await berth(["stop", sandbox]);
-  assert.match(await output("echo $PWD $WORD"), /^\/work kept\nberth: the sandbox had stopped/);
+  const { content } = await client.callTool({ name: "glob", arguments: { pattern: "*" } });
+  assert.match(content[1].text, /the sandbox had stopped/);
+  assert.equal(await output("echo $PWD $WORD"), "/work kept");
 });

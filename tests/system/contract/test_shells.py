@@ -1,5 +1,7 @@
 """Shell sessions."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from support import archives, needs
@@ -43,10 +45,12 @@ def test_it_keeps_all_that_scripts_set_and_outlasts_a_stop(api):
            shopt -s extglob; greet() { echo "hello $1"; }; alias short='echo long'; umask 027
            cd /; cd /tmp""")
     sandbox.stop()
-    assert run('echo $plain "${list[1]}" ${map[k]} $GIVEN ${DROPPED-gone} "$IFS"; greet you; short\n'
-               "umask; cd -; shopt -q extglob") == (0, "1 b c v changed gone ,\nhello you\nlong\n0027\n/")
+    assert run('echo $plain "${list[1]}" ${map[k]} $GIVEN ${DROPPED-gone} "$IFS"') == (
+        0, "1 b c v changed gone ,")
+    assert run("greet you; short; umask; cd -; shopt -q extglob") == (0, "hello you\nlong\n0027\n/")
     assert shell_in(sandbox, "other")("echo $plain $GIVEN") == (0, "at first")
-    assert run("echo $plain $GIVEN", resetShell=True) == run("echo $plain $GIVEN") == (0, "at first")
+    for fields in {"resetShell": True}, {}:
+        assert run("echo $plain $GIVEN", **fields) == (0, "at first")
 
 
 def test_a_secret_is_not_written_down_and_its_new_value_arrives(api, berth):
@@ -62,6 +66,7 @@ def test_no_command_runs_in_place_of_a_folder_that_is_gone(sandbox):
     run = shell_in(sandbox)
     run("touch precious; mkdir doomed; cd doomed")
     sandbox.run("rmdir doomed")
+    sandbox.start("rm -f ./*", shell="main").wait()
     result = sandbox.exec("rm -f ./*", shell="main")
     assert (result["exitCode"], "was not run" in result["stderr"]) == (1, True)
     assert run("ls") == (0, "precious")
@@ -87,3 +92,33 @@ def test_nothing_waits_for_a_person_and_lines_count_from_the_first(sandbox):
 def test_a_session_needs_a_name_and_a_command(api, sandbox, fields):
     with refused("invalid_request"):
         api.post(f"{sandbox.url}/exec", fields)
+
+
+def test_functions_and_names_like_the_shells_own_stay_as_they_were(sandbox):
+    run = shell_in(sandbox)
+    run("shopt -s extglob nocasematch; EPOCHS=10; uid=7\n"
+        "a() { case $1 in +(x)) ls -d /; esac; }; alias ls='ls -F'\n"
+        "shopt -u extglob; z() { echo last; }")
+    assert run("declare -f a") == run("declare -f a")
+    assert run("a xx; z; echo $EPOCHS $uid") == (0, "/\nlast\n10 7")
+
+
+def test_a_command_may_be_large_and_is_not_in_the_list_of_processes(sandbox):
+    run = shell_in(sandbox)
+    assert run("wc -l <<END\n" + "a line\n" * 300_000 + "END") == (0, "300000")
+    assert run("grep -c nowhere-else /proc/$$/cmdline; ls /proc/self/fd") == (0, "0\n0\n1\n2\n3")
+
+
+def test_commands_of_a_session_take_turns(sandbox):
+    run = shell_in(sandbox)
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(run, ["count=$((count + 1))"] * 8))
+    assert run("echo $count") == (0, "8")
+
+
+def test_a_session_that_cannot_be_written_stays_whole_and_says_so(sandbox):
+    run = shell_in(sandbox)
+    run("WORD=kept")
+    result = sandbox.exec("trap '' XFSZ; ulimit -f 1; WORD=lost", shell="main")
+    assert (result["exitCode"], "cannot write" in result["stderr"]) == (0, True)
+    assert run("echo $WORD; ls ~/.berth/shells") == (0, "kept\nmain")

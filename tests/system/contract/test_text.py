@@ -63,16 +63,19 @@ def test_searches(sandbox):
     assert paths(sandbox, "glob", "*.c") == ["src/[é].c", "src/a.c", "src/fifo.c"]
     assert paths(sandbox, "glob", "src/**/?.{c,h}") == ["src/a.c", "src/deep/b.h"]
     assert paths(sandbox, "glob", "*/[!b-z].c", withIgnored=True) == ["build/a.c", "src/a.c"]
-    assert paths(sandbox, "glob", r"\[?\].c") == ["src/[é].c"]
+    assert paths(sandbox, "glob", "!*.[co]", path="src") == ["binary", "deep/b.h", "loop"]
+    assert paths(sandbox, "glob", r"\[?\].c") == paths(sandbox, "glob", "[é].c") == ["src/[é].c"]
     assert paths(sandbox, "glob", "*.o", path="src") == ["kept.o"]
 
-    assert paths(sandbox, "grep", r"\bword$") == ["src/[é].c", "src/a.c", "src/deep/b.h", "src/kept.o"]
+    assert paths(sandbox, "grep", r"\bword$") == [
+        "src/[é].c", "src/a.c", "src/deep/b.h", "src/kept.o"]
     assert paths(sandbox, "grep", "WORD", glob="*.h") == []
     assert paths(sandbox, "grep", "WORD", glob="*.h", ignoreCase=True) == ["src/deep/b.h"]
     assert ask(sandbox, "grep", pattern="word", limit=1, onlyPaths=True) == {
         "items": [{"path": "src/[é].c"}], "more": True}
 
-    sandbox.run(r"printf '%09000d needle\n' 0 > long; printf 'a%.0s' $(seq 60) > many; echo b >> many")
+    sandbox.run(r"printf '%09000d needle\n' 0 > long")
+    sandbox.run("printf 'a%.0s' $(seq 60) > many; echo b >> many")
     [line] = ask(sandbox, "grep", pattern="needle")["items"]
     assert line["cut"] and line["text"].endswith("00 needle")
     for action, pattern in ("grep", "("), ("grep", r"^(a|aa)+\1$"), ("glob", "{a"), ("glob", "/*"):

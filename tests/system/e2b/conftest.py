@@ -10,11 +10,9 @@ from support.world import World
 
 
 @pytest.fixture
-def world(request, provider, scratch):
+def world(request, scratch):
     needs.root()
     # Building an image takes the real network.
-    if provider == "docker":
-        request.getfixturevalue("engine")
     for marker in request.node.iter_markers("image"):
         if marker.args[0] == "base" or request.getfixturevalue("full"):
             base_image.tar(*marker.args)

@@ -1,6 +1,5 @@
 """What the operator decides for E2B sandboxes, and what becomes of them across a restart."""
 
-import json
 import signal
 
 import pytest
@@ -61,15 +60,16 @@ def test_a_member_lists_hosts_only_within_its_ceiling(api, sdk):
 def test_network_settings_narrow_the_grant_and_change_at_once(sdk):
     seen = sdk(REACH + """
         const sandbox = await Sandbox.create();
-        const both = async () => [await reach(sandbox, "site.test"),
-                                  await reach(sandbox, "other.test")].map((got) => got === "hello");
+        const reaches = async (host) => await reach(sandbox, host) === "hello";
+        const both = async () => [await reaches("site.test"), await reaches("other.test")];
         const seen = [await both()];
         await sandbox.updateNetwork({ denyOut: [e2b.ALL_TRAFFIC], allowOut: ["site.test"] });
         seen.push(await both());
         await sandbox.updateNetwork({ allowInternetAccess: false });
         seen.push(await both());
         await sandbox.updateNetwork({});
-        return [...seen, await both(), await failure(sandbox.updateNetwork({ denyOut: ["192.0.2.1"] }))];
+        seen.push(await both());
+        return [...seen, await failure(sandbox.updateNetwork({ denyOut: ["192.0.2.1"] }))];
     """)
     assert seen[:4] == [[True, True], [True, False], [False, False], [True, True]]
     assert "not supported" in seen[4]
@@ -77,7 +77,8 @@ def test_network_settings_narrow_the_grant_and_change_at_once(sdk):
 
 def test_the_interpreter_says_how_to_grant_what_was_denied(sdk):
     assert "site.test is not allowed" in sdk("""
-        const run = await (await Sandbox.create()).runCode("curl -fsS site.test", { language: "bash" });
+        const sandbox = await Sandbox.create();
+        const run = await sandbox.runCode("curl -fsS site.test", { language: "bash" });
         return run.logs.stderr.join("");
     """, package="@e2b/code-interpreter")
 
@@ -109,7 +110,8 @@ def test_each_key_sees_only_its_own(api, sdk):
     attempts = f"""
         return [(await Sandbox.list().nextItems()).length,
                 (await Sandbox.listSnapshots().nextItems()).length,
-                !await failure(Sandbox.connect("{sandbox}")), !await failure(Sandbox.fork("{sandbox}")),
+                !await failure(Sandbox.connect("{sandbox}")),
+                !await failure(Sandbox.fork("{sandbox}")),
                 !await failure(Sandbox.create("{snapshot}")),
                 await Sandbox.deleteSnapshot("{snapshot}"), await Sandbox.kill("{sandbox}")];
     """
@@ -128,11 +130,13 @@ def test_a_replaced_token_voids_a_sandboxs_tokens(api, wire):
 
 def test_a_quota_is_refused_and_leaves_nothing(api, sdk):
     member = add_member(api, "ci", quotas={"sandboxes": 1})
-    assert "quota" in sdk("await Sandbox.create(); return failure(Sandbox.create());", member.token)
+    refusal = sdk("await Sandbox.create(); return failure(Sandbox.create());", member.token)
+    assert refusal.startswith("RateLimitError") and "quota" in refusal
     assert len(member.names()) == 1
 
 
-@pytest.mark.parametrize("broker_config", [{"lifecycle": {"max_running": 1, "queue_timeout": "1ms"}}])
+@pytest.mark.parametrize("broker_config",
+                         [{"lifecycle": {"max_running": 1, "queue_timeout": "1ms"}}])
 def test_a_full_broker_is_a_rate_limit(api, sdk):
     refusal = sdk("await Sandbox.create(); return failure(Sandbox.create({ retries: 0 }));")
     assert refusal.startswith("RateLimitError")
@@ -149,7 +153,8 @@ def test_a_full_disk_is_told_as_such(api, sdk):
     refusal, kept = sdk("""
         const { files } = await Sandbox.create();
         await files.write("file", "small");
-        return [await failure(files.write("file", new ArrayBuffer(64 << 20))), await files.read("file")];
+        const large = new ArrayBuffer(64 << 20);
+        return [await failure(files.write("file", large)), await files.read("file")];
     """)
     assert refusal.startswith("NotEnoughSpaceError")
     assert kept == "small"
@@ -183,7 +188,8 @@ def test_commands_pauses_and_deadlines_outlast_the_broker(broker, berth, sdk, wi
         const [listed] = await commands.list();
         const handle = await commands.connect({pid});
         await commands.sendStdin({pid}, "here\\n");
-        return [listed.envs, (await handle.wait()).stdout, (await Sandbox.getInfo("{paused}")).state];
+        const {{ state }} = await Sandbox.getInfo("{paused}");
+        return [listed.envs, (await handle.wait()).stdout, state];
     """) == [{"WORD": "still"}, "still here\n", "paused"]
     until(lambda: brief["sandboxID"] not in broker.api.names(), "it has expired")
     assert sorted(broker.api.names()) == sorted([running, paused])
@@ -204,4 +210,35 @@ def test_metadata_becomes_labels_where_it_can(berth, sdk):
         await Sandbox.create();
         return (await Sandbox.create({ metadata: { run: "7", "not a label": "x" } })).sandboxId;
     """)
-    assert [each["name"] for each in json.loads(berth("ls", "--label", "run=7", "--json"))] == [name]
+    assert [each["name"] for each in berth.json("ls", "--label", "run=7")] == [name]
+
+
+def test_a_sandbox_that_berth_has_woken_can_be_paused_again(api, wire):
+    name = wire("POST", "/v2/sandboxes", {})[1]["sandboxID"]
+    assert wire("POST", f"/sandboxes/{name}/pause")[0] == 204
+    api.sandbox(name).run("true")
+    assert wire("POST", f"/sandboxes/{name}/pause")[0] == 204
+    assert api.sandbox(name).state() == "paused"
+
+
+def test_calls_that_a_pause_overtakes_end_at_once(sdk):
+    assert "TimeoutError" not in sdk("""
+        const sandbox = await Sandbox.create({ requestTimeoutMs: 30_000 });
+        const names = new Set();
+        for (let round = 0; round < 10; ++round) {
+            const files = Array.from({ length: 20 }, (_, path) => ({ path: `${path}`, data: "" }));
+            const calls = [sandbox.files.write(files), sandbox.commands.run("true"),
+                           sandbox.files.list("/usr", { depth: 2 }), sandbox.pause()];
+            for (const { reason } of await Promise.allSettled(calls)) names.add(`${reason?.name}`);
+            await sandbox.connect();
+        }
+        return [...names];
+    """)
+
+
+def test_snapshots_that_are_taken_at_once_leave_one_with_the_name(sdk):
+    assert sdk("""
+        const sandbox = await Sandbox.create();
+        await Promise.all([1, 2, 3].map(() => sandbox.createSnapshot({ name: "same" })));
+        return (await Sandbox.listSnapshots().nextItems()).map(({ snapshotId }) => snapshotId);
+    """) == ["same:default"]

@@ -27,22 +27,10 @@ def test_the_code_interpreter(api, berth, sdk, full):
     node.run_tests(berth, [node.TESTS / "interpreter.test.js"], **sdk.variables())
 
 
-@pytest.mark.docker
-def test_the_sdk_on_docker(request, full):
-    if not full:
-        pytest.skip("only the long form has it")
-    berth, sdk = request.getfixturevalue("berth"), request.getfixturevalue("sdk")
-    names = ("commands", "files", "git", "pty", "urls", "watching")
-    node.run_tests(berth, [node.TESTS / f"e2b/{name}.test.js" for name in names], **sdk.variables())
-    kept, refusal = sdk("""
-        const sandbox = await Sandbox.create();
-        await sandbox.files.write("kept", "across a stop");
-        await sandbox.pause();
-        await sandbox.connect();
-        return [await sandbox.files.read("kept"), await failure(sandbox.createSnapshot())];
-    """)
-    assert kept == "across a stop"
-    assert "cannot take snapshots" in refusal
+@pytest.mark.local
+def test_a_provider_with_no_writable_root_says_so(berth, sdk):
+    assert b"writable root" in berth.attempt("e2b", "env").stderr
+    assert "writable root" in sdk("return failure(Sandbox.create());")
 
 
 @pytest.mark.native

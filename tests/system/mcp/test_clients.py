@@ -47,6 +47,11 @@ def test_bad_lines_are_answered_and_the_server_goes_on(berth):
     assert batch == [{"jsonrpc": "2.0", "id": 3, "result": {}}]
 
 
+def test_half_a_surrogate_pair_is_refused_to_its_caller(berth):
+    reply = json.loads(berth("mcp", input=json.dumps(run("echo \ud83d")).encode()))
+    assert (reply["id"], reply["error"]["code"]) == (1, -32700)
+
+
 def test_http_needs_a_token_and_refuses_other_sites(api):
     with refused("unauthorized"):
         api.request("POST", "/mcp", body=run("true"), headers={"Authorization": None})

@@ -8,6 +8,8 @@ namespace {
 
 TEST(Encoding, Hex) {
   EXPECT_EQ(to_hex(std::string("\x00\x7f\xff", 3)), "007fff");
+  EXPECT_EQ(from_hex("007fFF"), std::string("\x00\x7f\xff", 3));
+  for (const char* text : {"0", "0g", "-1"}) EXPECT_EQ(from_hex(text), std::nullopt) << text;
 }
 
 TEST(Encoding, Base64PadsEachLength) {

@@ -15,6 +15,14 @@ TEST(Text, SplitAndJoinKeepEmptyParts) {
   EXPECT_EQ(join(std::vector<std::string>{"", "a", ""}, ", "), ", a, ");
 }
 
+TEST(Text, ReadsTimesInAnyZone) {
+  EXPECT_EQ(parse_time("1970-01-02T00:00:00Z"), 86'400'000);
+  EXPECT_EQ(parse_time("1970-01-02T01:30:00.25+01:30"), 86'400'250);
+  EXPECT_EQ(parse_time("1970-01-01T00:00:00.123456-00:01"), 60'123);
+  for (const char* text : {"", "1970-01-01", "1970-01-01T00:00:00", "1970-01-01T00:00:00Zx"})
+    EXPECT_EQ(parse_time(text), std::nullopt) << text;
+}
+
 TEST(Text, TrimsOnlyTheEnds) {
   EXPECT_EQ(trim(" \ta b\r\n"), "a b");
   EXPECT_EQ(trim(" \n"), "");

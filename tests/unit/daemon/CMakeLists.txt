@@ -1,1 +1,1 @@
-berth_unit_test(daemon SOURCES config_test.cpp USES berth_daemon)
+berth_unit_test(daemon SOURCES config_test.cpp USES berth_config)

@@ -61,6 +61,15 @@ TEST(OutputLog, HoldsEachByteUntilItIsConsumed) {
   EXPECT_EQ(bytes_of(log.read(1, 10)), "defg");
 }
 
+TEST(OutputLog, KeepsWhatWasConsumedForOtherReadersWhileThereIsRoom) {
+  OutputLog log(4, true);
+  append(log, Stream::out, "abc");
+  log.consume(3);
+  EXPECT_EQ(bytes_of(log.read(0, 10)), "abc");
+  EXPECT_EQ(append(log, Stream::out, "defgh"), 4U);
+  EXPECT_EQ(bytes_of(log.read(0, 10)), "defg");
+}
+
 TEST(OutputLog, BoundsHowOftenTheStreamChanges) {
   OutputLog holding(mib, true);
   OutputLog overwriting(mib, false);
