@@ -100,7 +100,7 @@ def test_functions_and_names_like_the_shells_own_stay_as_they_were(sandbox):
         "a() { case $1 in +(x)) ls -d /; esac; }; alias ls='ls -F'\n"
         "shopt -u extglob; z() { echo last; }")
     assert run("declare -f a") == run("declare -f a")
-    assert run("a xx; z; echo $EPOCHS $uid") == (0, "/\nlast\n10 7")
+    assert run("shopt -s extglob; a xx; z; echo $EPOCHS $uid") == (0, "/\nlast\n10 7")
 
 
 def test_a_command_may_be_large_and_is_not_in_the_list_of_processes(sandbox):
