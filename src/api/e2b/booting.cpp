@@ -12,7 +12,7 @@ using broker::Sandbox;
 
 constexpr Milliseconds patience = Seconds(50);  // The SDKs give up on a request after a minute.
 constexpr std::size_t quoted_bytes = 2 * kib;
-const std::int64_t broker_began_ms = unix_time_ms();
+const std::int64_t broker_began_ms = []() noexcept { return unix_time_ms(); }();
 
 Async<Result<broker::Collected>> run(const Sandbox& sandbox, const Access& access,
                                      CommandRequest request) {
