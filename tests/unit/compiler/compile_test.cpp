@@ -17,17 +17,17 @@ constexpr Errc invalid = Errc::invalid_request;
 class Compile : public testing::Test {
  protected:
   Result<SandboxRequest> of_agent(std::string_view text) {
-    root_.write("coder/agent.md", text);
-    return TRY(compile(root_.path("coder/agent.md"), {})).spec;
+    root.write("coder/agent.md", text);
+    return TRY(compile(root.path("coder/agent.md"), {})).spec;
   }
 
   Result<SandboxRequest> of_profile(std::string_view text) {
-    root_.write("coder/sandbox/coding.yaml", text);
+    root.write("coder/sandbox/coding.yaml", text);
     return of_agent("---\nsandbox: coding\n---\n");
   }
 
   Result<SandboxRequest> of_environment(std::string_view keys = "") {
-    if (!root_.has(in_context("Dockerfile"))) root_.write(in_context("Dockerfile"), "FROM base\n");
+    if (!root.has(in_context("Dockerfile"))) root.write(in_context("Dockerfile"), "FROM base\n");
     return of_profile(format("environment:\n  context: tools\n{}", keys));
   }
 
@@ -38,7 +38,7 @@ class Compile : public testing::Test {
     return json::serialize(view_of_profile(must(spec)));
   }
 
-  test::TempFolder root_;
+  test::TempFolder root;
 };
 
 TEST_F(Compile, InternetIsOffUnlessEnabled) {
@@ -52,7 +52,7 @@ TEST_F(Compile, InternetIsOffUnlessEnabled) {
 }
 
 TEST_F(Compile, AScriptOfTheContextNeedsNoDotSlash) {
-  root_.write(in_context("smoke.sh"), "");
+  root.write(in_context("smoke.sh"), "");
   EXPECT_EQ(text_of(of_environment("  verifyCommand: smoke.sh -v")),
             text_of(of_environment("  verifyCommand: ./smoke.sh -v")));
   EXPECT_TRUE(
@@ -62,9 +62,9 @@ TEST_F(Compile, AScriptOfTheContextNeedsNoDotSlash) {
 TEST_F(Compile, FilesAsPeopleTypeThemGiveTheSame) {
   const std::string plain =
       text_of(of_agent("---\nsandbox:\n  e2b:\n    internet: enabled\n---\n"));
-  root_.write("coder/sandbox/short.yml",
-              "\xEF\xBB\xBF# mine\r\n---\r\nadapter: 'E2B'\r\ninternet: On\r\n");
-  root_.write("coder/sandbox/closed.yaml", "adapter: e2b\ninternet: disabled\n");
+  root.write("coder/sandbox/short.yml",
+             "\xEF\xBB\xBF# mine\r\n---\r\nadapter: 'E2B'\r\ninternet: On\r\n");
+  root.write("coder/sandbox/closed.yaml", "adapter: e2b\ninternet: disabled\n");
   for (const char* typed : {
            "\xEF\xBB\xBF---\r\nsandbox:\r\n  e2b:\r\n    internet: enabled\r\n---\r\nText\r\n",
            "\n \n--- \n# why\nsandbox: {\"e2b\": {internet: 'Enabled'}}  # inline\n---",
@@ -78,7 +78,7 @@ TEST_F(Compile, FilesAsPeopleTypeThemGiveTheSame) {
 }
 
 TEST_F(Compile, AFaultOfTheAgentsFileHasItsLineAndCause) {
-  root_.write("coder/sandbox/coding.yaml", "");
+  root.write("coder/sandbox/coding.yaml", "");
   for (const auto& [typed, words] : std::initializer_list<std::pair<const char*, const char*>>{
            {"# Title\n---\nsandbox: e2b\n---\n", "agent.md:1: there is no front matter"},
            {"\n---\nsandbox: e2b\n", "agent.md:2: the front matter never ends"},
@@ -127,9 +127,9 @@ TEST_F(Compile, AFaultOfAProfileHasItsLineAndCause) {
 }
 
 TEST_F(Compile, AnAmbiguousProfileIsRefused) {
-  root_.write("coder/sandbox/coding.yml", "");
+  root.write("coder/sandbox/coding.yml", "");
   EXPECT_TRUE(fails(of_profile(""), invalid, "both sandbox/coding.yml and sandbox/coding.yaml"));
-  root_.write("coder/sandbox/docker.yaml", "");
+  root.write("coder/sandbox/docker.yaml", "");
   EXPECT_TRUE(fails(of_agent("---\nsandbox: docker\n---\n"), invalid, "both built in and"));
 }
 
@@ -148,9 +148,9 @@ TEST_F(Compile, NestingAndAliasesAreBounded) {
 TEST_F(Compile, TheAgentIsNamedByItsKeyItsFileOrItsFolder) {
   EXPECT_EQ(must(of_agent("---\nname: Code Reviewer (v2)\nsandbox: vm\n---\n")).agent,
             "Code-Reviewer-v2");
-  root_.write("coder/tester.md", "---\nsandbox: vm\n---\n");
-  EXPECT_EQ(must(compile(root_.path("coder/tester.md"), {})).spec.agent, "tester");
-  const SandboxRequest overridden = must(compile(root_.path("coder"), {"modal", "other"})).spec;
+  root.write("coder/tester.md", "---\nsandbox: vm\n---\n");
+  EXPECT_EQ(must(compile(root.path("coder/tester.md"), {})).spec.agent, "tester");
+  const SandboxRequest overridden = must(compile(root.path("coder"), {"modal", "other"})).spec;
   EXPECT_EQ(overridden.agent, "other");
   EXPECT_EQ(overridden.provider, "modal");
 }
@@ -160,40 +160,40 @@ TEST_F(Compile, EachThingThatCanChangeABuildChangesTheFingerprint) {
   const auto is_new = [&](std::string_view keys = "") {
     return seen.insert(must(of_environment(keys)).fingerprint).second;
   };
-  root_.write(in_context("a"), "one");
+  root.write(in_context("a"), "one");
   EXPECT_TRUE(is_new());
-  root_.write(in_context("a"), "one", 0600);
+  root.write(in_context("a"), "one", 0600);
   EXPECT_FALSE(is_new("  timeout: 5m\n  internet: enabled\n  dockerfile: ./Dockerfile\n"));
-  root_.write(in_context("a"), "one", 0700);
+  root.write(in_context("a"), "one", 0700);
   EXPECT_TRUE(is_new());
-  root_.write(in_context("a"), "two", 0700);
+  root.write(in_context("a"), "two", 0700);
   EXPECT_TRUE(is_new());
-  must(make_directory(root_.fd(), in_context("empty")));
+  must(make_directory(root.fd(), in_context("empty")));
   EXPECT_TRUE(is_new());
   for (const char* target : {"a", "b"}) {
-    must(remove_tree(root_.fd(), in_context("link")));
-    root_.symlink(in_context("link"), target);
+    must(remove_tree(root.fd(), in_context("link")));
+    root.symlink(in_context("link"), target);
     EXPECT_TRUE(is_new());
   }
   for (const char* key : {"target: a", "verifyCommand: a", "dockerfile: a", "buildArgs: {a: }",
                           "buildArgs: {a: b}", "buildArgs: {ab: }"}) {
     EXPECT_TRUE(is_new(format("  {}\n", key))) << key;
   }
-  root_.write(in_context(".dockerignore"), "*.log\nDockerfile\n");
+  root.write(in_context(".dockerignore"), "*.log\nDockerfile\n");
   EXPECT_TRUE(is_new());
-  root_.write(in_context("build.log"), "");
+  root.write(in_context("build.log"), "");
   EXPECT_FALSE(is_new());
-  root_.write(in_context("Dockerfile"), "FROM other\n");
+  root.write(in_context("Dockerfile"), "FROM other\n");
   EXPECT_TRUE(is_new());
 }
 
 TEST_F(Compile, NothingMayLeadOutsideTheAgentsFolder) {
-  root_.write("outside/Dockerfile", "FROM base\n");
-  root_.write("coder/shared/Dockerfile", "FROM base\n");
-  root_.symlink("coder/door", "../outside");
+  root.write("outside/Dockerfile", "FROM base\n");
+  root.write("coder/shared/Dockerfile", "FROM base\n");
+  root.symlink("coder/door", "../outside");
   EXPECT_TRUE(succeeds(of_profile("environment: {context: ../shared}")));
   for (const std::string& context :
-       {std::string("../../outside"), std::string("../door"), root_.path("outside")}) {
+       {std::string("../../outside"), std::string("../door"), root.path("outside")}) {
     EXPECT_TRUE(fails(of_profile(format("environment:\n  context: {}", context)), Errc::forbidden,
                       "coding.yaml:2: the context"));
   }
@@ -203,8 +203,8 @@ TEST_F(Compile, NothingMayLeadOutsideTheAgentsFolder) {
       fails(of_environment("  verifyCommand: ./gone.sh"), Errc::file_not_found, "coding.yaml:3:"));
 
   const auto with_link = [&](const char* target) {
-    must(remove_tree(root_.fd(), in_context("link")));
-    root_.symlink(in_context("link"), target);
+    must(remove_tree(root.fd(), in_context("link")));
+    root.symlink(in_context("link"), target);
     return of_environment();
   };
   for (const char* target : {"Dockerfile", "../../shared", "missing", "link"})
@@ -213,17 +213,17 @@ TEST_F(Compile, NothingMayLeadOutsideTheAgentsFolder) {
        {"/etc/passwd", "../../../outside", "../../door/Dockerfile", "missing/../../../../up"}) {
     EXPECT_TRUE(fails(with_link(target), Errc::forbidden, "tools/link' leads outside")) << target;
   }
-  root_.symlink("coder/sandbox/stolen.yaml", "../../outside/Dockerfile");
+  root.symlink("coder/sandbox/stolen.yaml", "../../outside/Dockerfile");
   EXPECT_TRUE(fails(of_agent("---\nsandbox: stolen\n---\n"), invalid, "within the agent's folder"));
 }
 
 TEST_F(Compile, TheBrokerFindsTheSameFingerprintInWhatIsSent) {
-  root_.write(in_context("deep/er/\xFF name"), std::string(600'000, 'x'), 0700);
-  root_.write(in_context(".dockerignore"), "deep\n!deep/er/*\n");
-  root_.symlink(in_context("link"), "deep");
+  root.write(in_context("deep/er/\xFF name"), std::string(600'000, 'x'), 0700);
+  root.write(in_context(".dockerignore"), "deep\n!deep/er/*\n");
+  root.symlink(in_context("link"), "deep");
   must(of_environment("  buildArgs: {A: b}"));
-  const Compiled compiled = must(compile(root_.path("coder"), {}));
-  const auto tar = must(open_at(root_.fd(), "sent.tar", O_RDWR | O_CREAT, 0600));
+  const Compiled compiled = must(compile(root.path("coder"), {}));
+  const auto tar = must(open_at(root.fd(), "sent.tar", O_RDWR | O_CREAT, 0600));
   must(compiled.context.value().pack(tar.get()));
   ::lseek(tar.get(), 0, SEEK_SET);
 

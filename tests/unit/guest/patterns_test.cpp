@@ -43,8 +43,9 @@ TEST(Glob, AnyTextIsReadOrRefused) {
     const auto glob =
         *rc::gen::container<std::string>(rc::gen::elementOf(std::string("a/*?[]{},!-\\")));
     auto pattern = Pattern::from_glob(glob);
-    RC_ASSERT(pattern ? pattern->find("a/a").has_value()
-                      : pattern.error().code == Errc::invalid_request);
+    const bool is_sound =
+        pattern ? pattern->find("a/a").has_value() : pattern.error().code == Errc::invalid_request;
+    RC_ASSERT(is_sound);
   }));
 }
 
