@@ -167,6 +167,17 @@ paths:
         "202": {description: It was a notification.}
         default: {$ref: "#/components/responses/Problem"}
 
+  /v1/providers/{provider}/setup:
+    post:
+      operationId: setUpProvider
+      summary: Fetch what a provider needs before its first machine
+      description: For the operator. For `vm` it gets a kernel and tries KVM, which takes some seconds.
+      parameters:
+        - {name: provider, in: path, required: true, schema: {type: string}}
+      responses:
+        "200": {$ref: "#/components/responses/Findings"}
+        default: {$ref: "#/components/responses/Problem"}
+
   /v1/doctor:
     post:
       operationId: doctor
@@ -174,26 +185,7 @@ paths:
       parameters:
         - $ref: "#/components/parameters/provider"
       responses:
-        "200":
-          description: One finding for each step, in order.
-          content:
-            application/json:
-              schema:
-                type: object
-                required: [provider, ok, findings]
-                properties:
-                  provider: {type: string}
-                  ok: {type: boolean, description: No step failed. Warnings do not count.}
-                  findings:
-                    type: array
-                    items:
-                      type: object
-                      required: [step, verdict, detail]
-                      properties:
-                        step: {type: string}
-                        verdict: {enum: [ok, warning, failed]}
-                        detail: {type: string}
-                        fix: {type: string}
+        "200": {$ref: "#/components/responses/Findings"}
         default: {$ref: "#/components/responses/Problem"}
 
   /v1/check:
@@ -1993,6 +1985,26 @@ components:
               items: {type: array, items: {$ref: "#/components/schemas/Line"}}
               more: {type: boolean}
               totalLines: {type: integer, description: Of the file that was read.}
+    Findings:
+      description: One finding for each step, in order.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [provider, ok, findings]
+            properties:
+              provider: {type: string}
+              ok: {type: boolean, description: No step failed. Warnings do not count.}
+              findings:
+                type: array
+                items:
+                  type: object
+                  required: [step, verdict, detail]
+                  properties:
+                    step: {type: string}
+                    verdict: {enum: [ok, warning, failed]}
+                    detail: {type: string}
+                    fix: {type: string}
     Problem:
       description: The request failed.
       content:
@@ -2142,6 +2154,13 @@ components:
         memoryMib: {type: integer, default: 2048, minimum: 16, maximum: 16777216}
         maxProcesses: {type: integer, default: 512, minimum: 1, maximum: 1000000}
         diskMib: {type: integer, minimum: 16, maximum: 16777216, description: None by default.}
+        memoryReservedMib:
+          type: integer
+          minimum: 16
+          description: |
+            Taken from the sandbox last when the host is short. With it, a `memoryMib` above the
+            owner's ceiling is lowered to that, and not refused. It has no default.
+        swapMib: {type: integer, minimum: 1, description: At most four times `memoryMib`. It has no default.}
         sandboxTimeoutMs:
           type: integer
           minimum: 1
@@ -2297,6 +2316,11 @@ components:
         - type: object
           properties:
             name: {$ref: "#/components/schemas/Name", description: Made up if left out.}
+            isolation:
+              enum: [container, vm]
+              description: |
+                Without `provider`, the default one if it makes this kind, or else the first that is
+                allowed and does. A provider that does not is refused.
             workspace:
               $ref: "#/components/schemas/WorkspaceName"
               description: A writer creates it if need be. Without one, the sandbox has a private one.
@@ -2773,7 +2797,7 @@ components:
                      survivesOutOfMemory, readOnlyPaths, reportsLimits, savedState, pause, snapshots,
                      snapshotStopsMachine, stopKeepsProcesses, idleOwner]
           properties:
-            isolation: {enum: [none, namespaces]}
+            isolation: {enum: [none, namespaces, vm]}
             egressModes: {type: array, items: {type: string}}
             egressPath:
               enum: [direct, proxy, transparent]
@@ -2796,6 +2820,7 @@ components:
             pause: {type: boolean}
             snapshots: {type: boolean, description: And with them forks.}
             snapshotStopsMachine: {type: boolean}
+            snapshotsKeepProcesses: {type: boolean}
             stopKeepsProcesses: {type: boolean}
             idleOwner: {enum: [broker, provider], description: Who puts an idle machine to sleep.}
             defaultIdleMs: {type: integer}

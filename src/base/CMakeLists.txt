@@ -1,5 +1,5 @@
 berth_library(base
-  SOURCES accounts.cpp disk_use.cpp encoding.cpp error.cpp fd.cpp files.cpp format.cpp install.cpp log.cpp
+  SOURCES accounts.cpp copy.cpp disk_use.cpp encoding.cpp error.cpp fd.cpp files.cpp format.cpp install.cpp log.cpp
           process.cpp random.cpp signals.cpp text.cpp unix_socket.cpp
   USES Boost::headers)
 set_source_files_properties(install.cpp PROPERTIES

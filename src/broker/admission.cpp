@@ -84,10 +84,40 @@ Result<> admit_user(const SandboxRequest& request, const provider::Description& 
   return {};
 }
 
+bool offers(const Capabilities& can, MachineKind kind) {
+  return can.isolation ==
+         (kind == MachineKind::vm ? provider::Isolation::vm : provider::Isolation::namespaces);
+}
+
+const char* plural_of(MachineKind kind) {
+  return kind == MachineKind::vm ? "VMs" : "containers";
+}
+
+// A sandbox that reserves memory takes as much more as it is allowed, rather than be refused.
+void cut_burst(Settings& asked, std::optional<std::int64_t> ceiling) {
+  if (asked.memory_reserved_mib && ceiling && asked.memory_mib > ceiling)
+    asked.memory_mib = ceiling;
+}
+
+Result<> check_memory(const Settings& settings) {
+  constexpr std::int64_t most_swap_per_memory = 4;
+  const std::int64_t memory = settings.memory_mib.value_or(0);
+  if (settings.memory_reserved_mib > memory) {
+    return fail(Errc::invalid_request, "memoryReservedMib may be at most memoryMib, which is {}",
+                memory);
+  }
+  if (settings.swap_mib > most_swap_per_memory * memory) {
+    return fail(Errc::invalid_request, "swapMib may be at most {} times memoryMib, which is {}",
+                most_swap_per_memory, memory);
+  }
+  return {};
+}
+
 Result<> admit_settings(const SandboxRequest& request, const Policy& policy,
                         const provider::Description& provider, Admitted& admitted) {
   const Capabilities& can = provider.capabilities;
   const Settings wanted = resolve(resolve(default_settings, policy.settings), request.settings);
+  TRY(check_memory(wanted));
   std::vector<std::string> dropped;
   const auto take = [&](auto Settings::* setting, const char* name, bool enforced) {
     const auto& value = wanted.*setting;
@@ -99,6 +129,8 @@ Result<> admit_settings(const SandboxRequest& request, const Policy& policy,
   take(&Settings::max_processes, "maxProcesses", can.limits_processes);
   take(&Settings::disk_mib, "diskMib", can.limits_disk);
   const bool host_is_cause = is_isolated(can) && !dropped.empty();
+  take(&Settings::memory_reserved_mib, "memoryReservedMib", can.reserves_memory);
+  take(&Settings::swap_mib, "swapMib", can.swap);
   take(&Settings::sandbox_timeout_ms, "sandboxTimeoutMs", can.limits_lifetime);
   const auto cap = can.lifecycle.max_lifetime;
   if (cap && admitted.spec.settings.sandbox_timeout_ms > cap) {
@@ -189,6 +221,7 @@ Result<SandboxRequest> bind_to_quotas(SandboxRequest request, const store::Membe
   }
   const Settings usual = resolve(default_settings, policy.settings);
   const Settings most = resolve(usual, member.quotas.most);
+  cut_burst(request.settings, most.memory_mib);
   const auto bind = [&](auto Settings::* setting, const char* name, bool is_enforced) -> Result<> {
     if (member.quotas.most.*setting && !is_enforced) {
       return fail(Errc::unsupported,
@@ -217,6 +250,11 @@ Result<Admitted> admit(const SandboxRequest& request, const Policy& policy,
                        const provider::Description& provider, const store::ImageRecord* image) {
   const std::string name = request.provider.value_or(policy.default_provider);
   TRY(check_available(name, provider));
+  if (request.isolation && !offers(provider.capabilities, *request.isolation)) {
+    return fail(Errc::unsupported,
+                "the {} provider does not make {}; leave the provider out, or name another", name,
+                plural_of(*request.isolation));
+  }
   if (image == nullptr && !provider.capabilities.host_image) {
     return fail(Errc::unsupported, "the {} provider has no host image; name another with --image",
                 name);
@@ -232,7 +270,7 @@ Result<Admitted> admit(const SandboxRequest& request, const Policy& policy,
                           .idle_timeout_ms = request.idle_timeout_ms,
                           .repositories = request.repositories,
                           .hooks = request.hooks}};
-  if (!is_isolated(provider.capabilities)) admitted.notes = provider.warnings();
+  admitted.notes = is_isolated(provider.capabilities) ? provider.notes : provider.warnings();
   TRY(admit_root(admitted.spec, policy, provider));
   TRY(admit_user(request, provider, image, admitted));
   TRY(admit_settings(request, policy, provider, admitted));
@@ -248,13 +286,38 @@ Async<Result<provider::Description>> describe_for(Context& context, const std::s
   const auto member = context.members.find(owner);
   const bool wants_disk = request.settings.disk_mib || policy.settings.disk_mib ||
                           (member && member->quotas.most.disk_mib);
-  co_return co_await (wants_disk ? maker->examine() : maker->describe());
+  provider::Description description = co_await maker->describe();
+  if (wants_disk || description.needs_examining) co_return co_await maker->examine();
+  co_return description;
+}
+
+Async<Result<std::string>> choose_provider(Context& context, MachineKind kind) {
+  std::vector<std::string> names = context.policy.allowed_providers;
+  std::erase(names, context.policy.default_provider);
+  names.insert(names.begin(), context.policy.default_provider);
+  std::optional<Error> obstacle;
+  for (const std::string& name : names) {
+    const auto description = co_await CO_TRY(context.provider(name))->describe();
+    if (!offers(description.capabilities, kind)) continue;
+    const Result<> available = check_available(name, description);
+    if (available) co_return name;
+    if (!obstacle) obstacle = available.error();
+  }
+  if (obstacle) co_return Failure(*obstacle);
+  co_return fail(Errc::unsupported,
+                 "no provider that is allowed here makes {}; the operator can add one to "
+                 "allowed_providers in berth.yaml",
+                 plural_of(kind));
 }
 
 Result<Admitted> admit_for(const Context& context, const Caller& caller,
                            const SandboxRequest& request, const provider::Description& provider,
                            const store::ImageRecord* image) {
-  if (!caller.is_member) return admit(request, context.policy, provider, image);
+  if (!caller.is_member) {
+    SandboxRequest bound = request;
+    cut_burst(bound.settings, context.policy.settings.memory_mib);
+    return admit(bound, context.policy, provider, image);
+  }
   const auto member = TRY(context.members.find(caller.owner));
   return admit(TRY(bind_to_quotas(request, member, context.policy, provider.capabilities)),
                context.policy, provider, image);

@@ -31,6 +31,10 @@ Result<Admitted> admit(const SandboxRequest& request, const Policy& policy,
 Async<Result<provider::Description>> describe_for(Context& context, const std::string& owner,
                                                   const SandboxRequest& request);
 
+// The default provider if it makes that kind and is available, or else the first allowed one that
+// is.
+Async<Result<std::string>> choose_provider(Context& context, MachineKind kind);
+
 // `admit`, within a member's quotas.
 Result<Admitted> admit_for(const Context& context, const Caller& caller,
                            const SandboxRequest& request, const provider::Description& provider,

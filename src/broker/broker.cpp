@@ -61,6 +61,11 @@ void Broker::hurry() {
 
 Async<Result<>> Broker::set_settings(Settings settings) {
   CO_TRY(validate(settings));
+  if (settings.memory_reserved_mib || settings.swap_mib) {
+    co_return fail(
+        Errc::invalid_request,
+        "memoryReservedMib and swapMib have no default; give them when you create a sandbox");
+  }
   CO_TRY(co_await context.with_store([&](store::Store& store) { return store.put(settings); }));
   context.policy.settings = settings;
   co_return Result<>{};

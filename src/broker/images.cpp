@@ -14,6 +14,7 @@ namespace berth::broker {
 namespace {
 
 using async::Lane;
+using provider::keeper_of_images;
 using store::ImageRecord;
 using store::Store;
 
@@ -56,10 +57,11 @@ Result<> refuse_built_in(const std::string& name) {
 }
 
 Failure no_image(const std::string& name) {
+  const bool is_berths = name == base_image || name == dev_image;
   return fail(
       Errc::image_not_found, "there is no image {}; `berth image ls` lists them, and {}",
       quote(name),
-      name == base_image ? "images/base/build makes this one" : "`berth image import` adds one");
+      is_berths ? format("images/{}/build makes this one", name) : "`berth image import` adds one");
 }
 
 }  // namespace
@@ -90,7 +92,7 @@ Async<Result<>> Images::recover() {
   CO_TRY(co_await remove_folder(context_.scratch()));
   CO_TRY(make_directory(AT_FDCWD, context_.scratch(), 0700));
   for (const std::string& name : context_.policy.allowed_providers) {
-    provider::Provider& provider = *CO_TRY(context_.provider(name));
+    provider::Provider& provider = *CO_TRY(context_.provider(keeper_of_images(name)));
     for (const auto& id : (co_await provider.list_images()).value_or(std::vector<std::string>{})) {
       if (id.starts_with(context_.identity) && !with_id(id))
         ignore(co_await provider.remove_image(id));
@@ -111,7 +113,8 @@ Async<Result<Images::Image>> Images::choose(const std::string& owner,
                                             const provider::Capabilities& can) {
   const std::string wanted = name.value_or(usual_name(can));
   const bool may_use_operators = owner == operator_owner || wanted == usual_name(can) ||
-                                 wanted == base_image || wanted == interpreter_image;
+                                 wanted == base_image || wanted == interpreter_image ||
+                                 wanted == dev_image;
   if (wanted == host_image) {
     if (may_use_operators) co_return nullptr;
     co_return fail(
@@ -120,7 +123,8 @@ Async<Result<Images::Image>> Images::choose(const std::string& owner,
   }
   if (const auto own = find(owner, wanted, provider)) co_return own->front();
   if (may_use_operators) {
-    auto adopted = co_await adopt({std::string(operator_owner), wanted, provider});
+    auto adopted =
+        co_await adopt({std::string(operator_owner), wanted, keeper_of_images(provider)});
     if (adopted || adopted.error().code != Errc::image_not_found) co_return adopted;
   }
   const Image others = CO_TRY(find(owner, wanted, "")).front();
@@ -130,7 +134,8 @@ Async<Result<Images::Image>> Images::choose(const std::string& owner,
 
 Async<Result<Images::Image>> Images::choose(const std::string& owner, const SandboxRequest& request,
                                             const provider::Capabilities& can) {
-  const std::string provider = request.provider.value_or(context_.policy.default_provider);
+  const std::string provider =
+      keeper_of_images(request.provider.value_or(context_.policy.default_provider));
   if (!request.fingerprint) co_return co_await choose(owner, request.image, provider, can);
   const Build::Handle build = context_.builds.newest_like(
       {.owner = owner, .provider = provider, .fingerprint = *request.fingerprint},
@@ -190,7 +195,8 @@ Result<std::vector<Images::Image>> Images::find(const std::string& owner, const 
   for (auto next = by_name_.lower_bound({owner, name, ""});
        next != by_name_.end() && next->second->owner == owner && next->second->name == name;
        ++next) {
-    if (provider.empty() || next->second->provider == provider) images.push_back(next->second);
+    if (provider.empty() || next->second->provider == keeper_of_images(provider))
+      images.push_back(next->second);
   }
   if (images.empty()) return no_image(name);
   return images;
@@ -227,8 +233,10 @@ Result<> Images::check_unused(const Key& key) const {
       maker->record.state != BuildState::ready)
     return {};
   const auto profile = context_.profiles.with_fingerprint(image.owner, maker->record.fingerprint);
-  const bool is_deployed_there = profile && profile->spec.provider.value_or(
-                                                context_.policy.default_provider) == image.provider;
+  const bool is_deployed_there =
+      profile &&
+      keeper_of_images(profile->spec.provider.value_or(context_.policy.default_provider)) ==
+          image.provider;
   return is_deployed_there
              ? used_by("agent", profile->agent, "remove it, or deploy another environment")
              : Result<>{};
@@ -238,21 +246,24 @@ Result<> Images::check_importable(const std::string& owner, const std::string& n
                                   const std::string& provider) const {
   TRY(validate_image_name(name));
   TRY(refuse_built_in(name));
-  TRY(check_unused({owner, name, provider}));
-  return check_room_for({owner, name, provider});
+  const Key key{owner, name, keeper_of_images(provider)};
+  TRY(check_unused(key));
+  return check_room_for(key);
 }
 
 Async<Result<Images::Image>> Images::import(const std::string& owner, const std::string& name,
                                             const std::string& provider,
                                             const ByteSource& archive) {
   CO_TRY(check_importable(owner, name, provider));
-  const auto description = co_await CO_TRY(context_.allowed_provider(provider))->describe();
+  CO_TRY(context_.allowed_provider(provider));
+  const std::string keeper = keeper_of_images(provider);
+  const auto description = co_await CO_TRY(context_.provider(keeper))->describe();
   CO_TRY(description.available());
   if (!description.capabilities.images) {
     co_return fail(Errc::unsupported, "the {} provider runs only the host image", provider);
   }
 
-  const ImageRecord blank = draft({owner, name, provider});
+  const ImageRecord blank = draft({owner, name, keeper});
   const std::string scratch = format("{}/{}", context_.scratch(), blank.id);
   auto unpacked = co_await receive(blank, scratch, archive);
   ignore(co_await remove_folder(scratch));

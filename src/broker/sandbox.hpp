@@ -231,6 +231,7 @@ class Sandbox : public std::enable_shared_from_this<Sandbox> {
   std::optional<Error> unreported_loss_;
   // A snapshot that has the files as they are, until the folders' generation is another.
   std::pair<std::string, std::optional<std::uint64_t>> quiet_snapshot_;
+  bool is_being_copied_ = false;  // Its guest may be halted meanwhile.
   std::uint64_t wakes_tried_ = 0;
   Result<> last_try_;
 

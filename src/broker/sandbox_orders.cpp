@@ -122,7 +122,8 @@ void Sandbox::wind_clock() {
 
 void Sandbox::feel_pulse(Time now) {
   if (!guest_) return;
-  if (std::exchange(replies_at_pulse_, guest_->replies()) != guest_->replies()) {
+  if (std::exchange(replies_at_pulse_, guest_->replies()) != guest_->replies() ||
+      is_being_copied_) {
     lifecycle_.note_heartbeat();
   }
   const auto pulse = lifecycle_.pulse(now);

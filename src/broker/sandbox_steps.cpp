@@ -150,9 +150,8 @@ Async<Result<std::string>> Sandbox::choose_origin(const lifecycle::Step& step, E
 }
 
 Async<Sandbox::Answer> Sandbox::boot(const lifecycle::Step& step, Errand& errand) {
-  const provider::MachineSpec machine = CO_TRY(co_await machine_spec());
-  Result<> booted;
-  lifecycle::Answer answer;
+  provider::MachineSpec machine = CO_TRY(co_await machine_spec());
+  Result<bool> booted;
   if (step.action == Action::create) {
     const std::string origin = CO_TRY(co_await choose_origin(step, errand));
     // A disk of its own gets a copy of the snapshot, which no survey sees being made.
@@ -165,18 +164,17 @@ Async<Sandbox::Answer> Sandbox::boot(const lifecycle::Step& step, Errand& errand
       }
     }
     folders_.note_new_machine(!step.point.snapshot.empty());
+    machine.takes_processes = !step.point.snapshot.empty();  // Not a prebuild's.
     booted = co_await errand.provider->create(machine, origin);
   } else {
     CO_TRY(co_await hooks_.note_restore());
-    const auto resumed = co_await errand.provider->resume(machine);
-    if (!resumed) booted = Failure(resumed.error());
-    answer.processes_survived = resumed.value_or(false);
-    if (answer.processes_survived) CO_TRY(co_await hooks_.undo_restore());
+    booted = co_await errand.provider->resume(machine);
   }
-  if (!booted && !errand.prebuild) breaker().note(record_.id, booted, unix_time_ms());
+  if (booted.value_or(false)) CO_TRY(co_await hooks_.undo_restore());
+  if (!booted && !errand.prebuild)
+    breaker().note(record_.id, Failure(booted.error()), unix_time_ms());
   errand.start_error = booted ? std::nullopt : std::optional(booted.error());
-  CO_TRY(booted);
-  co_return answer;
+  co_return lifecycle::Answer{.processes_survived = CO_TRY(booted)};
 }
 
 Async<Sandbox::Answer> Sandbox::take_snapshot(const std::string& id, Errand& errand) {
@@ -186,7 +184,9 @@ Async<Sandbox::Answer> Sandbox::take_snapshot(const std::string& id, Errand& err
   const auto turns = co_await folders_.hold_still();
   const Report held = CO_TRY(co_await folders_.describe());
   const provider::MachineSpec machine = CO_TRY(co_await machine_spec());
+  is_being_copied_ = true;
   const auto taken = co_await errand.provider->take_snapshot(machine, id);
+  is_being_copied_ = false;
   if (errand.report) errand.report->notes.clear();
   if (!taken && errand.report) {
     errand.report->notes.push_back(format("no snapshot was taken: {}", taken.error().message));

@@ -98,12 +98,13 @@ Async<> Sandboxes::await_departing_writer(const std::string& owner, const std::s
   co_await sandbox->exists();
 }
 
-Async<Result<Sandboxes::Obtained>> Sandboxes::obtain(const Caller& caller,
-                                                     const SandboxRequest& asked,
+Async<Result<Sandboxes::Obtained>> Sandboxes::obtain(const Caller& caller, SandboxRequest asked,
                                                      const Idempotency& idempotency, bool ephemeral,
                                                      Adapt adapt) {
   CO_TRY(validate(asked));
   const std::string& owner = caller.owner;
+  if (asked.isolation && !asked.provider)
+    asked.provider = CO_TRY(co_await choose_provider(context_, *asked.isolation));
   const SandboxRequest request = context_.profiles.expand(owner, asked);
   const std::string provider = request.provider.value_or(context_.policy.default_provider);
   const auto description = CO_TRY(co_await describe_for(context_, owner, request));

@@ -81,7 +81,7 @@ class Sandboxes {
  private:
   using Key = std::pair<std::string, std::string>;
 
-  Async<Result<Obtained>> obtain(const Caller& caller, const SandboxRequest& asked,
+  Async<Result<Obtained>> obtain(const Caller& caller, SandboxRequest asked,
                                  const Idempotency& idempotency, bool ephemeral, Adapt adapt = {});
   Async<> await_departing_writer(const std::string& owner, const std::string& workspace);
   [[nodiscard]] Handle find_earlier(const std::string& owner, const SandboxRequest& request,

@@ -1,10 +1,17 @@
+set(start_up_path "${PROJECT_SOURCE_DIR}/images/dev/start-up.sh")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${start_up_path})
+file(READ ${start_up_path} start_up)
+file(CONFIGURE OUTPUT generated/start_up_script.hpp @ONLY
+  CONTENT "inline constexpr const char* start_up_script = R\"script(@start_up@)script\";\n")
+
 berth_library(cli
   SOURCES broker.cpp builds.cpp endpoint.cpp exit.cpp fields.cpp local_file.cpp local_folder.cpp
-          location.cpp options.cpp outcome.cpp output.cpp output_queue.cpp parser.cpp private_broker.cpp
-          progress.cpp relay.cpp standard_stream.cpp syntax.cpp terminal.cpp transfer.cpp
-          workspaces.cpp
+          location.cpp options.cpp outcome.cpp output.cpp output_queue.cpp parser.cpp ports.cpp
+          private_broker.cpp progress.cpp relay.cpp standard_stream.cpp syntax.cpp terminal.cpp transfer.cpp
+          workspaces.cpp up/booting.cpp up/forwards.cpp up/opencode.cpp up/ssh.cpp
   USES berth_archive berth_compiler berth_http berth_json berth_tree CLI11::CLI11 ${ARCHIVE_STATIC}
        ${CRYPTO_STATIC} ${YAML_STATIC})
+target_include_directories(berth_cli SYSTEM PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/generated")
 
 berth_program(berth DESTINATION bin
   SOURCES main.cpp commands/agent.cpp commands/check.cpp commands/checkpoint.cpp commands/cp.cpp
@@ -15,7 +22,7 @@ berth_program(berth DESTINATION bin
           commands/inspect.cpp commands/kill.cpp commands/lifecycle.cpp commands/logs.cpp
           commands/ls.cpp commands/port.cpp commands/providers.cpp commands/ps.cpp commands/rm.cpp
           commands/run.cpp commands/secret.cpp commands/shell.cpp commands/snapshot.cpp
-          commands/supply.cpp commands/token.cpp commands/workspace_changing.cpp
+          commands/supply.cpp commands/token.cpp commands/up.cpp commands/workspace_changing.cpp
           commands/workspace_reading.cpp commands/workspace_upkeep.cpp
   USES berth_cli berth_mcp)
 

@@ -1,6 +1,7 @@
 #include "cli/broker.hpp"
 
 #include "base/encoding.hpp"
+#include "base/install.hpp"
 #include "base/text.hpp"
 #include "cli/private_broker.hpp"
 
@@ -63,6 +64,12 @@ void Broker::act_for(std::string owner) {
 
 bool Broker::acts_for_member() {
   return acting_for.has_value();
+}
+
+Result<std::vector<std::string>> Broker::own_command() {
+  std::vector words{TRY(installed_program("bin/berth"))};
+  if (acting_for) words.push_back("--owner=" + *acting_for);
+  return words;
 }
 
 Result<Broker> Broker::find() {

@@ -34,6 +34,9 @@ class Broker {
   static void act_for(std::string owner);
   static bool acts_for_member();
 
+  // The words that run this berth again, acting for the same owner.
+  static Result<std::vector<std::string>> own_command();
+
   // The first call uses `socket`, if there is one.
   explicit Broker(Endpoint endpoint, UniqueFd socket = {})
       : endpoint_(std::move(endpoint)), spare_(std::move(socket)) {}

@@ -224,10 +224,25 @@ void add_sandbox_options(Syntax& syntax, json::Object& sandbox) {
                 "Limit processes and threads (default 512)");
   syntax.option("--disk-mib", "N", into_setting<std::int64_t>(sandbox, "diskMib"),
                 "Limit the size of its files (default: no limit)");
+  syntax.option("--swap-mib", "N", into_setting<std::int64_t>(sandbox, "swapMib"),
+                "Give a VM swap (default: none)");
   syntax.option("--idle", "TIME", into_idle(sandbox),
                 "Stop it when idle for so long, or `never` (default 30m)");
   syntax.option("--lifetime", "TIME", into_lifetime(sandbox),
                 "Save and stop each run of its machine after so long");
+}
+
+void add_machine_options(Syntax& syntax, json::Object& sandbox) {
+  syntax.option("--secret", "NAME", into_list(sandbox, "secrets"),
+                "Give it this secret as a variable. May repeat");
+  syntax.option("-e,--env", "K[=V]", into_environment(sandbox),
+                "Set a variable, or pass on your own. May repeat");
+  add_egress_option(syntax, sandbox);
+  syntax.option("--cpu-cores", "N", into_setting<double>(sandbox, "cpuCores"),
+                "Limit CPU time (default 1.5)");
+  syntax.option("--image", "IMAGE", into_field(sandbox, "image"), "In place of `dev`");
+  syntax.option("--provider", "NAME", into_field(sandbox, "provider"),
+                "In place of the first that makes this kind");
 }
 
 void add_context_options(Syntax& syntax, json::Object& command) {

@@ -26,6 +26,9 @@ void add_egress_option(Syntax& syntax, json::Object& request);
 // Fills in a SandboxRequest.
 void add_sandbox_options(Syntax& syntax, json::Object& sandbox);
 
+// The few of those that a development machine takes.
+void add_machine_options(Syntax& syntax, json::Object& sandbox);
+
 // Fills in a CommandRequest's environment, user and working directory.
 void add_context_options(Syntax& syntax, json::Object& command);
 

@@ -222,6 +222,8 @@ Keys settings_keys(const Parser& parser, Settings& settings) {
           {"memoryMib", number(parser, settings.memory_mib)},
           {"maxProcesses", number(parser, settings.max_processes)},
           {"diskMib", number(parser, settings.disk_mib)},
+          {"memoryReservedMib", number(parser, settings.memory_reserved_mib)},
+          {"swapMib", number(parser, settings.swap_mib)},
           {"sandboxTimeoutMs", number(parser, settings.sandbox_timeout_ms)}};
 }
 

@@ -101,10 +101,11 @@ provider::Providers make_providers(Config& config, const std::string& home) {
   provider::Providers providers;
   for (const auto& kind : provider::kinds()) {
     const std::string name(kind.name);
-    providers[name] =
-        kind.make({.home = home,
-                   .options = config.provider_options[name],
-                   .eager = std::ranges::count(config.policy.allowed_providers, name) > 0});
+    providers[name] = kind.make(
+        {.home = home,
+         .options = config.provider_options[name],
+         .eager = std::ranges::count(config.policy.allowed_providers, name) > 0,
+         .base = kind.built_on.empty() ? nullptr : providers.find(kind.built_on)->second.get()});
   }
   return providers;
 }

@@ -62,6 +62,7 @@ Result<> Gateway::catch_everything() {
   auto four = TRY(serve(SOCK_STREAM, catcher_port));
   TRY(redirect_ipv4(netfilter_.get(), catcher_port));
   catchers_[0] = std::move(four);
+  if (forwards_) ignore(redirect_forwarded(netfilter_.get(), catcher_port));
 
   // Where the kernel has no IPv6, such addresses stay unreachable.
   const sockaddr_in6 loopback{

@@ -10,9 +10,10 @@ namespace berth::guest {
 // While the broker is not asking for them, they wait in the kernel's queues.
 class Gateway {
  public:
-  // `netfilter` is a netlink socket, if the provider gave one.
-  Gateway(Link& link, Tunnels& tunnels, UniqueFd netfilter)
-      : link_(link), tunnels_(tunnels), netfilter_(std::move(netfilter)) {}
+  // `netfilter` is a netlink socket, if the provider gave one. A machine that `forwards` may
+  // have networks within it.
+  Gateway(Link& link, Tunnels& tunnels, UniqueFd netfilter, bool forwards)
+      : link_(link), tunnels_(tunnels), netfilter_(std::move(netfilter)), forwards_(forwards) {}
 
   Result<> open(wire::Reach reach);
   void accept(wire::RequestId request) { accepting_ = request; }
@@ -30,6 +31,7 @@ class Gateway {
   Link& link_;
   Tunnels& tunnels_;
   UniqueFd netfilter_;
+  bool forwards_;
   UniqueFd resolver_;
   UniqueFd proxy_;
   std::array<UniqueFd, 2> catchers_;  // For IPv4 and IPv6.

@@ -13,7 +13,8 @@ namespace berth::guest {
 // on it is relayed to a socket of its own.
 class Line {
  public:
-  Line(int input, int output, std::function<void(UniqueFd)> on_open);
+  // A port is hung up while the broker is away, and then comes back.
+  Line(int input, int output, bool is_port, std::function<void(UniqueFd)> on_open);
 
   void watch(PollSet& set);
 
@@ -24,9 +25,12 @@ class Line {
   void write_socket();
   void open(std::string_view id);
   void close();
+  void check_port();
 
   int input_;  // Negative once it has ended.
   int output_;
+  UniqueFd port_changes_;  // Edge-triggered, since a port that is hung up is always ready.
+  bool is_hung_up_ = false;
   std::function<void(UniqueFd)> on_open_;
   wire::LineReader reader_;
   std::string id_;

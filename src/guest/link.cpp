@@ -14,10 +14,13 @@ constexpr std::size_t worth_copying = 16 * kib;
 
 }  // namespace
 
-Link::Link(UniqueFd listener, std::string secret, Handlers handlers)
-    : listener_(std::move(listener)), secret_(std::move(secret)), handlers_(std::move(handlers)) {
+Link::Link(const Options& options, std::string secret, Handlers handlers)
+    : listener_(options.listen_fd),
+      secret_(std::move(secret)),
+      takes_any_secret_(options.is_in_vm),
+      handlers_(std::move(handlers)) {
   if (!secret_.empty()) return;
-  line_.emplace(STDIN_FILENO, STDOUT_FILENO,
+  line_.emplace(STDIN_FILENO, STDOUT_FILENO, options.is_in_vm,
                 [this](UniqueFd socket) { strangers_.emplace_back(std::move(socket)); });
 }
 
@@ -59,7 +62,7 @@ void Link::greet(Peer& stranger) {
 
   const bool is_hello = frame && (*frame)->type == wire::Type::hello;
   const auto hello = wire::decode<wire::Hello>(is_hello ? (*frame)->message : "");
-  if (line_ && hello && secret_.empty()) secret_ = hello->secret;
+  if (line_ && hello && (secret_.empty() || takes_any_secret_)) secret_ = hello->secret;
   if (!hello || !equal_in_constant_time(secret_, hello->secret)) {
     stranger.socket.reset();
     return;

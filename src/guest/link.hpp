@@ -9,6 +9,7 @@
 
 #include "base/fd.hpp"
 #include "guest/line.hpp"
+#include "guest/options.hpp"
 #include "guest/poll_set.hpp"
 #include "guest/zero_copy.hpp"
 #include "wire/codec.hpp"
@@ -25,8 +26,9 @@ class Link {
   };
 
   // With no secret, connections come over stdin and stdout, and to the listener if there is one.
-  // Nobody but the provider can reach those, so the first secret that is presented stands.
-  Link(UniqueFd listener, std::string secret, Handlers handlers);
+  // Nobody but the provider can reach those, so the first secret that is presented stands. A VM
+  // takes any, since each copy of it has its own.
+  Link(const Options& options, std::string secret, Handlers handlers);
 
   void watch(PollSet& set);
 
@@ -63,6 +65,7 @@ class Link {
   UniqueFd listener_;
   std::optional<Line> line_;
   std::string secret_;
+  bool takes_any_secret_;
   Handlers handlers_;
   std::list<Peer> strangers_;
   Peer broker_;

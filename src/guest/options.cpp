@@ -21,6 +21,7 @@ int* number_for(Options& options, std::string_view flag) {
 std::string* path_for(Options& options, std::string_view flag) {
   if (flag == "--state-folder") return &options.state_folder;
   if (flag == "--shortcut") return &options.shortcut;
+  if (flag == "--epoch") return &options.epoch;
   if (flag == "--oom-file") return &options.oom_file;
   return nullptr;
 }
@@ -35,7 +36,8 @@ bool apply(Options& options, std::string_view flag, std::string_view value) {
     return !value.empty();
   }
   if (flag == "--line") {
-    options.has_line = value == "stdio";
+    options.is_in_vm = value == "port";
+    options.has_line = options.is_in_vm || value == "stdio";
     return options.has_line;
   }
   if (flag == "--users") {

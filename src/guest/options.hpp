@@ -13,13 +13,15 @@ namespace berth::guest {
 struct Options {
   int listen_fd = -1;     // --listen-fd: a listening socket that the broker connects to.
   int secret_fd = -1;     // --secret-fd: holds what the broker must present.
-  bool has_line = false;  // --line stdio: in place of those two.
+  bool has_line = false;  // --line stdio|port: in place of those two.
+  bool is_in_vm = false;  // --line port: stdin and stdout are a virtio port.
   std::string shortcut;   // --shortcut: beside the line, a socket that only the provider can reach.
 
   // --state-fd: a folder that lasts as long as the machine's files, and that the workload has no
   // path to. It holds the stat caches, and may hold the writable side of a read-only folder.
   int state_fd = -1;
   std::string state_folder;  // --state-folder: the same, for a provider that cannot pass one.
+  std::string epoch;  // --epoch: changes if writes may have been lost. By default, the boot id.
 
   // How work gets under the sandbox's limits, which the guest itself stays outside.
   std::vector<int> join_fds;  // --join-fd, repeated: cgroup v1 `tasks` files.

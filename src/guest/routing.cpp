@@ -23,9 +23,9 @@ std::string expression(std::string_view name, const std::string& attributes) {
   return nested(NFTA_LIST_ELEM, text(NFTA_EXPR_NAME, name) + nested(NFTA_EXPR_DATA, attributes));
 }
 
-std::string equals(std::string_view bytes) {
+std::string equals(std::string_view bytes, int comparison = NFT_CMP_EQ) {
   return expression("cmp", big_endian(NFTA_CMP_SREG, NFT_REG_1) +
-                               big_endian(NFTA_CMP_OP, NFT_CMP_EQ) +
+                               big_endian(NFTA_CMP_OP, comparison) +
                                nested(NFTA_CMP_DATA, attribute(NFTA_DATA_VALUE, bytes)));
 }
 
@@ -46,10 +46,24 @@ std::string is_dns() {
   return header_has(NFT_PAYLOAD_TRANSPORT_HEADER, 2, raw(htons(wire::resolver_port)));
 }
 
+std::string fact(int key) {
+  return expression("meta", big_endian(NFTA_META_DREG, NFT_REG_1) + big_endian(NFTA_META_KEY, key));
+}
+
 std::string protocol_is(std::uint8_t protocol) {
-  return expression("meta", big_endian(NFTA_META_DREG, NFT_REG_1) +
-                                big_endian(NFTA_META_KEY, NFT_META_L4PROTO)) +
-         equals(raw(protocol));
+  return fact(NFT_META_L4PROTO) + equals(raw(protocol));
+}
+
+// Root in a VM may make networks of its own, and only the default route is the loopback's.
+std::string has_own_route() {
+  return fact(NFT_META_OIF) + equals(raw(loopback_index), NFT_CMP_NEQ);
+}
+
+std::string would_have_own_route() {
+  return expression("fib", big_endian(NFTA_FIB_DREG, NFT_REG_1) +
+                               big_endian(NFTA_FIB_RESULT, NFT_FIB_RESULT_OIF) +
+                               big_endian(NFTA_FIB_FLAGS, NFTA_FIB_F_DADDR)) +
+         equals(raw(loopback_index), NFT_CMP_NEQ);
 }
 
 std::string load(int place, const std::string& data) {
@@ -70,14 +84,14 @@ std::string divert(int family, std::string_view address, std::uint16_t port) {
                                big_endian(NFTA_NAT_REG_PROTO_MIN, NFT_REG_2));
 }
 
-// One table, with one chain on the first packet of each connection that the sandbox begins.
-Result<> add_rules(int netfilter, std::uint8_t family, std::initializer_list<std::string> rules) {
-  constexpr const char* name = "berth";
+// One table, with one chain on the first packet of each connection that passes `place`.
+Result<> add_rules(int netfilter, std::uint8_t family, int place,
+                   std::initializer_list<std::string> rules) {
+  const char* name = place == NF_INET_LOCAL_OUT ? "berth" : "berth-forwarded";
   constexpr int nftables = NFNL_SUBSYS_NFTABLES << 8;
   const std::string bracket = raw(nfgenmsg{.res_id = htons(NFNL_SUBSYS_NFTABLES)});
   const std::string head = raw(nfgenmsg{.nfgen_family = family});
-  const std::string hook =
-      big_endian(NFTA_HOOK_HOOKNUM, NF_INET_LOCAL_OUT) + big_endian(NFTA_HOOK_PRIORITY, 0);
+  const std::string hook = big_endian(NFTA_HOOK_HOOKNUM, place) + big_endian(NFTA_HOOK_PRIORITY, 0);
 
   Batch batch;
   batch.add_mark(NFNL_MSG_BATCH_BEGIN, bracket);
@@ -126,8 +140,8 @@ Result<> redirect_ipv4(int netfilter, std::uint16_t port) {
   const std::string own = raw(::inet_addr(own_address));
   const std::string catch_tcp = protocol_is(IPPROTO_TCP) + divert(AF_INET, gateway, port);
   TRY(add_rules(
-      netfilter, AF_INET,
-      {goes_to(AF_INET, gateway) + is_dns() + catch_tcp,
+      netfilter, AF_INET, NF_INET_LOCAL_OUT,
+      {has_own_route() + verdict(NF_ACCEPT), goes_to(AF_INET, gateway) + is_dns() + catch_tcp,
        goes_to(AF_INET, gateway.substr(0, 1)) + verdict(NF_ACCEPT),
        goes_to(AF_INET, own) + verdict(NF_ACCEPT),
        protocol_is(IPPROTO_UDP) + is_dns() + divert(AF_INET, gateway, wire::resolver_port),
@@ -135,11 +149,21 @@ Result<> redirect_ipv4(int netfilter, std::uint16_t port) {
   return add_route(AF_INET, own);
 }
 
+Result<> redirect_forwarded(int netfilter, std::uint16_t port) {
+  const std::string gateway = raw(::inet_addr(wire::gateway_address));
+  return add_rules(
+      netfilter, AF_INET, NF_INET_PRE_ROUTING,
+      {would_have_own_route() + verdict(NF_ACCEPT),
+       protocol_is(IPPROTO_UDP) + is_dns() + divert(AF_INET, gateway, wire::resolver_port),
+       protocol_is(IPPROTO_TCP) + divert(AF_INET, gateway, port), verdict(NF_DROP)});
+}
+
 Result<> redirect_ipv6(int netfilter, std::uint16_t port) {
   const std::string loopback = raw(in6addr_loopback);
-  TRY(add_rules(netfilter, AF_INET6,
-                {goes_to(AF_INET6, loopback) + verdict(NF_ACCEPT),
-                 protocol_is(IPPROTO_TCP) + divert(AF_INET6, loopback, port), verdict(NF_DROP)}));
+  TRY(add_rules(
+      netfilter, AF_INET6, NF_INET_LOCAL_OUT,
+      {has_own_route() + verdict(NF_ACCEPT), goes_to(AF_INET6, loopback) + verdict(NF_ACCEPT),
+       protocol_is(IPPROTO_TCP) + divert(AF_INET6, loopback, port), verdict(NF_DROP)}));
   return add_route(AF_INET6, loopback);
 }
 

@@ -41,7 +41,7 @@ Result<UniqueFd> catch_signals() {
 
 Server::Server(const Options& options, std::string secret)
     : options_(options),
-      link_(UniqueFd(options.listen_fd), std::move(secret),
+      link_(options, std::move(secret),
             {.on_connect = [this](const wire::Hello& hello) { on_connect(hello); },
              .on_request =
                  [this](wire::Frame frame, WaitingBytes& more_data) {

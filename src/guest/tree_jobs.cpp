@@ -31,12 +31,15 @@ using tree::StatCache;
 //   NAME.cache      the stat cache of a tree that the broker has
 //   NAME.next       that of the latest scan, which the broker may not have taken
 //   NAME.restoring  there while the folder is only partly filled
-//   NAME.boot       the kernel's boot id when the files were last known to be sound
+//   NAME.boot       the epoch when the files were last known to be sound
 //   NAME.moves      from a snapshot: which files are copies of those that the caches know
 //   NAME.lock       held by the job that is at work
 class Memory {
  public:
-  Memory(int state, std::string name) : state_(state), name_(std::move(name)) {}
+  Memory(const Options& options, std::string name)
+      : state_(options.state_fd),
+        name_(std::move(name)),
+        epoch_(options.epoch.empty() ? boot_id() : options.epoch) {}
 
   Result<UniqueFd> lock() const {
     auto file = TRY(open_at(state_, name_ + ".lock", O_RDWR | O_CREAT, 0600));
@@ -49,10 +52,10 @@ class Memory {
   Result<> forget(const char* ending) const { return remove_tree(state_, name_ + ending); }
 
   [[nodiscard]] bool is_from_this_boot() const {
-    return read_file(state_, name_ + ".boot") == boot_id();
+    return read_file(state_, name_ + ".boot") == epoch_;
   }
   Result<> note_boot() const {
-    return is_from_this_boot() ? Result<>{} : write_file(state_, name_ + ".boot", boot_id(), 0600);
+    return is_from_this_boot() ? Result<>{} : write_file(state_, name_ + ".boot", epoch_, 0600);
   }
 
   Result<> save(const char* ending, const StatCache& cache) const {
@@ -108,6 +111,7 @@ class Memory {
 
   int state_;
   std::string name_;
+  std::string epoch_;
 };
 
 // New files become the user's. The process stays the guest's, out of the workload's reach.
@@ -219,7 +223,7 @@ Result<> work(const Options& options, const wire::StartTreeJob& job) {
   TRY(act_for(options, job.user));
   ::prctl(PR_SET_DUMPABLE, 0);  // A change of user resets both of these.
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
-  const Memory memory(options.state_fd, job.folder);
+  const Memory memory(options, job.folder);
   const UniqueFd turn = TRY(memory.lock());
   const UniqueFd folder = TRY(open_folder(options, job));
   switch (job.action) {

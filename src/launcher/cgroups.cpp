@@ -17,6 +17,10 @@ std::uint64_t cpu_quota_us(const Limits& limits) {
 }
 
 Result<> set_v1_limit(int cgroup, Controller controller, const Limits& limits) {
+  if (controller == Controller::memory && limits.reserved_memory_bytes > 0) {
+    TRY(write_setting(cgroup, "memory.soft_limit_in_bytes",
+                      std::to_string(limits.reserved_memory_bytes)));
+  }
   if (controller == Controller::memory && limits.memory_bytes > 0) {
     const std::string bytes = std::to_string(limits.memory_bytes);
     TRY(write_setting(cgroup, "memory.limit_in_bytes", bytes));
@@ -36,9 +40,15 @@ Result<> set_v1_limit(int cgroup, Controller controller, const Limits& limits) {
 }
 
 Result<> set_v2_limit(int cgroup, Controller controller, const Limits& limits) {
+  if (controller == Controller::memory && limits.reserved_memory_bytes > 0) {
+    // A cgroup has only as much protection as its parent.
+    for (const char* file : {"../memory.low", "memory.low"})
+      TRY(write_setting(cgroup, file, std::to_string(limits.reserved_memory_bytes)));
+  }
   if (controller == Controller::memory && limits.memory_bytes > 0) {
     TRY(write_setting(cgroup, "memory.max", std::to_string(limits.memory_bytes)));
-    ignore(write_setting(cgroup, "memory.swap.max", "0"));  // Absent in a kernel without swap.
+    // Absent in a kernel without swap.
+    ignore(write_setting(cgroup, "memory.swap.max", std::to_string(limits.swap_bytes)));
   }
   if (controller == Controller::cpu && limits.cpu_millicores > 0) {
     return write_setting(cgroup, "cpu.max", format("{} {}", cpu_quota_us(limits), cpu_period_us));

@@ -63,7 +63,7 @@ std::optional<std::string> missing_disk_program() {
   return std::nullopt;
 }
 
-Result<UniqueFd> make_image(int folder, Fill fill) {
+Result<> format_image(int image, Fill fill) {
   // One for each block on a small disk, which a node_modules needs; one for four on a large one.
   const std::uint64_t blocks = fill.bytes / block_size;
   const std::uint64_t usual_inodes = std::min(blocks, (blocks / 4) + 1'000'000);
@@ -75,8 +75,7 @@ Result<UniqueFd> make_image(int folder, Fill fill) {
                               (fill.bytes / 4096) + (4 * mib);
   const std::uint64_t size = fill.bytes + (inodes * inode_size) + journal + spare;
 
-  auto image = TRY(open_at(folder, ".", O_RDWR | O_TMPFILE, 0600));
-  if (::ftruncate(image.get(), static_cast<off_t>(size)) != 0) {
+  if (::ftruncate(image, static_cast<off_t>(size)) != 0) {
     if (errno != EFBIG && errno != EINVAL) return fail_errno("size the sandbox's disk");
     return fail(Errc::too_large, "BERTH_HOME cannot hold a file of {}; choose a smaller diskMib",
                 human_size(size));
@@ -85,8 +84,14 @@ Result<UniqueFd> make_image(int folder, Fill fill) {
                     "-b", std::to_string(block_size), "-I", std::to_string(inode_size),    //
                     "-N", std::to_string(inodes), "-J", format("size={}", journal / mib),  //
                     "-E", "lazy_itable_init,lazy_journal_init,num_backup_sb=1,root_owner=0:0"},
-                   image.get()));
-  TRY(check(::fsync(image.get()), "write the sandbox's disk"));
+                   image));
+  TRY(check(::fsync(image), "write the sandbox's disk"));
+  return {};
+}
+
+Result<UniqueFd> make_image(int folder, Fill fill) {
+  auto image = TRY(open_at(folder, ".", O_RDWR | O_TMPFILE, 0600));
+  TRY(format_image(image.get(), fill));
   return image;
 }
 

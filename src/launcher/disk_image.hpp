@@ -18,8 +18,10 @@ struct Fill {
 // The name of a program that is needed and not installed.
 std::optional<std::string> missing_disk_program();
 
-// A durable image with room for `fill` and a little more. It has no name yet, so a crash leaves
-// nothing of it.
+// Makes an empty file a durable image, with room for `fill` and a little more.
+Result<> format_image(int image, Fill fill);
+
+// The same in a new file. It has no name yet, so a crash leaves nothing of it.
 Result<UniqueFd> make_image(int folder, Fill fill);
 
 // Whether the kernel has noted an error in it, as when the host had no room for a write.

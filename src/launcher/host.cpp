@@ -142,6 +142,7 @@ Host prepare_host(const Settings& settings) {
   facts.limits_processes = host.cgroups.has(Controller::pids);
   facts.limits_disk = !obstacle_to_disks();
   facts.has_id_range = host.ids.has_range();
+  facts.has_kvm = UniqueFd(::open(staged_kvm, O_RDWR | O_CLOEXEC)).get() >= 0;
 
   facts.has_freezer = host.cgroups.unified || host.cgroups.has(Controller::freezer);
 

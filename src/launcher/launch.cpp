@@ -62,8 +62,9 @@ Result<pid_t> fork_sandbox(const Host& host, const Request& request) {
   clone_args arguments{.flags = CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID, .exit_signal = SIGCHLD};
   UniqueFd cgroup;
   if (host.cgroups.unified) {
-    cgroup = TRY(
-        open_directory(AT_FDCWD, machine_cgroup(host.cgroups.parents[0], request.id) + "/guest"));
+    const char* leaf = request.program.empty() ? "/guest" : "/workload";
+    cgroup =
+        TRY(open_directory(AT_FDCWD, machine_cgroup(host.cgroups.parents[0], request.id) + leaf));
     arguments.flags |= CLONE_INTO_CGROUP;
     arguments.cgroup = cgroup.get();
   }
@@ -94,7 +95,7 @@ Result<UniqueFd> mount_disk(const Host& host, const Request& request, std::uint6
   TRY(remove_tree(disk.root(), "tmp"));
   TRY(check(::fchmod(disk.root(), 0711), "close the sandbox's disk"));
   TRY(set_limit(disk.root(), limit));
-  TRY(prepare_volumes(host, request, disk.root()));
+  TRY(prepare_volumes(host.ids, request, disk.root()));
   return disk.mount_again(attributes, user_namespace);
 }
 

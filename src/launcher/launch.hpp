@@ -1,13 +1,14 @@
 #pragma once
 
+#include <span>
+
 #include "launcher/host.hpp"
 
 namespace berth::launcher {
 
 struct GuestFds {
   int reply = -1;  // Closed when the guest is running; before that, told of any failure.
-  int listener = -1;
-  int secret = -1;
+  std::span<const UniqueFd> given;  // Its listening socket and its secret, or a program's.
 };
 
 // Starts a machine: does the part that needs the launcher's privileges, and leaves the rest to the

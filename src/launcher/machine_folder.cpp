@@ -88,13 +88,13 @@ bool has_record(const Host& host, const std::string& id) {
 Result<UniqueFd> prepare_machine_folder(const Host& host, const Request& request) {
   TRY(make_directory(host.machines.get(), request.id, 0711));
   auto folder = TRY(open_at(host.machines.get(), request.id, O_PATH | O_DIRECTORY));
-  if (request.limits.disk_bytes == 0) TRY(prepare_volumes(host, request, folder.get()));
+  if (request.limits.disk_bytes == 0) TRY(prepare_volumes(host.ids, request, folder.get()));
   return folder;
 }
 
-Result<> prepare_volumes(const Host& host, const Request& request, int folder) {
-  const std::uint32_t root = host.ids.on_disk(0);
-  const std::uint32_t user = host.ids.on_disk(sandbox_uid);
+Result<> prepare_volumes(const IdScheme& ids, const Request& request, int folder) {
+  const std::uint32_t root = ids.on_disk(0);
+  const std::uint32_t user = ids.on_disk(sandbox_uid);
   TRY(make_owned_folder(folder, "workspace", 0755, user));
   TRY(make_owned_folder(folder, "work", 0755, user));
   TRY(make_owned_folder(folder, "tmp", 01777, root));

@@ -26,7 +26,7 @@ Result<MachineRecord> read_record(const Host& host, const std::string& id);
 // Both keep what is there from an earlier run. The first does the second, unless there is a disk
 // limit.
 Result<UniqueFd> prepare_machine_folder(const Host& host, const Request& request);
-Result<> prepare_volumes(const Host& host, const Request& request, int folder);
+Result<> prepare_volumes(const IdScheme& ids, const Request& request, int folder);
 
 // The record is written before what it names can outlast the launcher.
 Result<> write_record(int folder, const MachineRecord& record);

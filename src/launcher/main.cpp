@@ -32,13 +32,15 @@ void send_reply(int socket, const Reply& reply) {
 bool is_well_formed(const Request& request, std::size_t fd_count) {
   const bool needs_snapshot =
       request.action == Action::take_snapshot || request.action == Action::restore_snapshot;
-  if (request.action == Action::inventory) return fd_count == 2;
+  if (request.action == Action::inventory || request.action == Action::format_disk)
+    return fd_count == 2;
   if (request.action == Action::try_disk) return true;
   return is_id(request.id) && (request.image.empty() || is_id(request.image)) &&
          (!needs_snapshot || is_id(request.snapshot)) &&
          std::ranges::all_of(request.supplied, is_known) && request.bases.size() <= max_bases &&
          std::ranges::all_of(request.bases, is_id) &&
-         (request.action != Action::launch || fd_count == 3);
+         (request.action != Action::launch ||
+          (request.program.empty() ? fd_count == 3 : fd_count > 3));
 }
 
 Result<> do_slow_work(Host& host, const Request& request, std::span<const UniqueFd> fds,
@@ -53,6 +55,7 @@ Result<> do_slow_work(Host& host, const Request& request, std::span<const Unique
     case Action::inventory: return write_all(fds[0].get(), wire::encode(TRY(take_inventory(host))));
     case Action::measure: reply.usage = TRY(measure_machine(host, request)); return {};
     case Action::try_disk: reply.facts = try_disk(host); return {};
+    case Action::format_disk: return format_image(fds[0].get(), {request.limits.disk_bytes});
     case Action::remove_image: return remove_tree(host.images.get(), request.id);
     case Action::unpack_image:
       host.machines.reset();
@@ -90,7 +93,7 @@ Result<> handle(Host& host, const Packet& packet) {
   }
   Reply reply;
   switch (request.action) {
-    case Action::launch: return launch(host, request, {fds[0].get(), fds[1].get(), fds[2].get()});
+    case Action::launch: return launch(host, request, {fds[0].get(), std::span(fds).subspan(1)});
     case Action::list_images: reply.images = TRY(imported_images(host)); break;
     case Action::probe: reply.machine = TRY(probe_machine(host, request.id)); break;
     case Action::unpause: TRY(unpause_machine(host, request.id)); break;

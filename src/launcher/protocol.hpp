@@ -32,7 +32,8 @@ enum class Action : std::uint8_t {
   probe,
   inventory,  // Also takes a file to write it to, since it may not fit a packet.
   measure,
-  try_disk,  // The reply's facts have `limits_disk`, and one finding.
+  try_disk,     // The reply's facts have `limits_disk`, and one finding.
+  format_disk,  // Also takes an empty file, and makes it a file system of `disk_bytes`.
 };
 
 // Zero is no limit.
@@ -41,6 +42,8 @@ struct Limits {
   std::uint32_t cpu_millicores = 0;
   std::uint32_t processes = 0;
   std::uint64_t disk_bytes = 0;
+  std::uint64_t reserved_memory_bytes = 0;  // Taken from it last, when the host is short.
+  std::uint64_t swap_bytes = 0;             // Here zero is none.
 };
 
 // A folder that the guest fills, seen at /NAME.
@@ -68,6 +71,11 @@ struct Request {
   bool is_workshop = false;
   std::vector<std::string> bases;
 
+  // One of the host's programs, to run in place of the guest and within the limits. The launch's
+  // descriptors become its own, from 0. It can read all of `bases`, and has no other privilege.
+  std::vector<std::string> program;
+  bool has_kvm = false;
+
   [[nodiscard]] bool has_root() const { return writable_root || is_workshop; }
 };
 
@@ -84,6 +92,7 @@ struct Facts {
   bool has_writable_host_image = false;
   bool has_freezer = false;
   bool has_overlays = false;
+  bool has_kvm = false;  // Only that a program can open it.
 };
 
 struct Machine {

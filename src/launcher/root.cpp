@@ -1,12 +1,14 @@
 #include "launcher/root.hpp"
 
 #include <sys/mount.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <array>
 
 #include "base/files.hpp"
+#include "launcher/fittings.hpp"
 #include "launcher/host_image.hpp"
 #include "launcher/mounts.hpp"
 #include "launcher/overlays.hpp"
@@ -15,16 +17,6 @@ namespace berth::launcher {
 namespace {
 
 constexpr std::uint64_t read_only = MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID;
-
-constexpr std::array devices{"null", "zero", "full", "random", "urandom", "tty"};
-
-constexpr std::array<std::pair<const char*, const char*>, 5> device_links{{
-    {"dev/fd", "/proc/self/fd"},
-    {"dev/stdin", "/proc/self/fd/0"},
-    {"dev/stdout", "/proc/self/fd/1"},
-    {"dev/stderr", "/proc/self/fd/2"},
-    {"dev/ptmx", "pts/ptmx"},
-}};
 
 // What tells of the host or its kernel's memory, or can change them.
 constexpr std::array masked_in_proc{"acpi",        "asound", "bus",           "cmdline",
@@ -54,16 +46,17 @@ bool sets_limits(const CgroupLayout::Parent& parent) {
   return parent.controllers.front() != Controller::freezer;
 }
 
-Result<> stage_dev() {
-  for (const char* name : {"dev/pts", "dev/shm"}) TRY(make_directories(AT_FDCWD, name));
-  for (const std::string name : devices) {
-    TRY(write_file(AT_FDCWD, "dev/" + name, ""));
-    TRY(bind_mount("/dev/" + name, "dev/" + name));
+// Root makes a node that any id can open. Anyone else lends the host's, which goes by their groups.
+Result<> stage_kvm() {
+  struct stat kvm{};
+  if (::stat("/dev/kvm", &kvm) != 0) return {};
+  TRY(furnish_dev("dev+kvm"));
+  if (::mknod(staged_kvm, S_IFCHR, kvm.st_rdev) == 0) {
+    TRY(check(::chmod(staged_kvm, 0666), "open up the stage's /dev/kvm"));
+    return {};
   }
-  for (const auto& [link, target] : device_links) {
-    TRY(check(::symlink(target, link), "make the link {}", link));
-  }
-  return {};
+  TRY(write_file(AT_FDCWD, staged_kvm, ""));
+  return bind_mount("/dev/kvm", staged_kvm);
 }
 
 // Of /sys a sandbox gets the CPUs' description and its own limits, which runtimes size themselves
@@ -114,17 +107,6 @@ Result<> mount_image(const Request& request, const Stack& stack, std::span<const
   return {};
 }
 
-// Returns the guest's way into the state folder: a mount of its own, so that ".." leads nowhere.
-Result<UniqueFd> mount_supplied(const Request& request) {
-  if (request.supplied.empty()) return UniqueFd();
-  for (const auto& [name, is_read_only] : request.supplied) {
-    const auto mount =
-        TRY(detached_copy(AT_FDCWD, "machine/state/" + name, is_read_only ? read_only : 0));
-    TRY(attach(mount.get(), "root/" + name));
-  }
-  return detached_copy(AT_FDCWD, "machine/state", 0);
-}
-
 Result<> mount_bases(std::span<const UniqueFd> bases) {
   if (bases.empty()) return {};
   TRY(mount_new("tmpfs", "root/files", MS_NOSUID | MS_NODEV, "mode=0755,size=4k"));
@@ -134,17 +116,6 @@ Result<> mount_bases(std::span<const UniqueFd> bases) {
     TRY(attach(bases[index].get(), path));
   }
   return {};
-}
-
-Result<> mount_dev(const Host& host, const Limits& limits) {
-  TRY(bind_mount("dev", "root/dev"));
-  TRY(mount_new("devpts", "root/dev/pts", MS_NOSUID | MS_NOEXEC,
-                format("newinstance,ptmxmode=0666,mode=0620,max=256{}",
-                       host.ids.has_range() ? ",gid=5" : "")));
-  // Shared memory cannot be reclaimed, so it must leave room for the command that deletes it.
-  const std::uint64_t size = limits.memory_bytes > 0 ? limits.memory_bytes / 4 : 512 * mib;
-  return mount_new("tmpfs", "root/dev/shm", MS_NOSUID | MS_NODEV,
-                   format("mode=1777,size={},nr_inodes={}", size, size / (8 * kib)));
 }
 
 Result<> mount_proc() {
@@ -182,7 +153,8 @@ Result<> enter_stage(int folder, const CgroupLayout& cgroups, const std::string&
   for (const char* name : {"empty", "image", "machine", "root", "snapshots"})
     TRY(make_directory(AT_FDCWD, name));
   TRY(write_file(AT_FDCWD, staged_guest, TRY(read_file(AT_FDCWD, guest_program, 60 * mib)), 0755));
-  TRY(stage_dev());
+  TRY(furnish_dev("dev"));
+  TRY(stage_kvm());
   TRY(stage_sys(cgroups));
   for (const auto& name : host_program_folders()) {
     TRY(make_directories(AT_FDCWD, "host/" + name));
@@ -207,9 +179,10 @@ Result<UniqueFd> enter_root(const Host& host, const Request& request, const Stac
                       : attach(mounts.last(data_volumes.size())[index++].get(), "root/" + name));
   }
   TRY(bind_mount("machine/tmp", "root/tmp"));
-  auto state = TRY(mount_supplied(request));
+  auto state = TRY(mount_supplied(request.supplied));
   TRY(mount_bases(bases));
-  TRY(mount_dev(host, request.limits));
+  TRY(bind_mount(request.has_kvm ? "dev+kvm" : "dev", "root/dev"));
+  TRY(mount_within_dev(request.limits, host.ids.has_range()));
   TRY(mount_proc());
   TRY(mount_sys(host.cgroups, request.id));
   TRY(pivot());

@@ -213,7 +213,7 @@ Result<> restore_onto_disk(const Host& host, const Request& request, int snapsho
   room.bytes = std::max(room.bytes, request.limits.disk_bytes);
   TRY(make_disk(host, request.id, room));
   const Disk disk = TRY(Disk::open(host, request.id));
-  TRY(prepare_volumes(host, request, disk.root()));
+  TRY(prepare_volumes(host.ids, request, disk.root()));
 
   allow_many_descriptors();
   for (const auto& [path, image] : TRY(volumes_of(host, request))) {

@@ -122,8 +122,8 @@ Plan Lifecycle::carry_out(Order order) {
     case Goal::wake: co_return co_await wake(Purpose::work);
     case Goal::pause: co_return co_await pause();
     case Goal::stop: co_return co_await stop(order.reason);
-    case Goal::checkpoint: co_return co_await checkpoint();
-    case Goal::snapshot: co_return co_await snapshot(order);
+    case Goal::checkpoint:
+    case Goal::snapshot: co_return co_await save(order);
     case Goal::commit:
       if (is_connected_) co_return co_await ask(Action::commit);
       break;
@@ -203,6 +203,14 @@ Plan Lifecycle::pause() {
   presence_ = paused ? Presence::paused : Presence::unknown;
   if (!paused) record_.state = State::running;
   co_return paused;
+}
+
+// A paused machine that has to be woken for this is paused again.
+Plan Lifecycle::save(Order order) {
+  const bool was_paused = record_.state == State::paused;
+  const Result<> saved = co_await (order.goal == Goal::snapshot ? snapshot(order) : checkpoint());
+  if (was_paused && record_.state == State::running) ignore(co_await pause());
+  co_return saved;
 }
 
 Plan Lifecycle::checkpoint() {

@@ -84,6 +84,7 @@ class Lifecycle {
   Plan settle();
   Plan adopt();
   Plan disconnect();
+  Plan save(Order order);
   Plan checkpoint();
   Plan snapshot(Order order);
   Plan pause();

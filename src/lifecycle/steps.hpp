@@ -72,7 +72,7 @@ struct Step {
 // What a step that succeeded has found out.
 struct Answer {
   Sighting sighting;                // probe
-  bool processes_survived = false;  // resume
+  bool processes_survived = false;  // create, resume
   std::int64_t version = 0;         // snapshot
   bool is_lease_anothers = false;   // take_lease_if_free
 };

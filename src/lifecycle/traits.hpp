@@ -21,6 +21,7 @@ struct Traits {
   bool pause_keeps_guest = false;  // It still answers, and can commit.
   bool snapshots = false;
   bool snapshot_stops_machine = false;
+  bool snapshots_keep_processes = false;
   bool owns_idleness = false;  // The provider puts idle machines to sleep, and the broker does not.
   std::optional<Time> default_idle;
   std::optional<Time> max_lifetime;  // The provider ends a machine then, saved or not.

@@ -121,6 +121,7 @@ Plan Lifecycle::make_machine() {
     wake_.how = point.snapshot.empty() ? Wake::How::fresh : Wake::How::restored;
     const Result<> made = co_await ask(Action::create, point);
     presence_ = made ? Presence::running : Presence::unknown;
+    wake_.processes_survived = answer_.processes_survived;
     // The reply may be all that failed, and there must never be two.
     if (made || !co_await destroy()) co_return made;
 

@@ -175,6 +175,8 @@ Result<> validate_as_profile(const SandboxRequest& profile) {
                 "a profile is for many sandboxes, so it has no name, workspace or values of its "
                 "own; give those when you create one");
   }
+  if (profile.isolation)
+    return fail(Errc::invalid_request, "a profile names its provider, and has no `isolation`");
   return validate(profile);
 }
 

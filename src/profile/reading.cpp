@@ -27,6 +27,13 @@ std::optional<WorkspaceMode> read_workspace_mode(Fields& fields) {
   return mode;
 }
 
+std::optional<MachineKind> read_isolation(Fields& fields) {
+  const auto name = fields.text("isolation");
+  if (!name) return std::nullopt;
+  if (name != "container" && name != "vm") fields.reject("isolation", "container or vm");
+  return name == "vm" ? MachineKind::vm : MachineKind::container;
+}
+
 Result<GitRepository> read_repository(const json::Value& value, const std::string& path) {
   if (const auto* url = value.if_string()) {
     return GitRepository{.url = std::string(*url), .path = usual_path_of(*url)};
@@ -97,7 +104,9 @@ Result<Settings> read_settings(const json::Value& value, const std::string& path
                           .memory_mib = fields.integer("memoryMib"),
                           .max_processes = fields.integer("maxProcesses"),
                           .sandbox_timeout_ms = fields.integer("sandboxTimeoutMs"),
-                          .disk_mib = fields.integer("diskMib")};
+                          .disk_mib = fields.integer("diskMib"),
+                          .memory_reserved_mib = fields.integer("memoryReservedMib"),
+                          .swap_mib = fields.integer("swapMib")};
   TRY(fields.finish());
   return settings;
 }
@@ -132,7 +141,8 @@ Result<SandboxRequest> read_request(const json::Value& value, const std::string&
                          .forwarded = fields.map_of_bytes("forwardedValues"),
                          .fingerprint = fields.text("fingerprint"),
                          .memory_policy = fields.text("memory"),
-                         .skills_policy = fields.text("skills")};
+                         .skills_policy = fields.text("skills"),
+                         .isolation = read_isolation(fields)};
   TRY(read_parts(fields, path, request));
   if (const auto* profile = path.empty() ? fields.value("profile") : nullptr) {
     request.profile = std::make_shared<SandboxRequest>(TRY(read_request(*profile, "profile.")));

@@ -210,9 +210,10 @@ Settings resolve(const Settings& under, const Settings& over) {
   const auto choose = [&](auto Settings::* setting) {
     return over.*setting ? over.*setting : under.*setting;
   };
-  return {choose(&Settings::cpu_cores), choose(&Settings::memory_mib),
+  return {choose(&Settings::cpu_cores),     choose(&Settings::memory_mib),
           choose(&Settings::max_processes), choose(&Settings::sandbox_timeout_ms),
-          choose(&Settings::disk_mib)};
+          choose(&Settings::disk_mib),      choose(&Settings::memory_reserved_mib),
+          choose(&Settings::swap_mib)};
 }
 
 Result<> validate(const Settings& settings) {
@@ -220,6 +221,8 @@ Result<> validate(const Settings& settings) {
   TRY(validate_range("memoryMib", settings.memory_mib, 16, 16 * mib));
   TRY(validate_range("maxProcesses", settings.max_processes, 1, 1'000'000));
   TRY(validate_range("diskMib", settings.disk_mib, 16, 16 * mib));
+  TRY(validate_range("memoryReservedMib", settings.memory_reserved_mib, 16, 16 * mib));
+  TRY(validate_range("swapMib", settings.swap_mib, 1, 8 * mib));
   return validate_range("sandboxTimeoutMs", settings.sandbox_timeout_ms, 1, longest_period_ms);
 }
 
@@ -248,7 +251,11 @@ std::optional<std::string> first_difference(const SandboxRequest& request, const
   if (!std::ranges::includes(spec.secrets, request.secrets)) return "list of secrets";
   if (!std::ranges::includes(spec.labels, request.labels)) return "labels";
   if (differs(request.settings.cpu_cores, spec.settings.cpu_cores)) return "cpuCores";
-  if (differs(request.settings.memory_mib, spec.settings.memory_mib)) return "memoryMib";
+  const bool was_cut = request.settings.memory_reserved_mib &&
+                       request.settings.memory_mib > spec.settings.memory_mib;
+  if (!was_cut && differs(request.settings.memory_mib, spec.settings.memory_mib))
+    return "memoryMib";
+  if (differs(request.settings.swap_mib, spec.settings.swap_mib)) return "swapMib";
   if (differs(request.settings.max_processes, spec.settings.max_processes)) return "maxProcesses";
   if (differs(request.settings.disk_mib, spec.settings.disk_mib)) return "diskMib";
   const auto& lifetime = request.settings.sandbox_timeout_ms;

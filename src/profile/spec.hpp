@@ -16,6 +16,7 @@ namespace berth {
 inline constexpr std::string_view host_image = "host";
 inline constexpr std::string_view base_image = "base";  // The default where there is no host image.
 inline constexpr std::string_view interpreter_image = "code-interpreter";
+inline constexpr std::string_view dev_image = "dev";
 
 using StringMap = std::map<std::string, std::string>;
 
@@ -25,6 +26,9 @@ struct Settings {
   std::optional<std::int64_t> max_processes;
   std::optional<std::int64_t> sandbox_timeout_ms;
   std::optional<std::int64_t> disk_mib;
+  // With this, `memory_mib` is a wish: the sandbox may burst to that or to its owner's ceiling.
+  std::optional<std::int64_t> memory_reserved_mib;
+  std::optional<std::int64_t> swap_mib;
 };
 
 inline constexpr Settings default_settings{
@@ -117,6 +121,9 @@ struct SandboxSpec {
   StringMap sealed_env;  // Forwarded variables, which are mostly tokens.
 };
 
+// What a sandbox may ask to be, in place of naming a provider.
+enum class MachineKind : std::uint8_t { container, vm };
+
 // An agent's profile is one of these too.
 struct SandboxRequest {
   std::optional<std::string> name;
@@ -146,6 +153,7 @@ struct SandboxRequest {
   std::optional<std::string> memory_policy;
   std::optional<std::string> skills_policy;
   std::optional<Prebuilding> prebuild;
+  std::optional<MachineKind> isolation;
 
   // In place of the one that is deployed for the agent.
   std::shared_ptr<const SandboxRequest> profile;

@@ -59,6 +59,8 @@ json::Object view_of(const Settings& settings) {
   if (settings.memory_mib) view["memoryMib"] = *settings.memory_mib;
   if (settings.max_processes) view["maxProcesses"] = *settings.max_processes;
   if (settings.disk_mib) view["diskMib"] = *settings.disk_mib;
+  if (settings.memory_reserved_mib) view["memoryReservedMib"] = *settings.memory_reserved_mib;
+  if (settings.swap_mib) view["swapMib"] = *settings.swap_mib;
   if (settings.sandbox_timeout_ms) view["sandboxTimeoutMs"] = *settings.sandbox_timeout_ms;
   return view;
 }

@@ -45,12 +45,16 @@ Result<UniqueFd> GuestSockets::listen(const std::string& id) const {
   return listen_unix(path(id));
 }
 
-Result<std::unique_ptr<ByteStream>> GuestSockets::connect(const std::string& id) const {
+Result<UniqueFd> GuestSockets::open(const std::string& id) const {
   auto socket = connect_unix(path(id));
-  if (socket) return stream_over(std::move(*socket));
+  if (socket) return socket;
   const Errc code = socket.error().code;
   if (code != Errc::disconnected && code != Errc::file_not_found) return Failure(socket.error());
   return fail(Errc::machine_lost, "its processes were killed");
+}
+
+Result<std::unique_ptr<ByteStream>> GuestSockets::connect(const std::string& id) const {
+  return stream_over(TRY(open(id)));
 }
 
 void GuestSockets::remove(const std::string& id) const {

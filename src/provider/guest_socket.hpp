@@ -16,6 +16,7 @@ class GuestSockets {
   explicit GuestSockets(const std::string& home) : folder_(home + "/run") {}
 
   [[nodiscard]] Result<UniqueFd> listen(const std::string& id) const;
+  [[nodiscard]] Result<UniqueFd> open(const std::string& id) const;
   [[nodiscard]] Result<std::unique_ptr<ByteStream>> connect(const std::string& id) const;
   void remove(const std::string& id) const;
 

@@ -19,6 +19,10 @@ std::vector<std::string> Description::warnings() const {
   return sentences;
 }
 
+Async<Result<>> Provider::set_up() {
+  co_return Result<>{};
+}
+
 Async<Result<>> Provider::pause(const std::string& /*id*/) {
   co_return fail(Errc::unsupported, "this provider cannot pause a machine");
 }

@@ -16,7 +16,7 @@
 
 namespace berth::provider {
 
-enum class Isolation : std::uint8_t { none, namespaces };
+enum class Isolation : std::uint8_t { none, namespaces, vm };
 
 // How a sandbox's programs reach what they have been granted.
 enum class EgressPath : std::uint8_t {
@@ -37,6 +37,8 @@ struct Capabilities {
   bool limits_memory = false;
   bool limits_processes = false;
   bool limits_disk = false;
+  bool reserves_memory = false;
+  bool swap = false;
   bool images = false;
   Result<> builds = fail(Errc::unsupported, "it runs only the host image");  // Or why not.
   bool host_image = false;
@@ -53,6 +55,8 @@ struct Capabilities {
 struct Description {
   Capabilities capabilities;
   std::vector<Finding> findings;
+  std::vector<std::string> notes;  // For everyone who makes a sandbox.
+  bool needs_examining = false;    // Before a sandbox is made.
 
   // Fails with the first finding that did.
   [[nodiscard]] Result<> available() const;
@@ -79,6 +83,7 @@ struct MachineSpec {
   bool is_open = false;                  // Whether it has an `open` grant.
   // Only for a workshop: the ids of the images that its build uses.
   std::optional<std::vector<std::string>> bases;
+  bool takes_processes = true;  // From a snapshot that has any.
 };
 
 // An image that the provider had before the broker heard of it.
@@ -135,9 +140,13 @@ class Provider {
   // The same, after trying what is too slow to try unasked. Until then `limits_disk` is presumed.
   virtual Async<Description> examine() { return describe(); }
 
-  // Makes a machine and boots it, from the snapshot unless that is empty. Fails with `not_found` or
-  // `damaged` if the snapshot is no use. A machine that a failure leaves has all its files.
-  virtual Async<Result<>> create(const MachineSpec& machine, const std::string& snapshot) = 0;
+  // Fetches or builds what the provider needs before its first machine.
+  virtual Async<Result<>> set_up();
+
+  // Makes a machine and boots it, from the snapshot unless that is empty, and says whether it has
+  // the snapshot's processes. Fails with `not_found` or `damaged` if the snapshot is no use. A
+  // machine that a failure leaves has all its files.
+  virtual Async<Result<bool>> create(const MachineSpec& machine, const std::string& snapshot) = 0;
 
   // Boots a machine that has run before, and says whether it still has its processes. Fails with
   // `machine_lost` if there is none.

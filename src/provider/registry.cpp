@@ -5,6 +5,7 @@
 #include "provider/docker/docker_provider.hpp"
 #include "provider/local/local_provider.hpp"
 #include "provider/native/native_provider.hpp"
+#include "provider/vm/vm_provider.hpp"
 
 namespace berth::provider {
 
@@ -13,8 +14,16 @@ std::span<const Kind> kinds() {
       Kind{"native", native_options, make_native},
       Kind{"local", {}, make_local},
       Kind{"docker", docker_options, make_docker},
+      Kind{.name = "vm", .options = vm_options, .make = make_vm, .built_on = "native"},
   };
   return all;
+}
+
+std::string keeper_of_images(const std::string& name) {
+  for (const Kind& kind : kinds()) {
+    if (kind.name == name && !kind.built_on.empty()) return std::string(kind.built_on);
+  }
+  return name;
 }
 
 }  // namespace berth::provider

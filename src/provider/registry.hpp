@@ -16,6 +16,8 @@ struct Context {
 
   // Start now whatever needs the privileges that berthd is about to give up.
   bool eager = false;
+
+  Provider* base = nullptr;  // The one that its Kind is `built_on`.
 };
 
 struct Option {
@@ -28,10 +30,14 @@ struct Kind {
   std::span<const Option> options;
   std::unique_ptr<Provider> (*make)(const Context&);
   bool needs_admission = false;  // Nothing is built there until the operator says so.
+  std::string_view built_on;     // An earlier provider, whose images this one boots.
 };
 
 // Every provider that berth has. The first is the default.
 std::span<const Kind> kinds();
+
+// The provider that keeps and builds the images for the one named: mostly itself.
+std::string keeper_of_images(const std::string& name);
 
 using Providers = std::map<std::string, std::unique_ptr<Provider>, std::less<>>;
 

@@ -45,6 +45,8 @@ constexpr std::array<std::string_view, 1> steps{R"(
     operators_allow     TEXT NOT NULL,
     secrets             TEXT NOT NULL,  -- JSON: ["NAME"]
     disk_mib            INTEGER,
+    memory_reserved_mib INTEGER,
+    swap_mib            INTEGER,
     cpu_cores           REAL,
     memory_mib          INTEGER,
     max_processes       INTEGER,

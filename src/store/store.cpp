@@ -16,7 +16,7 @@ constexpr std::string_view sandbox_columns =
     "workspace_version, workspace_path, agent, sandbox_timeout_ms, idle_timeout_ms, disk_mib, "
     "egress_allow, operators_egress, operators_allow, secrets, image_id, repositories, "
     "sealed_env, hooks_due, hooks_are_pending, hooks_prebuild, term_ends_ms, term_ending, "
-    "term_is_over, e2b";
+    "term_is_over, e2b, memory_reserved_mib, swap_mib";
 
 constexpr std::array<std::string_view, 3> endings{"remove", "pause", "stop"};
 
@@ -65,6 +65,8 @@ SandboxRecord sandbox_from(Row& row) {
   sandbox.term = {row.integer().value_or(0), named<Ending>(endings, row.text()),
                   row.integer() == 1};
   sandbox.e2b = row.text();
+  sandbox.spec.settings.memory_reserved_mib = row.integer();
+  sandbox.spec.settings.swap_mib = row.integer();
   return sandbox;
 }
 
@@ -134,7 +136,7 @@ Result<> Store::insert(const SandboxRecord& sandbox) {
   return database_.run(
       format("INSERT INTO sandboxes ({}) "
              "VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,"
-             "?,?,?,?)",
+             "?,?,?,?,?,?)",
              sandbox_columns),
       {sandbox.owner,
        sandbox.name,
@@ -177,7 +179,9 @@ Result<> Store::insert(const SandboxRecord& sandbox) {
        sandbox.term.ends_ms,
        endings.at(std::to_underlying(sandbox.term.ending)),
        std::int64_t{sandbox.term.is_over},
-       sandbox.e2b});
+       sandbox.e2b,
+       or_null(spec.settings.memory_reserved_mib),
+       or_null(spec.settings.swap_mib)});
 }
 
 Result<> Store::put_term(const SandboxKey& sandbox, const Term& term) {

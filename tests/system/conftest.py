@@ -7,22 +7,25 @@ fails it when CI=true.
 """
 
 import contextlib
+import os
 import shutil
 import signal
 import subprocess
 import tempfile
+import zlib
 from pathlib import Path
 
 import pytest
 
 pytest.register_assert_rewrite("support")
 
-from support import base_image, docker, host, needs, programs  # noqa: E402
+from support import base_image, docker, host, needs, programs, vm  # noqa: E402
 from support.broker import Broker  # noqa: E402
 from support.cli import Cli  # noqa: E402
 from support.wait import until_empty  # noqa: E402
 
-PROVIDERS = ("native", "local", "docker")
+PROVIDERS = ("native", "local", "docker", "vm")
+VM_SAMPLE = 8  # The short form runs one in so many of the shared tests on vm.
 WORKSPACE_SUITE = Path(__file__).parent / "workspace"
 PROFILES_SUITE = Path(__file__).parent / "profiles"
 
@@ -38,8 +41,10 @@ def marked_providers(test):
 
 def shared_by(path):
     """The providers that run a test that names none."""
-    if path.parent.name in ("network", "profiles"):
+    if path.parent.name == "profiles":
         return ("native", "docker")
+    if path.parent.name == "network":
+        return ("native", "docker", "vm")
     # Those faults strike the disk of BERTH_HOME, on which a container has nothing.
     if path.parent.name == "faults":
         return ("native", "local")
@@ -53,6 +58,10 @@ def pytest_generate_tests(metafunc):
     is_short = test.path.is_relative_to(PROFILES_SUITE) and not test.config.getoption("--full")
     if is_short and not test.get_closest_marker("always_on_docker"):
         names = ("native",)
+    is_sampled = (zlib.crc32(test.name.encode()) % VM_SAMPLE == 0
+                  and not test.path.is_relative_to(WORKSPACE_SUITE))
+    if not (is_sampled or test.config.getoption("--full")):
+        names = [name for name in names if name != "vm"]
     if names and not marked_providers(test):
         cases = [pytest.param(name, marks=getattr(pytest.mark, name)) for name in names]
         metafunc.parametrize("provider", cases)
@@ -96,6 +105,8 @@ def large_size(full):
 @pytest.fixture(scope="session")
 def probe(tmp_path_factory):
     """The bytes of support/probe.c, linked statically."""
+    if built := os.environ.get("BERTH_TEST_PROBE"):
+        return Path(built).read_bytes()
     needs.programs("gcc")
     output = tmp_path_factory.mktemp("probe") / "probe"
     source = Path(__file__).parent / "support/probe.c"
@@ -128,6 +139,15 @@ def engine(built_programs):
         yield engine
 
 
+@pytest.fixture(scope="session")
+def vm_stock(built_programs):
+    folder = Path(tempfile.mkdtemp(prefix="berth-test-"))
+    try:
+        yield vm.Stock(folder)
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
 @pytest.fixture(autouse=True)
 def scratch():
     """A folder with a short path, for a test that no process may outlive."""
@@ -152,15 +172,20 @@ def provider(request):
 def start_broker(request, scratch, provider):
     """Starts brokers, and checks afterwards that their sandboxes leave nothing behind."""
     engine = request.getfixturevalue("engine") if provider == "docker" else None
+    stock = request.getfixturevalue("vm_stock") if provider == "vm" else None
     with contextlib.ExitStack() as stack:
         def start(config=None, home=None, **options):
-            home = home or Path(tempfile.mkdtemp(prefix="home-", dir=scratch))
             config = {"sandbox_provider": provider, **(config or {})}
+            if not home:
+                home = Path(tempfile.mkdtemp(prefix="home-", dir=scratch))
+                if stock:
+                    stock.furnish(home, "native" in config.get("allowed_providers", ()))
             if engine:
                 stream = request.config.getoption("--docker-stream")
                 chosen = config.get("providers", {}).get("docker", {})
                 config["providers"] = {"docker": {"stream": stream, **chosen}}
             broker = Broker(home, config, **{"engine": engine, **options})
+            broker.api.kept_images = {"base", "dev"} if stock else set()
             stack.callback(broker.close)
             broker.start()
             broker.take_baseline()

@@ -53,15 +53,28 @@ Async<Result<>> list_providers(Call& call) {
   co_return co_await call.reply(200, json::Object{{"items", std::move(items)}});
 }
 
-Async<Result<>> doctor(Call& call) {
-  const auto provider =
-      call.query_value("provider").value_or(call.broker.context.policy.default_provider);
-  const auto findings = CO_TRY(co_await diagnose(call.broker, call.owner, provider));
+Async<Result<>> report(Call& call, const std::string& provider,
+                       const std::vector<Finding>& findings) {
   json::Array views;
   for (const Finding& finding : findings) views.emplace_back(view_of(finding));
   const bool ok = std::ranges::count(findings, Finding::Verdict::failed, &Finding::verdict) == 0;
   co_return co_await call.reply(
       200, json::Object{{"provider", provider}, {"ok", ok}, {"findings", std::move(views)}});
+}
+
+Async<Result<>> doctor(Call& call) {
+  const auto provider =
+      call.query_value("provider").value_or(call.broker.context.policy.default_provider);
+  const auto findings = CO_TRY(co_await diagnose(call.broker, call.owner, provider));
+  co_return co_await report(call, provider, findings);
+}
+
+Async<Result<>> set_up(Call& call) {
+  const std::string name = call.path_value("provider");
+  provider::Provider& provider = *CO_TRY(call.broker.context.allowed_provider(name));
+  CO_TRY(co_await provider.set_up());
+  const auto description = co_await provider.examine();
+  co_return co_await report(call, name, description.findings);
 }
 
 Async<Result<>> show_settings(Call& call) {
@@ -97,6 +110,7 @@ std::span<const Route> broker_routes() {
       Route{"GET", "/healthz", "", health, true},
       Route{"GET", "/v1/status", "", status},
       Route{"GET", "/v1/providers", "", list_providers},
+      Route{"POST", "/v1/providers/{provider}/setup", "", for_operator<set_up>},
       Route{"POST", "/v1/doctor", "provider", for_operator<doctor>},
       Route{"GET", "/v1/settings", "", show_settings},
       Route{"PUT", "/v1/settings", "", for_operator<replace_settings>},

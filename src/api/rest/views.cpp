@@ -40,6 +40,7 @@ json::Object view_of(const lifecycle::Traits& traits) {
                     {"pause", traits.pauses},
                     {"snapshots", traits.snapshots},
                     {"snapshotStopsMachine", traits.snapshot_stops_machine},
+                    {"snapshotsKeepProcesses", traits.snapshots_keep_processes},
                     {"stopKeepsProcesses", traits.stop_keeps_processes},
                     {"idleOwner", traits.owns_idleness ? "provider" : "broker"}};
   if (traits.default_idle) view["defaultIdleMs"] = *traits.default_idle;
@@ -211,9 +212,11 @@ json::Object view_of(const provider::Capabilities& capabilities) {
   if (capabilities.limits_memory) settings.emplace_back("memoryMib");
   if (capabilities.limits_processes) settings.emplace_back("maxProcesses");
   if (capabilities.limits_disk) settings.emplace_back("diskMib");
+  if (capabilities.reserves_memory) settings.emplace_back("memoryReservedMib");
+  if (capabilities.swap) settings.emplace_back("swapMib");
   if (capabilities.limits_lifetime) settings.emplace_back("sandboxTimeoutMs");
   json::Object view{
-      {"isolation", named(capabilities.isolation, std::array{"none", "namespaces"})},
+      {"isolation", named(capabilities.isolation, std::array{"none", "namespaces", "vm"})},
       {"egressModes", std::move(egress_modes)},
       {"egressPath", named(capabilities.egress_path, std::array{"direct", "proxy", "transparent"})},
       {"opensDirectly", capabilities.opens_directly},

@@ -82,9 +82,24 @@ Async<Result<Build::Handle>> ImageBuilds::request(const Caller& caller,
     co_return fail(Errc::invalid_request,
                    "a build needs a profile with an `environment`, and its `agent` or a `name`");
   }
+  const std::string asked = profile.provider.value_or(context_.policy.default_provider);
+  if (const std::string keeper = provider::keeper_of_images(asked); keeper != asked) {
+    CO_TRY(context_.allowed_provider(asked));
+    if (!context_.allowed_provider(keeper)) {
+      co_return fail(
+          Errc::forbidden,
+          "the {} provider's images are built on the {} provider, which is not allowed here; "
+          "import one, or ask the operator to add it to allowed_providers",
+          asked, keeper);
+    }
+    SandboxRequest there = profile;
+    there.provider = keeper;
+    there.settings.swap_mib.reset();
+    co_return co_await request(caller, there, name, reuse);
+  }
   const BuildRecord wanted{.owner = caller.owner,
                            .kind = name.empty() ? BuildKind::environment : BuildKind::image,
-                           .provider = profile.provider.value_or(context_.policy.default_provider),
+                           .provider = asked,
                            .agent = profile.agent.value_or(""),
                            .image = name,
                            .fingerprint = profile.fingerprint.value_or("")};
@@ -305,13 +320,15 @@ Async<Result<Build::Handle>> ImageBuilds::request_pull(const Caller& caller,
         caller.owner);
   }
   CO_TRY(validate_image_name(reference));
-  const auto description = co_await CO_TRY(context_.allowed_provider(provider))->describe();
-  CO_TRY(check_available(provider, description));
+  CO_TRY(context_.allowed_provider(provider));
+  const std::string keeper = provider::keeper_of_images(provider);
+  const auto description = co_await CO_TRY(context_.provider(keeper))->describe();
+  CO_TRY(check_available(keeper, description));
   if (!description.capabilities.images)
     co_return fail(Errc::unsupported, "the {} provider runs only the host image", provider);
   const BuildRecord wanted{.owner = caller.owner,
                            .kind = BuildKind::pull,
-                           .provider = provider,
+                           .provider = keeper,
                            .image = name,
                            .fingerprint = crypto::sha256_hex(reference)};
   if (auto shared = context_.builds.newest_like(wanted, {BuildState::queued, BuildState::building}))

@@ -1,3 +1,4 @@
+#include "base/encoding.hpp"
 #include "base/install.hpp"
 #include "base/text.hpp"
 #include "cli/broker.hpp"
@@ -5,6 +6,7 @@
 #include "cli/options.hpp"
 #include "cli/output.hpp"
 
+// doctor and setup: both end with a provider's findings.
 namespace berth::cli {
 namespace {
 
@@ -29,7 +31,7 @@ json::Object report_of_failure(const std::string& provider, const Error& error) 
   return report;
 }
 
-std::string text_of(const json::Object& report) {
+std::string table_of(const json::Object& report) {
   std::vector<Row> rows;
   for (const auto& element : array_at(report, "findings")) {
     const json::Object& finding = object_of(element);
@@ -37,8 +39,12 @@ std::string text_of(const json::Object& report) {
         {text_at(finding, "verdict"), text_at(finding, "step"), text_at(finding, "detail")});
     if (finding.contains("fix")) rows.push_back({"", "", "Fix: " + text_at(finding, "fix")});
   }
+  return table(std::move(rows));
+}
+
+std::string text_of(const json::Object& report) {
   const std::string provider = printable(text_at(report, "provider"));
-  return format("{}\nSandboxes {}{}.\n", table(std::move(rows)),
+  return format("{}\nSandboxes {}{}.\n", table_of(report),
                 flag_at(report, "ok") ? "work" : "do not work",
                 provider.empty() ? "" : format(" with the {} provider", provider));
 }
@@ -74,7 +80,36 @@ Example:
   bool as_json_ = false;
 };
 
+class Setup final : public Command {
+  void describe(Syntax& syntax) override {
+    syntax.operand("PROVIDER", into(provider_));
+    add_json_flag(syntax, as_json_);
+    syntax.details = R"(
+For `vm`, the broker fetches or finds a kernel, in place of any that it has, and tries
+KVM. Nothing is installed on its host. berth exits with 1 if something is still missing.
+
+Example:
+  berth setup vm
+)";
+  }
+
+  Async<Result<Exit>> run() override {
+    auto broker = CO_TRY(Broker::find());
+    const std::string route = format("/v1/providers/{}/setup", percent_encode(provider_));
+    const auto report = CO_TRY(co_await broker.call("POST", route));
+    CO_TRY(print(as_json_ ? indented_json(report) : table_of(report)));
+    co_return flag_at(report, "ok") ? success : answer_is_no;
+  }
+
+  std::string provider_;
+  bool as_json_ = false;
+};
+
 }  // namespace
+
+std::unique_ptr<Command> make_setup() {
+  return std::make_unique<Setup>();
+}
 
 std::unique_ptr<Command> make_doctor() {
   return std::make_unique<Doctor>();

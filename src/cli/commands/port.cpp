@@ -1,30 +1,49 @@
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include "async/descriptor.hpp"
 #include "base/text.hpp"
 #include "cli/broker.hpp"
 #include "cli/command.hpp"
 #include "cli/options.hpp"
+#include "cli/ports.hpp"
 
 // port and preview: the two ways to a server in a sandbox.
 namespace berth::cli {
 namespace {
 
-Result<std::uint16_t> port_in(std::string_view word, std::uint16_t least = 1) {
-  if (const auto port = parse_number<std::uint16_t>(word); port >= least) return *port;
-  return fail(Errc::invalid_request, "a port is a number up to {}", UINT16_MAX);
+// Returns once the sandbox has stopped or gone, or the broker has been away for long.
+Async<> await_stop(Broker& broker, const std::string& name) {
+  constexpr Seconds patience{300};
+  const std::string events = with_query("/v1/events?follow=true", "sandbox", name);
+  for (auto deadline = Clock::now() + patience; Clock::now() < deadline;) {
+    // Followed first, so that no change can come between the two.
+    const auto follower = co_await broker.begin_download(events);
+    for (bool has_news = true; has_news;) {
+      const auto sandbox = co_await broker.call("GET", sandbox_route(name));
+      if (!sandbox && sandbox.error().code == Errc::sandbox_not_found) co_return;
+      if (!sandbox || !follower) break;
+      if (const std::string state = text_at(*sandbox, "state");
+          state == "stopped" || state == "failed")
+        co_return;
+      has_news = !(co_await (*follower)->read_some()).value_or("").empty();
+      deadline = Clock::now() + patience;
+    }
+    co_await async::sleep(Seconds(1));
+  }
 }
 
 class Port final : public Command {
   void describe(Syntax& syntax) override {
     syntax.operand("NAME", into(sandbox_));
     syntax.operand("[LOCAL:]PORT", [this](const std::string& word) -> Result<> {
-      const auto colon = word.find(':');
-      if (colon != std::string::npos) local_port_ = TRY(port_in(word.substr(0, colon), 0));
-      port_ = TRY(port_in(word.substr(colon + 1)));
+      ports_ = TRY(PortPair::parse(word));
       return {};
     });
     syntax.option("--address", "HOST", into(address_), "Listen here (default 127.0.0.1)");
+    syntax.flag("--until-stopped", until_stopped_,
+                "End when the sandbox stops, rather than wake it");
+    syntax.flag("--stdin-socket", is_inherited_, "Standard input is a socket that listens already");
     syntax.details = R"(
 Prints the address that it listens on, and forwards until it is interrupted. Without
 LOCAL it takes the same port, or a free one if that is in use. A connection wakes the
@@ -36,26 +55,17 @@ Examples:
 )";
   }
 
-  Result<http::TcpListener> listen() const {
-    auto listener = http::listen_tcp(format("{}:{}", address_, local_port_.value_or(port_)));
-    return listener || local_port_ ? std::move(listener) : http::listen_tcp(address_ + ":0");
-  }
-
   Async<> forward(Broker& broker, UniqueFd accepted) const {
     http::tune_for_streaming(accepted.get());
     const auto client = async::stream_of(std::move(accepted));
-    const auto socket =
-        co_await broker.open_websocket(format("{}/ports/{}", sandbox_route(sandbox_), port_));
+    const auto socket = co_await broker.open_websocket(
+        format("{}/ports/{}", sandbox_route(sandbox_), ports_.inside));
     if (socket) co_return co_await http::join(**socket, client);
     warn(socket.error().message);
     client->abort();
   }
 
-  Async<Result<Exit>> run() override {
-    auto broker = CO_TRY(Broker::find());
-    CO_TRY(co_await broker.call("GET", sandbox_route(sandbox_) + "/egress"));  // Is it there?
-    auto [socket, address] = CO_TRY(listen());
-    CO_TRY(print(address + "\n"));
+  Async<> serve(Broker& broker, UniqueFd socket) const {
     for (async::Descriptor listener(std::move(socket));;) {
       UniqueFd accepted(::accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
       if (accepted) {
@@ -68,10 +78,23 @@ Examples:
     }
   }
 
+  Async<Result<Exit>> run() override {
+    auto broker = CO_TRY(Broker::find());
+    CO_TRY(co_await broker.call("GET", sandbox_route(sandbox_) + "/egress"));  // Is it there?
+    http::TcpListener listener =
+        is_inherited_ ? http::TcpListener{UniqueFd(STDIN_FILENO)} : CO_TRY(ports_.listen(address_));
+    if (!is_inherited_) CO_TRY(print(listener.address + "\n"));
+    if (!until_stopped_) co_await serve(broker, std::move(listener.socket));
+    async::spawn(serve(broker, std::move(listener.socket)));
+    co_await await_stop(broker, sandbox_);
+    ::_exit(EXIT_SUCCESS);
+  }
+
   std::string sandbox_;
   std::string address_ = "127.0.0.1";
-  std::optional<std::uint16_t> local_port_;
-  std::uint16_t port_ = 0;
+  PortPair ports_;
+  bool until_stopped_ = false;
+  bool is_inherited_ = false;
 };
 
 class Preview final : public Command {

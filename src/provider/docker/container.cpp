@@ -69,6 +69,7 @@ void add_limits(Object& host, const Settings& settings, const Facts& facts) {
   host["Tmpfs"] = Object{{"/tmp", format("rw,exec,nosuid,nodev,mode=1777,size={},nr_inodes={}",
                                          memory / 2, memory / (16 * kib))}};
   if (settings.memory_mib) host["Memory"] = host["MemorySwap"] = memory;
+  if (settings.memory_reserved_mib) host["MemoryReservation"] = *settings.memory_reserved_mib * mib;
   if (settings.max_processes) host["PidsLimit"] = *settings.max_processes;
   if (settings.cpu_cores) {
     // The engine refuses a limit that its host could never reach.

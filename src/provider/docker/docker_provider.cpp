@@ -50,8 +50,9 @@ class DockerProvider final : public Provider {
 
   Async<Description> describe() override { co_return (co_await surveyed()).description; }
 
-  Async<Result<>> create(const MachineSpec& machine, const std::string& /*snapshot*/) override {
-    return boot(machine, false);
+  Async<Result<bool>> create(const MachineSpec& machine, const std::string& /*snapshot*/) override {
+    CO_TRY(co_await boot(machine, false));
+    co_return false;
   }
 
   // In a new container, since the grant, the read-only folders and the guest may have changed.
@@ -109,7 +110,7 @@ class DockerProvider final : public Provider {
     if (!sighting_of(container)) co_return lost(container);
     auto attachment = CO_TRY(std::move(attached));
     CO_TRY(co_await leave_networks_given_up(id, container));
-    CO_TRY(co_await attachment->open());
+    CO_TRY(co_await attachment->open(Seconds(10)));
     // Only now is the guest sure to be listening.
     if (choices_.takes_shortcut) {
       if (auto socket = take_shortcut(engine_, container, state_volume(id)))

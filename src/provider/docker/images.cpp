@@ -24,7 +24,7 @@ std::string workshop_name(const std::string& id) {
 
 // With a tag, so that the engine cannot take it for the beginning of an image's id.
 std::string reference_for(const std::string& name) {
-  if (name == base_image) return "berth-base:latest";
+  if (name == base_image || name == dev_image) return format("berth-{}:latest", name);
   return split_path(name).name.contains(':') ? name : name + ":latest";
 }
 

@@ -64,6 +64,7 @@ Capabilities capabilities_of(const Choices& choices, const json::Value& info, co
           .limits_cpu = flag_at(info, {"CpuCfsQuota"}),
           .limits_memory = flag_at(info, {"MemoryLimit"}),
           .limits_processes = flag_at(info, {"PidsLimit"}),
+          .reserves_memory = flag_at(info, {"MemoryLimit"}),
           .images = true,
           .builds = builds_with(choices, info, facts),
           .survives_out_of_memory = flag_at(info, {"MemoryLimit"}) && facts.has_plain_runtime,

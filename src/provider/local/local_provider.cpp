@@ -98,10 +98,11 @@ class LocalProvider final : public Provider {
     co_return description;
   }
 
-  Async<Result<>> create(const MachineSpec& machine, const std::string& /*snapshot*/) override {
-    co_return co_await async::offload(async::Lane::blocking, [&] {
+  Async<Result<bool>> create(const MachineSpec& machine, const std::string& /*snapshot*/) override {
+    CO_TRY(co_await async::offload(async::Lane::blocking, [&] {
       return start_guest(folder_of(machine.id), machine, sockets_);
-    });
+    }));
+    co_return false;
   }
 
   Async<Result<bool>> resume(const MachineSpec& machine) override {

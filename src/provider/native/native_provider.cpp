@@ -3,13 +3,12 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <cmath>
-
 #include "async/event.hpp"
 #include "base/files.hpp"
 #include "provider/guest_socket.hpp"
 #include "provider/native/buildah.hpp"
 #include "provider/native/launcher_client.hpp"
+#include "provider/native/requests.hpp"
 #include "provider/native/write_backlog.hpp"
 #include "wire/codec.hpp"
 
@@ -37,6 +36,7 @@ Description description_of(launcher::Facts facts, SavedState wanted) {
                     .limits_memory = facts.limits_memory,
                     .limits_processes = facts.limits_processes,
                     .limits_disk = facts.limits_disk,
+                    .reserves_memory = facts.limits_memory,
                     .images = true,
                     .builds = builds_with(facts),
                     .host_image = true,
@@ -50,34 +50,6 @@ Description description_of(launcher::Facts facts, SavedState wanted) {
                                .pause_keeps_guest = true,
                                .snapshots = facts.has_overlays}},
       .findings = std::move(facts.findings)};
-}
-
-launcher::Limits limits_of(const Settings& settings) {
-  // With no pids cgroup the default still goes along, as a backstop against fork bombs.
-  const auto processes =
-      settings.max_processes ? settings.max_processes : default_settings.max_processes;
-  return {.memory_bytes = settings.memory_mib.value_or(0) * mib,
-          .cpu_millicores =
-              static_cast<std::uint32_t>(std::lround(settings.cpu_cores.value_or(0) * 1000)),
-          .processes = static_cast<std::uint32_t>(processes.value_or(0)),
-          .disk_bytes = settings.disk_mib.value_or(0) * mib};
-}
-
-launcher::Request request_for(Action action, const MachineSpec& machine,
-                              const std::string& snapshot = "") {
-  launcher::Request request{.action = action,
-                            .id = machine.id,
-                            .image = machine.image_id,
-                            .user = machine.user,
-                            .writable_root = machine.writable_root,
-                            .limits = limits_of(machine.settings),
-                            .snapshot = snapshot,
-                            .is_workshop = machine.bases.has_value(),
-                            .bases = machine.bases.value_or(std::vector<std::string>{})};
-  for (const auto& [name, is_read_only] : machine.supplied) {
-    request.supplied.push_back({name, is_read_only});
-  }
-  return request;
 }
 
 lifecycle::Sighting sighting_of(const launcher::Machine& machine) {
@@ -97,7 +69,7 @@ std::string cgroup_option(const StringMap& options) {
   return found->second.starts_with('/') ? found->second : "/" + found->second;
 }
 
-class NativeProvider final : public Provider {
+class NativeProvider final : public HostProvider {
  public:
   explicit NativeProvider(const Context& context)
       : launcher_(context.home + "/native", cgroup_option(context.options)),
@@ -105,6 +77,8 @@ class NativeProvider final : public Provider {
         saved_state_(saved_state_option(context.options)) {
     if (context.eager) ignore(launcher_.ensure_running());  // `describe` reports a failure.
   }
+
+  LauncherClient& launcher() override { return launcher_; }
 
   Async<Description> describe() override {
     if (described_generation_ == launcher_.generation()) co_return description_;
@@ -140,11 +114,12 @@ class NativeProvider final : public Provider {
     co_return description_;
   }
 
-  Async<Result<>> create(const MachineSpec& machine, const std::string& snapshot) override {
+  Async<Result<bool>> create(const MachineSpec& machine, const std::string& snapshot) override {
     if (!snapshot.empty()) {
       CO_TRY(co_await tell(request_for(Action::restore_snapshot, machine, snapshot)));
     }
-    co_return co_await launch(machine, false);
+    CO_TRY(co_await launch(machine, false));
+    co_return false;
   }
 
   Async<Result<bool>> resume(const MachineSpec& machine) override {
@@ -167,8 +142,10 @@ class NativeProvider final : public Provider {
     ::lseek(file.get(), 0, SEEK_SET);
     auto found = CO_TRY(wire::decode<launcher::Inventory>(CO_TRY(read_all(file.get(), gib)), gib));
     Inventory inventory{.snapshots = std::move(found.snapshots)};
-    for (const auto& machine : found.machines)
-      inventory.machines[machine.id] = sighting_of(machine);
+    for (const auto& machine : found.machines) {
+      if (!machine.id.starts_with(program_prefix))
+        inventory.machines[machine.id] = sighting_of(machine);
+    }
     backlog_.watch([&](const std::string& id) { return inventory.machines.contains(id); });
     co_return inventory;
   }
@@ -219,7 +196,8 @@ class NativeProvider final : public Provider {
   }
 
   Async<Result<>> remove_image(const std::string& id) override {
-    return tell({Action::remove_image, id});
+    if (forget_image) CO_TRY(co_await forget_image(id));
+    co_return co_await tell({Action::remove_image, id});
   }
 
   Async<Result<std::vector<std::string>>> list_images() override {

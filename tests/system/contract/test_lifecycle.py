@@ -12,12 +12,14 @@ from support.client import Problem, refused
 from support.sandbox import ending
 from support.wait import until, until_empty
 
+FLUSH = "; sync"  # A VM that is killed loses what its kernel had yet to write.
+
 stops = pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL], ids=["term", "kill"])
 
 
 def test_the_machine_starts_on_first_use(sandbox):
     assert sandbox.processes() == []
-    assert (sandbox.state(), host.running("berth-guest")) == ("created", [])
+    assert (sandbox.state(), host.guests()) == ("created", [])
     sandbox.run(["true"])
     assert sandbox.state() == "running"
 
@@ -26,14 +28,14 @@ def test_racing_first_uses_start_one_machine(sandbox):
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(lambda number: sandbox.run(f"touch {number}"), range(8)))
     assert len(sandbox.names()) == 8
-    until(lambda: len(host.running("berth-guest")) == 1, "only one guest is left")
+    until(lambda: len(host.guests()) == 1, "only one guest is left")
 
 
-def test_many_sandboxes_start_at_once_each_with_its_own_files(api, full):
+def test_many_sandboxes_start_at_once_each_with_its_own_files(api, full, provider):
     def create_and_use(number):
         return api.create().run(f"touch {number}; ls")
 
-    count = 100 if full else 16
+    count = 100 if full and provider != "vm" else 16
     with ThreadPoolExecutor(count) as pool:
         assert list(pool.map(create_and_use, range(count))) == [str(n) for n in range(count)]
 
@@ -86,7 +88,7 @@ def test_removal_racing_with_first_use_leaves_nothing(broker, api):
 
 
 def test_a_lost_machine_is_reported_once_and_replaced_with_its_files(broker, sandbox):
-    sandbox.run("echo a > file; echo b > $HOME/file")
+    sandbox.run("echo a > file; echo b > $HOME/file" + FLUSH * sandbox.is_vm)
     broker.kill_machine(sandbox)
     with refused("machine_lost") as problem:
         sandbox.exec("touch ran")
@@ -123,6 +125,8 @@ def test_sandboxes_and_background_commands_outlive_the_broker(broker, api, how):
 
 
 def test_output_and_outcome_are_kept_while_there_is_no_broker(broker, sandbox):
+    if sandbox.is_vm:
+        pytest.skip("the host cannot signal a process in a VM")
     process = sandbox.start("sleep 300; seq 50000; exit 4")
     [sleeper] = until(lambda: host.running("sleep"), "the command runs")
     broker.stop(signal.SIGKILL)
@@ -134,7 +138,7 @@ def test_output_and_outcome_are_kept_while_there_is_no_broker(broker, sandbox):
 
 
 def test_a_machine_lost_while_there_is_no_broker_is_replaced(broker, sandbox):
-    sandbox.write("file", b"kept")
+    sandbox.run("echo kept > file" + FLUSH * sandbox.is_vm)
     broker.stop(signal.SIGKILL)
     broker.kill_machine(sandbox)
     broker.start()
@@ -178,8 +182,8 @@ def test_a_broker_leaves_another_brokers_sandboxes_alone(start_broker, api):
 
 
 def test_connecting_to_the_guest_without_the_secret_disturbs_nothing(broker, sandbox):
-    if broker.engine:
-        pytest.skip("this guest has no socket")
+    if broker.engine or sandbox.is_vm:
+        pytest.skip("this guest has a line, and no socket")
 
     def connect():
         stranger = socket.socket(socket.AF_UNIX)

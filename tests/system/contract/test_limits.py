@@ -113,6 +113,8 @@ def test_a_later_kill_is_not_put_down_to_memory(limited):
 
 
 def test_commands_are_killed_before_a_guest_that_shares_their_memory(sandbox, capabilities):
+    if sandbox.is_vm:
+        pytest.skip("the host cannot see a VM's processes")
     sandbox.start(["sleep", "300"])
     [command] = until(lambda: host.running("sleep"), "the command runs")
 

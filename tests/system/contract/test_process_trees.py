@@ -51,7 +51,7 @@ def test_a_timeout_kills_the_whole_tree_and_returns_partial_output(sandbox):
         "setsid sh -c 'sleep 30; touch late' & trap '' TERM; echo $!; sleep 300", timeoutMs=1000)
     assert (*ending(result), result["signal"]) == ("timed_out", 124, "SIGKILL")
     assert not sandbox.has_process(result["stdout"])
-    assert host.running("sleep") == []
+    assert sandbox.states_of("sleep") == []
     assert sandbox.names() == []
 
 
@@ -95,9 +95,9 @@ def test_a_client_that_goes_away_takes_its_awaited_command_along(api, sandbox):
 @escapes
 def test_removing_a_sandbox_ends_its_processes_before_it_returns(sandbox, escape):
     sandbox.run(f"{escape} true")
-    until(lambda: host.running("sleep"), "the child runs")
+    until(lambda: sandbox.states_of("sleep"), "the child runs")
     sandbox.remove()
-    assert host.running("sleep") == []
+    assert host.running("sleep") + host.guests() == []
 
 
 def test_orphans_are_reaped(sandbox):

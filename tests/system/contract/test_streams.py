@@ -3,7 +3,7 @@
 import contextlib
 import hashlib
 
-from support import data, host
+from support import data
 from support.sandbox import ending
 from support.wait import until
 
@@ -25,7 +25,7 @@ def test_a_stream_carries_input_output_and_the_outcome(sandbox):
 def test_a_slow_client_slows_the_command_and_loses_nothing(broker, sandbox):
     last = 8_000_000
     with broker.flat_memory(), sandbox.stream(f"seq {last}; sha256sum <(seq {last}) >&2") as stream:
-        wait_until_blocked("seq")
+        wait_until_blocked(sandbox, "seq")
         assert sandbox.processes()[0]["state"] == "running"
         stream.expect("exit")
     assert hashlib.sha256(stream.stdout).hexdigest() == stream.stderr.split()[0].decode()
@@ -57,7 +57,7 @@ def test_a_client_that_goes_away_is_noticed_behind_input_that_nobody_reads(sandb
 def test_a_timeout_ends_a_command_whose_client_is_not_reading(sandbox):
     with sandbox.stream(["yes"], timeoutMs=500) as stream:
         stream.expect("started")
-        until(lambda: not host.running("yes"), "the command is ended")
+        until(lambda: not sandbox.states_of("yes"), "the command is ended")
         assert ending(stream.expect("exit")) == ("timed_out", 124)
 
 
@@ -73,7 +73,7 @@ def test_stalled_streams_stall_no_other(broker, api, sandbox):
         deaf = stalled.enter_context(sandbox.stream(["sleep", "300"], openStdin=True))
         for block in data.blocks(INPUT_WINDOW - data.MIB):
             deaf.send(block)
-        wait_until_blocked("yes")
+        wait_until_blocked(sandbox, "yes")
 
         content = b"".join(data.blocks(8 * data.MIB))
         sandbox.write("/work/other", content)
@@ -104,9 +104,9 @@ def test_run_removes_its_sandbox_when_the_client_goes_away(broker, api):
     assert api.names() == []
 
 
-def wait_until_blocked(program):
+def wait_until_blocked(sandbox, program):
     """Until a program that does nothing but write is asleep on many looks in a row."""
     def asleep():
-        return [process.state for process in host.running(program)] == ["S"]
+        return sandbox.states_of(program) == ["S"]
 
     until(lambda: all(asleep() for _ in range(30)), f"{program} is held up")

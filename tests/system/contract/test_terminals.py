@@ -2,7 +2,6 @@
 
 import pytest
 
-from support import host
 from support.client import refused
 from support.sandbox import ending
 from support.wait import until
@@ -23,8 +22,8 @@ def enter(shell, keys):
     return shell.wait_for(PROMPT)
 
 
-def wait_for_sleep(state):
-    until(lambda: [each.state for each in host.running("sleep")] == [state], f"sleep is {state}")
+def wait_for_sleep(sandbox, state):
+    until(lambda: sandbox.states_of("sleep") == [state], f"sleep is {state}")
 
 
 def test_a_command_has_a_terminal_only_on_request(sandbox):
@@ -64,22 +63,22 @@ def test_a_command_without_a_terminal_cannot_be_resized(sandbox):
         sandbox.start("sleep 300").resize(33, 99)
 
 
-def test_ctrl_c_interrupts_the_job_and_not_the_shell(shell):
+def test_ctrl_c_interrupts_the_job_and_not_the_shell(sandbox, shell):
     shell.send(b"sleep 300\n")
-    wait_for_sleep("S")
+    wait_for_sleep(sandbox, "S")
     enter(shell, CTRL_C)
     assert b"status 130" in enter(shell, b"echo status $?\n")
 
 
-def test_ctrl_z_stops_the_job_and_fg_resumes_it(shell):
+def test_ctrl_z_stops_the_job_and_fg_resumes_it(sandbox, shell):
     shell.send(b"sleep 300\n")
-    wait_for_sleep("S")
+    wait_for_sleep(sandbox, "S")
     assert b"Stopped" in enter(shell, CTRL_Z)
-    wait_for_sleep("T")
+    wait_for_sleep(sandbox, "T")
     shell.send(b"fg\n")
-    wait_for_sleep("S")
+    wait_for_sleep(sandbox, "S")
     enter(shell, CTRL_C)
-    assert host.running("sleep") == []
+    assert sandbox.states_of("sleep") == []
 
 
 def test_ctrl_d_ends_the_shell(shell):

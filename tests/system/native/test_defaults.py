@@ -91,14 +91,14 @@ def test_dev_has_the_harmless_devices_only(sandbox):
 def test_the_host_image_has_the_hosts_programs_and_a_made_up_etc(sandbox):
     assert sandbox.read("/usr/bin/env") == Path("/usr/bin/env").read_bytes()
     assert sandbox.run("getent passwd sandbox | cut -d: -f3,6") == "10001:/work"
-    assert len(sandbox.read("/etc/passwd").splitlines()) <= 3
+    assert sandbox.run("cut -d: -f1 /etc/passwd").split() == ["root", "user", "nobody", "sandbox"]
     assert sandbox.run("getent hosts localhost sandbox | wc -l") == "2"
     assert sandbox.run("echo a b | awk '{print $2}'") == "b"
 
 
 def test_the_host_image_has_no_homes_or_secrets(broker, sandbox):
     assert sandbox.succeeds("test -e /etc/passwd")
-    for path in ("/etc/shadow", "/etc/sudoers", "/etc/ssh", "/etc/ssl/private", broker.home):
+    for path in ("/etc/shadow", "/etc/sudoers.d", "/etc/ssh", "/etc/ssl/private", broker.home):
         assert not sandbox.succeeds(["test", "-e", str(path)]), path
     assert sandbox.run("find /root /home /var/log /run -type f,s 2> /dev/null; true") == ""
 

@@ -10,8 +10,8 @@ from support.world import World
 
 @pytest.fixture
 def world(request, provider, scratch):
-    if provider == "docker":
-        request.getfixturevalue("engine")  # Building its image takes the real network.
+    if provider != "native":  # Building its image takes the real network.
+        request.getfixturevalue("engine" if provider == "docker" else "vm_stock")
     with World(scratch) as world, world.host.entered():
         yield world
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from support import needs, programs
 
 RECIPE = programs.REPOSITORY / "images/base"
+OPTIONS = {"base": [], "code-interpreter": ["--interpreter"], "dev": ["--dev"]}
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "berth"
 
 
@@ -27,12 +28,15 @@ def cached(name, make):
 def tar(name="base"):
     """The path of the tar. Building it takes a few minutes."""
     def build(path):
-        options = [] if name == "base" else ["--interpreter"]
+        options = OPTIONS[name]
         result = subprocess.run([RECIPE / "build", *options, "--output", path], text=True,
                                 stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
         needs.that(result.returncode == 0, f"images/base/build failed:\n{result.stdout[-2000:]}")
 
-    recipe = b"".join(path.read_bytes() for path in sorted(RECIPE.iterdir()))
+    files = sorted(RECIPE.iterdir())
+    if name == "dev":
+        files += [RECIPE / "../dev" / each for each in ("opencode-version", "packages", "setup.sh")]
+    recipe = b"".join(path.read_bytes() for path in files)
     return cached(f"{name}-{hashlib.sha256(recipe).hexdigest()[:16]}.tar", build)
 
 

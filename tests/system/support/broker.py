@@ -17,6 +17,7 @@ from support.wait import DEADLINE, until, until_empty
 
 ALLOWED_GROWTH = 32 << 20
 BUILDS_LOG = re.compile(r"/builds/\w+(/log)?$")  # Kept for as long as its row is.
+VM_CACHE = re.compile(r"/vm/(cache/.*|snapshots)$")
 
 
 class Broker:
@@ -100,10 +101,10 @@ class Broker:
 
     def take_baseline(self):
         # One sandbox first, so that what the broker sets up on first use is not taken for a leak.
-        # A container takes half a second, and needs nothing of the kind.
+        # A container or a VM takes long, and needs nothing of the kind.
         with contextlib.suppress(Problem):
             sandbox = self.api.create()
-            if not self.engine:
+            if not self.engine and not sandbox.is_vm:
                 sandbox.exec(["true"])
         self.api.remove_everything()
         # Once it has closed this connection, it has seen the end of the earlier ones.
@@ -123,7 +124,7 @@ class Broker:
         # The folders directly in BERTH_HOME are made on first use, and stay.
         found += [("file", path) for path in host.files_beneath(self.home)
                   if not (os.path.dirname(path) == str(self.home) and os.path.isdir(path))
-                  and not BUILDS_LOG.search(path)]
+                  and not BUILDS_LOG.search(path) and not VM_CACHE.search(path)]
         found += [("cgroup", str(path)) for path in host.cgroups(self.api.sandbox_ids)]
         found += [("broker's descriptor", each) for each in host.descriptors(self.process.pid)]
         for pid in launchers:
@@ -139,7 +140,8 @@ class Broker:
             if self._baseline is not None:
                 if self.process is None or crash is not None:
                     self.start()
-                self.api.remove_everything()
+                with self.api.patient():  # A large image may take a while.
+                    self.api.remove_everything()
                 assert crash is None, f"berthd ended by itself, with status {crash}"
                 until_empty(lambda: self.leftovers(with_images=True), "left behind")
         finally:

@@ -59,12 +59,21 @@ class Client:
         self.token = token
         self._headers = headers or {}
         self._tls = tls
+        self._silence = SILENCE_TIMEOUT
         self.sandbox_ids = set()
+        self.kept_images = set()
+
+    @contextlib.contextmanager
+    def patient(self):
+        """For downloads, and heavy work under emulation."""
+        self._silence = 10 * SILENCE_TIMEOUT
+        yield
+        self._silence = SILENCE_TIMEOUT
 
     def connect(self):
         family = socket.AF_INET if isinstance(self.address, tuple) else socket.AF_UNIX
         connection = socket.socket(family)
-        connection.settimeout(SILENCE_TIMEOUT)
+        connection.settimeout(self._silence)
         connection.connect(self.address)
         if self._tls:
             return self._tls.wrap_socket(connection, server_hostname="localhost")
@@ -157,7 +166,7 @@ class Client:
             for each in self.items(collection):
                 self.delete(f"{collection}/{each['name']}")
         for image in self.items("/v1/images"):
-            if not image["builtIn"]:
+            if not image["builtIn"] and image["name"] not in self.kept_images:
                 until(lambda: self._has_removed(image["name"]), "the image is out of use")
 
     def _has_removed(self, image):

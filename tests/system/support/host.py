@@ -75,8 +75,13 @@ def is_running(pid):
     return any(process.pid == pid and process.state != "Z" for process in descendants())
 
 
+def guests():
+    """Each machine's first process on this host, which for a VM is QEMU."""
+    return running("berth-guest") + running("qemu-system-x86_64")
+
+
 def guest(sandbox):
-    return next(process for process in running("berth-guest") if sandbox.id in process.argv)
+    return next(each for each in guests() if {sandbox.id, f"berth-{sandbox.id}"} & set(each.argv))
 
 
 def parse_status(text):
@@ -110,7 +115,7 @@ def files_beneath(folder):
 
 
 def cgroups(sandbox_ids):
-    names = {f"berth-{sandbox_id}" for sandbox_id in sandbox_ids}
+    names = {f"berth-{kind}{each}" for each in sandbox_ids for kind in ("", "vm")}
     return [Path(path) for path, _, _ in os.walk(CGROUP_ROOT) if os.path.basename(path) in names]
 
 

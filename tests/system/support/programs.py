@@ -11,6 +11,6 @@ BERTHD = BUILD / "bin/berthd"
 GUEST = BUILD / "bin/berth-guest"
 LAUNCHER = BUILD / "libexec/berth/berth-launcher"
 ALL = (BERTH, BERTHD, GUEST, LAUNCHER, LAUNCHER.with_name("berth-tls"),
-       LAUNCHER.with_name("berth-probe"))
+       LAUNCHER.with_name("berth-probe"), LAUNCHER.with_name("berth-init"))
 
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"

@@ -1,7 +1,9 @@
 """Sandboxes and their background commands, as the API shows them."""
 
 import base64
+import re
 
+from support import host
 from support.wait import until
 
 
@@ -35,6 +37,7 @@ class Sandbox:
         self.name = description["name"]
         self.id = description["id"]
         self.url = f"/v1/sandboxes/{self.name}"
+        self.is_vm = description["provider"] == "vm"
 
     def describe(self):
         return self.api.get(self.url)
@@ -95,6 +98,13 @@ class Sandbox:
     def has_process(self, pid):
         """Also true of a zombie."""
         return self.succeeds(f"kill -0 {int(pid)}")
+
+    def states_of(self, program):
+        """Of its processes of that name, as `ps` has them. The host cannot see into a VM."""
+        if not self.is_vm:
+            return [process.state for process in host.running(program)]
+        table = self.exec("cat /proc/[0-9]*/stat")["stdout"]
+        return re.findall(rf"\({program}\) (\S)", table)
 
     def start(self, command, **fields):
         started = self.api.post(f"{self.url}/processes", command_request(command, fields))
