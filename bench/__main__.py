@@ -5,6 +5,7 @@
   exec       `true` in a running sandbox over HTTP, against spawning it on the host
   docker     `berth exec` on the docker provider, against `docker exec` (needs root)
   e2b        the E2B SDK's create and a first `true`, against a hardened `docker run` (needs root)
+  vm         a VM's create and a first `true`, against a bare QEMU boot of its kernel
   egress     a download in a sandbox, against the same on the host's loopback (needs root)
   idle       the memory of an idle sandbox (needs root)
   wake       a command's result from paused and from stopped, against exec and create (needs root)
@@ -28,7 +29,7 @@ import platform
 from typing import Any
 
 from . import (deploy, docker, e2b, egress, idle, latency, lifecycle, process, scale, transfer,
-               workspace)
+               vm, workspace)
 from .broker import running_broker
 from .measure import Result, Unavailable
 
@@ -38,6 +39,7 @@ BENCHMARKS = {
     "exec": latency.execute,
     "docker": docker.execute,
     "e2b": e2b.create,
+    "vm": vm.create,
     "egress": egress.download,
     "idle": idle.idle,
     "wake": lifecycle.wake,

@@ -18,4 +18,5 @@ set(CPACK_DEBIAN_PACKAGE_SECTION admin)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # Only a broker that is not root uses it, to map subordinate ids.
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "buildah, e2fsprogs, skopeo, uidmap")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "kmod, qemu-system-x86")
 include(CPack)

@@ -26,9 +26,11 @@ interpreter_packages=(
   sudo python3-ipykernel python3-jupyter-client python3-matplotlib python3-pandas
 )
 browser_packages=(chromium)
-vm_test_packages=(qemu-system-x86 e2fsprogs systemd)
+vm_packages=(qemu-system-x86 e2fsprogs kmod)
+vm_test_packages=("${vm_packages[@]}" systemd)
 lint_packages=(clang-format-19 clang-tidy-22 shellcheck python3-flake8 python3-mypy git)
 deb_packages=(dpkg-dev file)
 bench_packages=(
   python3 bubblewrap runc git restic zstd busybox-static curl "${npm[@]}" "${docker_packages[@]}"
+  "${vm_packages[@]}"
 )

@@ -38,6 +38,8 @@ class Up final : public Command {
     syntax.option("--ref", "REF", into_field(repository_, "ref"), "Its branch, tag or commit");
     syntax.option("--repo-secret", "NAME", into_field(repository_, "credential"),
                   "The secret that is its password");
+    syntax.option("--repo-user", "NAME", into_field(repository_, "username"),
+                  "Who signs in with that (default x-access-token)");
     syntax.option("--folder", "DIR", into(folder_), "Or copy this local folder as /workspace");
     syntax.option("-p,--port", "[LOCAL:]PORT", std::bind_front(&Up::take_port, this),
                   "Forward it until the machine stops. May repeat");
@@ -74,7 +76,7 @@ Examples:
                   "--memory needs --vm: a standard sandbox's memory bursts as it is needed");
     }
     if (!repository_.empty() && !repository_.contains("url")) {
-      return fail(Errc::invalid_request, "--ref and --repo-secret need --repo");
+      return fail(Errc::invalid_request, "--ref, --repo-secret and --repo-user need --repo");
     }
     if (!repository_.empty() && !folder_.empty())
       return fail(Errc::invalid_request, "give --repo or --folder, not both");

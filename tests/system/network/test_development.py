@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.agents import GIT_TOKEN, Remote, hook
+from support.agents import GIT_TOKEN, GIT_USER, Remote, hook
 from support.archives import busybox_root, tar
 from support.egress import allowing, grant, verdicts
 
@@ -19,7 +19,8 @@ def test_a_vm_clones_its_repository_and_its_containers_have_its_grant(world, api
     remote = Remote(world)
     remote.commit({".berth/setup.sh": hook("echo setting up")})
     berth("secret", "set", "GIT_TOKEN", GIT_TOKEN)
-    result = berth.attempt("up", "--vm", "--repo", remote.url, "--ref", "main", "--repo-secret", "GIT_TOKEN")
+    result = berth.attempt("up", "--vm", "--repo", remote.url, "--ref", "main",
+                           "--repo-secret", "GIT_TOKEN", "--repo-user", GIT_USER)
     assert result.returncode == 0, result.stderr.decode()
     assert b"==> clone" in result.stderr and b"setting up" in result.stderr
 
@@ -29,13 +30,14 @@ def test_a_vm_clones_its_repository_and_its_containers_have_its_grant(world, api
     sandbox.write("/tmp/image.tar", tar(busybox_root()))
     with api.patient():
         sandbox.run("docker import /tmp/image.tar local")
-        sandbox.run("docker run -d --name web -p 8080:80 local httpd -f -h /etc")
+        sandbox.run("docker run -d --name web -p 8080:80 local busybox httpd -f -h /etc")
 
     def fetches(host):
-        return "hello from" in sandbox.exec(f"docker exec web wget -qO- http://{host}/")["stdout"]
+        fetched = sandbox.exec(f"docker exec web busybox wget -qO- http://{host}/")
+        return "hello from" in fetched["stdout"]
 
     assert fetches("site.test") and not fetches("other.test")
-    assert verdicts(sandbox, "other.test") == {"denied"}
+    assert verdicts(sandbox, "other.test") == {"not_granted"}
     grant(sandbox, allowing("other.test"))
     assert fetches("other.test") and not fetches("site.test")
-    assert sandbox.run("curl -fsS 127.0.0.1:8080/hostname") == sandbox.run("docker exec web hostname")
+    assert "app:x:1234" in sandbox.run("curl -fsS 127.0.0.1:8080/passwd")

@@ -119,9 +119,9 @@ def test_a_workspace_moves_from_native_to_vm_and_back_unchanged(start_broker):
         return found, left
 
     _, made = visit("native", trees.make_awkward)
-    versions = len(Workspace(api, "moving").log())
+    head = Workspace(api, "moving").head()
     assert visit("vm", lambda sandbox: None) == (made, made)
-    assert len(Workspace(api, "moving").log()) == versions
+    assert Workspace(api, "moving").head() == head
     _, edited = visit("vm", lambda sandbox: trees.edit_at_random(sandbox, 1, 20))
     assert visit("native", lambda sandbox: None)[0] == edited != made
 
@@ -175,4 +175,4 @@ def test_berth_check_holds(api, berth, full):
     """The short form has an image with no browser."""
     api.import_image("small", archives.tar(archives.busybox_root()))
     report = checking.check(berth, "--image", "base" if full else "small")
-    assert set(checking.not_held(report)) == (set() if full else {"browser"})
+    assert checking.not_held(report) == {}

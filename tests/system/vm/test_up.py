@@ -59,7 +59,8 @@ def assert_ssh_works(berth, command):
 
 
 def assert_opencode_needs_its_password(line):
-    password, url = re.fullmatch(r"OPENCODE_SERVER_PASSWORD=(\w+) opencode attach (\S+)", line).groups()
+    form = r"OPENCODE_SERVER_PASSWORD=(\w+) opencode attach (\S+)"
+    password, url = re.fullmatch(form, line).groups()
     status, body = get(f"{url}/global/health", password)
     assert status == 200 and b"version" in body
     assert get(f"{url}/global/health")[0] == get(f"{url}/global/health", "wrong")[0] == 401
@@ -68,8 +69,11 @@ def assert_opencode_needs_its_password(line):
 
 def assert_is_standard(sandbox):
     assert sandbox.description["provider"] == "native"
-    assert sandbox.description["settings"].items() >= {"memoryMib": 16384, "memoryReservedMib": 128}.items()
-    assert "swapMib" not in sandbox.description["settings"]
+    settings = sandbox.description["settings"]
+    assert (settings["memoryReservedMib"], settings["memoryMib"]) == (128, 16384)
+    assert {path.read_text().strip() for cgroup in host.cgroups([sandbox.id])
+            for name in ("memory.memsw.limit_in_bytes", "memory.swap.max")
+            for path in cgroup.rglob(name)} & {str(16 << 30), "0"}  # No swap.
     assert not sandbox.succeeds("pgrep dockerd") and not sandbox.succeeds("docker info")
 
 
@@ -91,7 +95,8 @@ def test_both_kinds_take_the_same_flags_and_print_the_same(api, berth, full):
     summaries, steps = {}, {}
     for kind, flags in KINDS.items():
         opencode = ["--opencode"] if full or kind == "standard" else []
-        rows, log = up(berth, kind, *flags, "--folder", ".", "--secret", "WORD", "--port", "0:8000", *opencode)
+        rows, log = up(berth, kind, *flags, "--folder", ".", "--secret", "WORD",
+                       "--port", "0:8000", *opencode)
         sandbox = api.sandbox(kind)
         (assert_is_a_vm_with_docker if flags else assert_is_standard)(sandbox)
         assert_ssh_works(berth, rows["ssh"])
@@ -106,7 +111,8 @@ def test_both_kinds_take_the_same_flags_and_print_the_same(api, berth, full):
         assert sandbox.state() == "stopped"
 
         del rows["machine"]
-        summaries[kind] = {name: re.sub(rf"\b{kind}\b|:\d+", "", text) for name, text in rows.items()}
+        summaries[kind] = {name: re.sub(rf"\b{kind}\b|:\d+", "", text)
+                           for name, text in rows.items()}
         steps[kind] = set(re.findall("==> (.*)", log)) - {"starting OpenCode"}
     assert summaries["standard"] == summaries["vm"]
     assert list(summaries["vm"]) == ["shell", "ssh", "editors", "port", "stop"]

@@ -16,8 +16,8 @@ pytestmark = [
     pytest.mark.skipif(not cloud_kernel.available(), reason="needs Debian's amd64 cloud kernel"),
 ]
 
-BUILD = Path(os.environ.get("BERTH_BUILD") or Path(__file__).parents[2] / "build/release")
-DEPLOY = Path(__file__).parents[2] / "deploy/systemd"
+BUILD = Path(os.environ.get("BERTH_BUILD") or Path(__file__).parents[3] / "build/release")
+DEPLOY = Path(__file__).parents[3] / "deploy/systemd"
 TOKEN = "the-token-of-this-test"
 
 INIT = """#!/bin/sh

@@ -1,4 +1,4 @@
-"""A small QEMU machine, with no network, that holds berth and busybox."""
+"""A small QEMU machine, with no network, with berth, busybox and the test's own /init."""
 
 import base64
 import os
@@ -25,6 +25,13 @@ def install_program(program, root, folder):
         copy(library, root / library.lstrip("/"))
 
 
+def install_berth(root, build):
+    for program in *build.glob("bin/*"), *build.glob("libexec/berth/*"):
+        install_program(program, root, "usr" / program.parent.relative_to(build))
+    for name in "busybox", "newuidmap", "newgidmap":
+        install_program(Path(shutil.which(name)), root, "usr/bin")
+
+
 def fill_root(root, build, kernel):
     for folder in "dev", "etc", "home", "proc", "root", "run", "sys", "tmp", "var":
         (root / folder).mkdir(parents=True)
@@ -32,26 +39,21 @@ def fill_root(root, build, kernel):
         (root / "usr" / folder).mkdir(parents=True)
         (root / folder).symlink_to(f"usr/{folder}")
 
-    for program in *build.glob("bin/*"), *build.glob("libexec/berth/*"):
-        install_program(program, root, "usr" / program.parent.relative_to(build))
-    for name in "busybox", "newuidmap", "newgidmap":
-        install_program(Path(shutil.which(name)), root, "usr/bin")
+    install_berth(root, build)
     for applet in set(subprocess.check_output(["busybox", "--list"], text=True).split()):
         if applet != "busybox":
             (root / "usr/bin" / applet).symlink_to("busybox")
     copy(kernel / "overlay.ko", root / "overlay.ko")
-    copy(Path(__file__).with_name("init.sh"), root / "init")
     copy(Path(__file__).with_name("serve.sh"), root / "serve")
     # Whatever the umask, the VM's ordinary users must be able to run all this.
     subprocess.run(["chmod", "-R", "a+rX", root], check=True)
 
 
 class VirtualMachine:
-    def __init__(self, scratch, build, kernel, adapt_root=None):
+    def __init__(self, scratch, build, kernel, adapt_root):
         root, disk = scratch / "root", scratch / "disk"
         fill_root(root, build, kernel)
-        if adapt_root:
-            adapt_root(root)
+        adapt_root(root)
         subprocess.run(["/sbin/mkfs.ext4", "-q", "-d", root, disk, "512M"], check=True)
         self.console = scratch / "console"
         self.qemu = subprocess.Popen([
@@ -74,7 +76,7 @@ class VirtualMachine:
         self.qemu.communicate()
 
     def run(self, user, *argv):
-        """Runs a command as one of the users of init.sh, in that user's cgroup."""
+        """Runs a command as that user."""
         script = shlex.join(str(word) for word in argv)
         self.qemu.stdin.write(b"%s %s\n" % (user.encode(), base64.b64encode(script.encode())))
         code, *streams = self._read_line().split(b",")

@@ -9,10 +9,7 @@ echo ready >&3
 while read -r user script <&3; do
   code=0
   rm -f /run/stdout /run/stderr
-  (
-    session=/sys/fs/cgroup/$user/session
-    if [ -d "$session" ]; then echo 0 >"$session/cgroup.procs"; fi
-    exec su - "$user" -c "$(echo "$script" | base64 -d)"
-  ) </dev/null >/run/stdout 2>/run/stderr 3>&- || code=$?
+  su - "$user" -c "$(echo "$script" | base64 -d)" \
+    </dev/null >/run/stdout 2>/run/stderr 3>&- || code=$?
   echo "$code,$(base64 -w0 /run/stdout),$(base64 -w0 /run/stderr)" >&3
 done

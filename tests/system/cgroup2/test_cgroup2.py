@@ -1,24 +1,23 @@
 """The native provider's limits on a host with only cgroup v2, whatever this host has."""
 
 import json
-import os
 import re
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
 
-import cloud_kernel
-from virtual_machine import VirtualMachine
+import nested_host
+from support import needs, programs
 
-pytestmark = [
-    pytest.mark.native,
-    pytest.mark.skipif(not cloud_kernel.available(), reason="needs Debian's amd64 cloud kernel"),
-]
+pytestmark = pytest.mark.vm
 
-BUILD = Path(os.environ.get("BERTH_BUILD") or Path(__file__).parents[2] / "build/release")
 TIGHT = "--memory-mib", 32, "--cpu-cores", 0.25, "--max-processes", 16
 ROOMY = "--memory-mib", 256, "--cpu-cores", 1, "--max-processes", 64
+# What tests/system imports.
+PACKAGES = ("_pytest pytest py py.py pluggy iniconfig* packaging attr attrs yaml jsonschema* "
+            "pyrsistent* _pyrsistent_version.py referencing rpds websocket")
 
 
 class Account:
@@ -32,7 +31,7 @@ class Account:
         return self.vm.run(self.name, "berth", *arguments)
 
     def shell(self, sandbox, script):
-        return self.berth("exec", sandbox, "--", "sh", "-c", script)
+        return self.berth("exec", sandbox, "--", "busybox", "sh", "-c", script)
 
     def inspect(self, sandbox):
         return json.loads(output(self.berth("inspect", "--json", sandbox)))
@@ -47,15 +46,16 @@ def output(result):
 
 
 @pytest.fixture(scope="module")
-def vm(tmp_path_factory):
+def vm(vm_stock, tmp_path_factory):
     scratch = tmp_path_factory.mktemp("vm")
-    machine = VirtualMachine(scratch, BUILD, cloud_kernel.fetch())
-    try:
-        machine.wait_until_ready()
-        yield machine
-    finally:
-        machine.stop()
-        shutil.rmtree(scratch)
+    with nested_host.running(vm_stock, scratch) as host:
+        yield host
+    shutil.rmtree(scratch)
+
+
+@pytest.fixture
+def scratch():
+    """In place of the one that lets no process outlive a test, since the VM does."""
 
 
 @pytest.fixture(scope="module", params=["root", "subids", "plain"])
@@ -112,7 +112,7 @@ def test_process_limit(account):
 def test_cpu_limit(account):
     def share_of_a_core(sandbox):
         spin = "while :; do :; done & sleep 2; kill $!; wait"
-        timed = account.berth("exec", sandbox, "--", "time", "-p", "sh", "-c", spin)
+        timed = account.berth("exec", sandbox, "--", "busybox", "time", "-p", "sh", "-c", spin)
         real, user, system = map(float, re.findall(r"(?:real|user|sys) (\S+)", timed.stderr))
         return (user + system) / real
 
@@ -171,3 +171,25 @@ def test_pause_stop_and_fork(account):
     output(account.berth("stop", "busy"))
     assert output(account.shell("busy", "cat file")) == "kept\n"
     output(account.berth("rm", "busy", "copy"))
+
+
+@pytest.mark.parametrize("user", ["root", "subids"])
+def test_the_limit_tests_of_the_native_suite(vm, user, probe, full, tmp_path):
+    """The short form runs the few that watch the cgroups from outside."""
+    needs.that(vm.sandbox.run("python3 -V").split(".")[1] == str(sys.version_info.minor),
+               "the image's Python cannot use this host's packages")
+    if not vm.sandbox.succeeds("test -d /opt/berth"):
+        (tmp_path / "probe").write_bytes(probe)
+        packages = Path(pytest.__file__).parents[1]
+        vm.copy_in({"opt/probe": tmp_path / "probe",
+                    **{f"opt/packages/{path.name}": path for name in PACKAGES.split()
+                       for path in packages.glob(name)},
+                    **{f"opt/berth/{name}": programs.REPOSITORY / name
+                       for name in ("pytest.ini", "docs/openapi.yaml", "tests/system")}})
+    files = ["native/test_cgroups.py", *(["contract/test_limits.py"] if full else [])]
+    report = output(vm.run(
+        user, "env", "BERTH_BUILD=/usr", "BERTH_TEST_PROBE=/opt/probe", "PYTHONPATH=/opt/packages",
+        "CI=true", "python3", "-m", "pytest", "-p", "no:cacheprovider", "-m", "native",
+        *(f"/opt/berth/tests/system/{name}" for name in files)))
+    print(report)
+    assert " passed" in report and "does not enforce" not in report
