@@ -117,6 +117,10 @@ void Folders::note_new_guest() {
   may_have_changes_ = !folders_.empty();
 }
 
+void Folders::doubt() {
+  for (Folder& folder : folders_) folder.is_attached = false;
+}
+
 void Folders::note_head_moved() {
   folders_.front().seen_revision.reset();
 }

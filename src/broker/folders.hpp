@@ -38,6 +38,7 @@ class Folders {
   void note_created(const std::vector<std::string>& to_attach);
   void note_new_machine(bool is_restored);
   void note_new_guest();
+  void doubt();  // The next use looks at each again.
   void note_head_moved();
   void note_use();
   // Changes with each use, and with each update from the store.

@@ -168,6 +168,8 @@ Async<Sandbox::Answer> Sandbox::boot(const lifecycle::Step& step, Errand& errand
     booted = co_await errand.provider->create(machine, origin);
   } else {
     CO_TRY(co_await hooks_.note_restore());
+    // Its last run may have ended with writes that were committed, but not yet on its own disk.
+    if (errand.can.isolation == provider::Isolation::vm) folders_.doubt();
     booted = co_await errand.provider->resume(machine);
   }
   if (booted.value_or(false)) CO_TRY(co_await hooks_.undo_restore());

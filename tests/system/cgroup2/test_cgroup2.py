@@ -131,6 +131,14 @@ def test_removal_leaves_no_cgroup(account):
     assert account.cgroups(name) == []
 
 
+def test_reserved_memory(vm):
+    root = Account(vm, "root")
+    assert root.berth("up", "--image", "host").returncode == 125  # It has no sshd, and stays.
+    limits = root.shell("dev", "cd /sys/fs/cgroup && cat memory.low memory.max memory.swap.max")
+    assert output(limits).split() == [str(128 << 20), str(16 << 30), "0"]
+    output(root.berth("rm", "dev"))
+
+
 def test_writable_root(vm):
     root = Account(vm, "root")
     write = "sh", "-c", "echo written > /usr/new && cat /usr/new && id -u"

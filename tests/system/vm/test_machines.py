@@ -122,7 +122,7 @@ def test_a_workspace_moves_from_native_to_vm_and_back_unchanged(start_broker):
     head = Workspace(api, "moving").head()
     assert visit("vm", lambda sandbox: None) == (made, made)
     assert Workspace(api, "moving").head() == head
-    _, edited = visit("vm", lambda sandbox: trees.edit_at_random(sandbox, 1, 20))
+    _, edited = visit("vm", lambda sandbox: sandbox.run("mv contents moved; ln -s moved link"))
     assert visit("native", lambda sandbox: None)[0] == edited != made
 
 
@@ -163,12 +163,7 @@ def test_memory_bursts_to_the_owners_ceiling(start_broker):
         member.create(settings={"memoryMib": 16384})
 
     api.request("PUT", "/v1/settings", body={"memoryMib": 4096})
-    sandbox = api.create(settings=burst)
-    sandbox.run(["true"])
-    assert sandbox.description["settings"]["memoryMib"] == 4096
-    assert str(128 << 20) in {path.read_text().strip() for cgroup in host.cgroups([sandbox.id])
-                              for name in ("memory.low", "memory.soft_limit_in_bytes")
-                              for path in cgroup.rglob(name)}
+    assert api.create(settings=burst).description["settings"]["memoryMib"] == 4096
 
 
 def test_berth_check_holds(api, berth, full):
