@@ -56,10 +56,20 @@ variables=$(awk 'BEGIN {
     printf " \"%s=%s\"", name, value
   }
 }')
-exec "$(PATH=$PATH:/usr/local/sbin:/usr/sbin command -v sshd)" -i -e -f /dev/null -h "$state/host_key" \
-  -o "AuthorizedKeysFile $state/authorized_keys" -o "SetEnv$variables" -o 'LogLevel ERROR' \
-  -o 'AuthenticationMethods publickey' -o 'StrictModes no' -o 'PrintLastLog no' -o 'PrintMotd no' \
-  -o 'LoginGraceTime 0' -o 'Subsystem sftp internal-sftp'
+# Through a pipe, since some are secrets. sshd closes its own descriptors before it reads this.
+exec 3<<CONFIGURATION
+SetEnv$variables
+AuthorizedKeysFile $state/authorized_keys
+AuthenticationMethods publickey
+StrictModes no
+LoginGraceTime 0
+LogLevel ERROR
+PrintLastLog no
+PrintMotd no
+Subsystem sftp internal-sftp
+CONFIGURATION
+"$(PATH=$PATH:/usr/local/sbin:/usr/sbin command -v sshd)" -i -e -f /proc/$$/fd/3 -h "$state/host_key"
+exit
 END
   chmod +x "$state/sshd"
 }
@@ -75,7 +85,8 @@ start_docker() {
 }
 
 opencode_answers() {
-  curl --max-time 5 --noproxy '*' "http://127.0.0.1:$OPENCODE_PORT/global/health"
+  echo "user = ${OPENCODE_SERVER_USERNAME:-opencode}:$OPENCODE_SERVER_PASSWORD" |
+    curl --config - --fail --max-time 30 --noproxy '*' "http://127.0.0.1:$OPENCODE_PORT/global/health"
 }
 
 start_opencode() {
@@ -83,8 +94,8 @@ start_opencode() {
   step "starting OpenCode"
   # A pid from before a stop may be another process's by now.
   earlier=$(cat "$state/opencode.pid" 2>/dev/null) || true
-  while [ -n "$earlier" ] && grep -qsa '^opencode.serve' "/proc/$earlier/cmdline"; do
-    kill -KILL -- "-$earlier" 2>/dev/null || true
+  while [ -n "$earlier" ] && grep -qsa 'opencode.*serve' "/proc/$earlier/cmdline"; do
+    kill -s KILL -- "-$earlier" 2>/dev/null || break
     sleep 0.1
   done
   start_server opencode opencode_answers opencode serve --hostname 127.0.0.1 --port "$OPENCODE_PORT"

@@ -52,7 +52,7 @@ Async<Result<>> Sandboxes::recover() {
       const Sighting sighting =
           inventory ? sighting_in(*inventory, sandbox->record().id) : Sighting{Presence::unknown};
       // A stop that was cut short has a commit to finish, which nobody else should wait for.
-      if (!inventory || sandbox->state() == State::stopping) {
+      if (sighting.presence == Presence::unknown || sandbox->state() == State::stopping) {
         sandbox->reconcile_later(sighting);
       } else {
         co_await sandbox->reconcile(sighting);

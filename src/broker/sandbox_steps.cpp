@@ -151,12 +151,13 @@ Async<Result<std::string>> Sandbox::choose_origin(const lifecycle::Step& step, E
 
 Async<Sandbox::Answer> Sandbox::boot(const lifecycle::Step& step, Errand& errand) {
   provider::MachineSpec machine = CO_TRY(co_await machine_spec());
+  const bool is_vm = errand.can.isolation == provider::Isolation::vm;
   Result<bool> booted;
   if (step.action == Action::create) {
     const std::string origin = CO_TRY(co_await choose_origin(step, errand));
     // A disk of its own gets a copy of the snapshot, which no survey sees being made.
     std::shared_ptr<void> place;
-    if (!origin.empty() && spec().settings.disk_mib) {
+    if (!origin.empty() && (spec().settings.disk_mib || is_vm)) {
       place = co_await context_.copies_of_snapshots.enter();
       if (const auto room = check_floor(context_); !room) {
         errand.start_error = room.error();
@@ -169,7 +170,7 @@ Async<Sandbox::Answer> Sandbox::boot(const lifecycle::Step& step, Errand& errand
   } else {
     CO_TRY(co_await hooks_.note_restore());
     // Its last run may have ended with writes that were committed, but not yet on its own disk.
-    if (errand.can.isolation == provider::Isolation::vm) folders_.doubt();
+    if (is_vm) folders_.doubt();
     booted = co_await errand.provider->resume(machine);
   }
   if (booted.value_or(false)) CO_TRY(co_await hooks_.undo_restore());
@@ -180,6 +181,7 @@ Async<Sandbox::Answer> Sandbox::boot(const lifecycle::Step& step, Errand& errand
 }
 
 Async<Sandbox::Answer> Sandbox::take_snapshot(const std::string& id, Errand& errand) {
+  if (errand.can.lifecycle.snapshots_keep_processes) CO_TRY(check_floor(context_));
   context_.snapshots_in_making.insert(id);
   errand.snapshots_in_making.push_back(id);
   // No commit may come between the version that is read here and the files that go with it.

@@ -14,7 +14,6 @@
 namespace berth::init {
 namespace {
 
-constexpr int is_compressed = 4;  // MODULE_INIT_COMPRESSED_FILE
 constexpr std::size_t max_index_size = 16 * mib;
 
 // The kernel takes - and _ for the same.
@@ -53,8 +52,7 @@ std::string modules_folder() {
 
 Result<> load_module_file(const std::string& path) {
   const auto file = TRY(open_at(AT_FDCWD, path, O_RDONLY));
-  const int flags = path.ends_with(".ko") ? 0 : is_compressed;
-  if (::syscall(SYS_finit_module, file.get(), "", flags) == 0 || errno == EEXIST) return {};
+  if (::syscall(SYS_finit_module, file.get(), "", 0) == 0 || errno == EEXIST) return {};
   return fail_errno("load the module {}", path);
 }
 

@@ -3,6 +3,7 @@
 #include <grp.h>
 #include <linux/netlink.h>
 #include <sched.h>
+#include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -15,6 +16,7 @@
 #include "base/files.hpp"
 #include "base/unix_socket.hpp"
 #include "launcher/invocation.hpp"
+#include "launcher/mounts.hpp"
 #include "launcher/root.hpp"
 
 namespace berth::launcher {
@@ -133,6 +135,7 @@ Result<> confine_program(const Host& host, const Request& request, const GuestFd
       TRY(write_setting(AT_FDCWD, machine_cgroup(parent, request.id) + "/tasks", "0"));
   }
   TRY(enter_root(host, request, {}, mounts.fds));
+  TRY(restrict_mounts("/", MOUNT_ATTR_RDONLY));
   const bool reads_all = !request.bases.empty() && host.ids.has_range();
   TRY(limit_capabilities(0, reads_all ? capability_set({CAP_DAC_READ_SEARCH}) : 0));
   TRY(check(::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "set no-new-privileges"));

@@ -142,7 +142,6 @@ Host prepare_host(const Settings& settings) {
   facts.limits_processes = host.cgroups.has(Controller::pids);
   facts.limits_disk = !obstacle_to_disks();
   facts.has_id_range = host.ids.has_range();
-  facts.has_kvm = UniqueFd(::open(staged_kvm, O_RDWR | O_CLOEXEC)).get() >= 0;
 
   facts.has_freezer = host.cgroups.unified || host.cgroups.has(Controller::freezer);
 
@@ -155,7 +154,8 @@ Host prepare_host(const Settings& settings) {
   facts.has_writable_root = facts.has_overlays && facts.has_id_range;
   // To copy one of the host's files up into its own layer, a sandbox's root must seem to own it.
   facts.has_writable_host_image =
-      facts.has_writable_root && host.ids.kind == IdScheme::Kind::per_sandbox;
+      facts.has_writable_root && host.ids.kind == IdScheme::Kind::per_sandbox &&
+      try_id_mapped_mount(host.ids, open_directory(AT_FDCWD, "/usr").value_or(UniqueFd()).get());
   return host;
 }
 

@@ -92,7 +92,6 @@ struct Facts {
   bool has_writable_host_image = false;
   bool has_freezer = false;
   bool has_overlays = false;
-  bool has_kvm = false;  // Only that a program can open it.
 };
 
 struct Machine {

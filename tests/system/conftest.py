@@ -68,7 +68,9 @@ def pytest_generate_tests(metafunc):
 
 
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--full"):
+        items[:] = [item for item in items if not item.get_closest_marker("full")]
     for item in items:
         if item.path.is_relative_to(WORKSPACE_SUITE):
             item.add_marker("workspace")

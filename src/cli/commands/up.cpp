@@ -139,9 +139,7 @@ Examples:
     co_return Result<>{};
   }
 
-  Async<Result<json::Object>> launch(Broker& broker, UniqueFd folder) {
-    describe_machine();
-    describe_contents();
+  Async<Result<json::Object>> launch(Broker& broker, UniqueFd folder) const {
     json::Object sandbox = CO_TRY(co_await broker.call("POST", "/v1/sandboxes", request_));
     print_notes(sandbox);
     CO_TRY(co_await allow_repository(broker, sandbox));
@@ -193,13 +191,17 @@ Examples:
     UniqueFd folder = folder_.empty() ? UniqueFd() : CO_TRY(open_directory(AT_FDCWD, folder_));
     const std::string own_folder = format("{}/up/{}", CO_TRY(berth_home()), name_);
     if (wants_opencode_) ports_.push_back({.inside = up::opencode_port});
+    describe_machine();
+    describe_contents();
+    auto broker = CO_TRY(Broker::find());
     up::Forwards forwards(own_folder);
+    // A request that will be refused must not cost a running machine its ports.
+    if (forwards.are_running()) CO_TRY(co_await broker.call("POST", "/v1/sandboxes", request_));
     if (const Result<> claimed = forwards.claim(ports_); !claimed) {
       warn(
           format("{}; choose another local port, with --port LOCAL:PORT", claimed.error().message));
       co_return usage_error;
     }
-    auto broker = CO_TRY(Broker::find());
     const json::Object sandbox = CO_TRY(co_await launch(broker, std::move(folder)));
     const std::string ssh_config = CO_TRY(co_await up::configure_ssh(broker, name_, own_folder));
     CO_TRY(forwards.start(name_));

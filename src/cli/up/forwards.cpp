@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 
@@ -17,6 +18,11 @@ struct Running {
   std::vector<ProcessIdentity> processes;
 };
 
+std::vector<ProcessIdentity> started_for(const std::string& folder) {
+  const std::string record = read_file(AT_FDCWD, folder + "/forwards").value_or("");
+  return wire::decode<Running>(record).value_or(Running{}).processes;
+}
+
 std::vector<std::string> own_environment() {
   std::vector<std::string> variables;
   for (char** variable = environ; *variable != nullptr; ++variable)
@@ -26,10 +32,12 @@ std::vector<std::string> own_environment() {
 
 }  // namespace
 
+bool Forwards::are_running() const {
+  return std::ranges::any_of(started_for(folder_), is_running);
+}
+
 Result<> Forwards::claim(std::span<const PortPair> ports) {
-  const auto earlier =
-      wire::decode<Running>(read_file(AT_FDCWD, folder_ + "/forwards").value_or(""));
-  for (const ProcessIdentity& identity : earlier.value_or(Running{}).processes) {
+  for (const ProcessIdentity& identity : started_for(folder_)) {
     const auto process = PidFd::reattach(identity);
     if (process && process->signal(SIGKILL)) ignore(process->wait(Seconds(10)));
   }

@@ -15,7 +15,10 @@ class Forwards {
   // `folder` is the machine's, on this computer.
   explicit Forwards(std::string folder) : folder_(std::move(folder)) {}
 
-  // Ends those of an earlier run, and takes the local ports.
+  // From an earlier run.
+  [[nodiscard]] bool are_running() const;
+
+  // Ends those, and takes the local ports.
   Result<> claim(std::span<const PortPair> ports);
 
   Result<> start(const std::string& sandbox);

@@ -17,7 +17,7 @@ namespace {
 
 constexpr Seconds monitor_patience{120};  // Stopping a VM waits for its disks.
 constexpr Seconds greeting_patience{30};
-constexpr Seconds transfer_patience{3600};
+constexpr Seconds transfer_patience{300};
 
 std::string text_at(const json::Value& value, std::string_view key) {
   const json::Value* field = value.is_object() ? value.get_object().if_contains(key) : nullptr;

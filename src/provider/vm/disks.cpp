@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/defer.hpp"
 #include "base/files.hpp"
 
 namespace berth::provider::vm {
@@ -37,9 +38,14 @@ Async<Result<>> ImageDisks::convert(const std::string& image, const std::string&
 }
 
 Async<Result<std::string>> ImageDisks::get(const std::string& image, const std::string& id) {
+  co_await one_ended_.until([&] { return !converting_.contains(image); });
   if (folder_.has(image)) co_return folder_.path_of(image);
-  const auto turn = co_await converting_.lock();
-  const Result<> made = folder_.has(image) ? Result<>{} : co_await convert(image, id);
+  converting_.insert(image);
+  const Defer end([&] {
+    converting_.erase(image);
+    one_ended_.notify();
+  });
+  const Result<> made = co_await convert(image, id);
   if (made) co_return folder_.path_of(image);
   ignore(co_await forget(image));
   co_return fail(made.error().code, "cannot make a disk of the image: {}", made.error().message);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 
 #include "async/event.hpp"
@@ -24,7 +25,8 @@ class ImageDisks {
 
   Hypervisor& hypervisor_;
   Folder folder_;
-  async::Mutex converting_;
+  std::set<std::string> converting_;
+  async::Event one_ended_;
 };
 
 }  // namespace berth::provider::vm

@@ -52,7 +52,9 @@ Result<> Folder::remove() const {
 }
 
 Result<Record> Folder::record() const {
-  auto record = wire::decode<Record>(read_file(AT_FDCWD, path_of("record")).value_or(""));
+  const auto bytes = read_file(AT_FDCWD, path_of("record"));
+  if (!bytes && bytes.error().code != Errc::file_not_found) return Failure(bytes.error());
+  auto record = wire::decode<Record>(bytes.value_or(""));
   if (!record) return fail(Errc::damaged, "the VM's record is damaged");
   if (record->version == Record{}.version) return record;
   return fail(Errc::unsupported, "a newer berth saved this VM; upgrade berth");

@@ -7,6 +7,7 @@
 
 #include "async/alarm.hpp"
 #include "base/files.hpp"
+#include "base/log.hpp"
 #include "base/text.hpp"
 #include "base/unix_socket.hpp"
 #include "provider/line_stream.hpp"
@@ -46,7 +47,8 @@ Async<Result<>> pour_in(int file, UniqueFd conduit) {
         CO_TRY(co_await async::offload(Lane::blocking, [&] { return read_some(file, buffer); }));
     if (count == 0) co_return Result<>{};
     const async::Alarm alarm(stall_patience, [&] { socket.cancel(); });
-    CO_TRY(co_await socket.write(std::string_view(buffer).substr(0, count)));
+    // QEMU need not read the very end, and tells of any trouble itself.
+    if (!co_await socket.write(std::string_view(buffer).substr(0, count))) co_return Result<>{};
   }
 }
 
@@ -126,6 +128,9 @@ Async<Error> Hypervisor::give_up(const std::string& id, UniqueFd console, Error 
   const std::size_t waiting = bytes_waiting(console.get());
   std::string said(waiting, '\0');
   if (waiting > 0) said.resize(read_some(console.get(), said).value_or(0));
+  log::warning("vm_failed", {{"id", id}, {"console", printable(said.substr(0, 8 * kib))}});
+  if (said.contains("load of migration failed") || said.contains("unsupported machine type"))
+    error.code = Errc::damaged;
   if (const std::string cause = cause_in(said); !cause.empty()) error.message = cause;
   co_return error;
 }
@@ -139,21 +144,21 @@ Async<Result<>> Hypervisor::boot(const std::string& id, const Hardware& hardware
   co_return fail(Errc::internal, "the VM did not boot: {}", error.message);
 }
 
-Async<Result<>> Hypervisor::restore(const std::string& id, const Hardware& hardware,
-                                    const std::string& folder, int memory) {
+Async<Result<UniqueFd>> Hypervisor::restore(const std::string& id, const Hardware& hardware,
+                                            const std::string& folder, int memory) {
   auto [ours, theirs] = CO_TRY(make_conduit());
   UniqueFd console = CO_TRY(co_await launch(id, hardware, Start::restore, folder, theirs.get()));
   theirs.reset();
   const auto load = [&]() -> Async<Result<>> {
     Monitor monitor(CO_TRY(sockets_.open(id + "-monitor")));
-    ignore(co_await pour_in(memory, std::move(ours)));  // QEMU need not read its very end.
+    CO_TRY(co_await pour_in(memory, std::move(ours)));
     CO_TRY(co_await monitor.await_status("query-status", {"inmigrate"}));
     co_return Result<>{};
   };
   const Result<> loaded = co_await load();
-  if (loaded) co_return loaded;
+  if (loaded) co_return console;
   const Error error = co_await give_up(id, std::move(console), loaded.error());
-  co_return fail(error.code == Errc::machine_lost ? Errc::damaged : error.code,
+  co_return fail(error.code == Errc::damaged ? error.code : Errc::unavailable,
                  "the VM's memory cannot be restored: {}", error.message);
 }
 

@@ -21,9 +21,9 @@ class Hypervisor {
                        int initramfs, Seconds patience);
 
   // Loads `memory` into a VM with the files in `folder`, and leaves it halted. Fails with `damaged`
-  // if QEMU will not have it.
-  Async<Result<>> restore(const std::string& id, const Hardware& hardware,
-                          const std::string& folder, int memory);
+  // if QEMU will not have it. Returns the pipe of its console, which nobody need read.
+  Async<Result<UniqueFd>> restore(const std::string& id, const Hardware& hardware,
+                                  const std::string& folder, int memory);
 
   // Halts the VM, with its disks flushed, and writes its memory to a file.
   Async<Result<>> save(const std::string& id, const Hardware& hardware, int memory);
@@ -43,11 +43,13 @@ class Hypervisor {
   // Succeeds if it is not running.
   Async<Result<>> kill(const std::string& id);
 
+  // Kills it, and puts any cause that its console gives in place of the error's message.
+  Async<Error> give_up(const std::string& id, UniqueFd console, Error error);
+
  private:
   // Returns the pipe of its console and its errors.
   Async<Result<UniqueFd>> launch(const std::string& id, const Hardware& hardware, Start start,
                                  const std::string& folder, int source);
-  Async<Error> give_up(const std::string& id, UniqueFd console, Error error);
 
   LauncherClient& launcher_;
   GuestSockets sockets_;

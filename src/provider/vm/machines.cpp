@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include "base/files.hpp"
-#include "base/log.hpp"
 #include "provider/native/requests.hpp"
 #include "wire/codec.hpp"
 
@@ -14,7 +13,7 @@ using lifecycle::Presence;
 
 constexpr const char* unfinished_memory = "memory.part";
 constexpr std::uint64_t usual_disk_bytes = 256 * gib;  // Sparse.
-constexpr Seconds start_patience{300};                 // It may have a journal to replay.
+constexpr Seconds start_patience{120};                 // It may have a journal to replay.
 constexpr Seconds flush_patience{300};
 
 template <typename Job>
@@ -44,7 +43,6 @@ Result<> sync_files(const Folder& folder) {
 
 // Before the disks can change, or after a loss of power that memory would be restored over them.
 Result<> drop_memory(const Folder& folder) {
-  if (!folder.has(memory_file)) return {};
   TRY(folder.erase(memory_file));
   return folder.sync();
 }
@@ -78,12 +76,22 @@ Async<Result<lifecycle::Sighting>> Machines::sight(const std::string& id) {
                             : lifecycle::Sighting{Presence::stopped};
 }
 
+bool Machines::is_settled(const std::string& id) const {
+  return !machine(id).has(starting_mark) && !machine(id).has(held_mark);
+}
+
 Async<Result<>> Machines::settle(const std::string& id) {
   const Folder folder = machine(id);
-  if (!folder.has(starting_mark) && !folder.has(held_mark)) co_return Result<>{};
-  CO_TRY(co_await blocking([&] { return folder.erase(unfinished_memory); }));
-  const bool was_working = !folder.has(starting_mark) && !folder.has(memory_file);
-  if (was_working && co_await release(id)) co_return Result<>{};
+  if (is_settled(id)) co_return Result<>{};
+  CO_TRY(co_await blocking([&]() -> Result<> {
+    TRY(folder.erase(unfinished_memory));
+    return folder.sync();
+  }));
+  if (!folder.has(starting_mark) && !folder.has(memory_file)) {
+    // One that is only slow gets another try. If it stays silent, its heartbeat has it stopped.
+    const Result<> released = co_await release(id);
+    if (released || released.error().code != Errc::machine_lost) co_return Result<>{};
+  }
   CO_TRY(co_await parts_.hypervisor.kill(id));
   CO_TRY(folder.erase(starting_mark));
   co_return folder.erase(held_mark);
@@ -125,11 +133,10 @@ Async<Result<bool>> Machines::create_from(const MachineSpec& spec, const std::st
   co_return false;
 }
 
-Async<Result<>> Machines::load_starter(const std::string& id, const Hardware& hardware) {
+Async<Result<UniqueFd>> Machines::load_starter(const std::string& id, const Hardware& hardware) {
   const Folder folder = machine(id);
   const auto memory = CO_TRY(co_await parts_.starters.open(id, hardware, folder));
-  const Result<> restored =
-      co_await parts_.hypervisor.restore(id, hardware, folder.path(), memory.get());
+  auto restored = co_await parts_.hypervisor.restore(id, hardware, folder.path(), memory.get());
   if (restored || restored.error().code != Errc::damaged) co_return restored;
   parts_.starters.discard(hardware, folder);
   co_return fail(Errc::unavailable, "{}", restored.error().message);
@@ -150,28 +157,37 @@ Async<Result<>> Machines::start(const MachineSpec& spec) {
     TRY(check(::ftruncate(TRY(folder.create("swap")).get(), swap_size), "size the VM's swap"));
     return folder.put(record);
   }));
-  CO_TRY(co_await load_starter(spec.id, record.hardware));
+  UniqueFd console = CO_TRY(co_await load_starter(spec.id, record.hardware));
   CO_TRY(co_await parts_.hypervisor.proceed(spec.id));
   const init::Order order{.action = init::Action::start, .plan = record.plan};
-  CO_TRY(co_await parts_.hypervisor.order(spec.id, order, start_patience));
-  co_return folder.erase(starting_mark);
+  const Result<> started = co_await parts_.hypervisor.order(spec.id, order, start_patience);
+  if (started) co_return folder.erase(starting_mark);
+  const Error error =
+      co_await parts_.hypervisor.give_up(spec.id, std::move(console), started.error());
+  co_return fail(error.code == Errc::internal ? error.code : Errc::unavailable,
+                 "the VM did not start: {}", error.message);
 }
 
-// A VM that will not flush is stopped all the same, or it could never be.
+// A VM that will not flush is ended all the same, or it never could be.
 Async<Result<>> Machines::stop(const std::string& id) {
   const Folder folder = machine(id);
+  Result<> flushed;
   if (CO_TRY(co_await sight(id)).presence == Presence::running) {
     const init::Order order{.action = init::Action::shut_down};
-    const Result<> flushed = co_await parts_.hypervisor.order(id, order, flush_patience);
-    if (!flushed) log::warning("vm_not_flushed", {{"id", id}, {"error", flushed.error().message}});
+    flushed = co_await parts_.hypervisor.order(id, order, flush_patience);
   }
   CO_TRY(co_await parts_.hypervisor.kill(id));
   if (!folder.exists()) co_return Result<>{};
-  co_return co_await blocking([&]() -> Result<> {
+  CO_TRY(co_await blocking([&]() -> Result<> {
     TRY(drop_memory(folder));
-    TRY(folder.erase("swap"));
+    for (const char* name : {"swap", held_mark}) TRY(folder.erase(name));
     return folder.has("disk") ? folder.sync("disk") : Result<>{};
-  });
+  }));
+  if (flushed || flushed.error().code == Errc::machine_lost) co_return Result<>{};
+  co_return fail(Errc::internal,
+                 "the VM was ended without a flush, so its latest writes outside the workspace may "
+                 "be lost: {}",
+                 flushed.error().message);
 }
 
 // Leaves the VM halted, with its memory in the file `name` of `into`.
@@ -208,13 +224,19 @@ Async<Result<>> Machines::unpause(const std::string& id) {
     if (CO_TRY(co_await sight(id)).presence == Presence::running) co_return Result<>{};
     co_return fail(Errc::machine_lost, "its processes were killed");
   }
-  const auto record = folder.record();
-  const auto memory = CO_TRY(open_at(AT_FDCWD, folder.path_of(memory_file), O_RDONLY));
   CO_TRY(folder.mark(held_mark));
-  const Result<> restored =
-      record ? co_await parts_.hypervisor.restore(id, record->hardware, folder.path(), memory.get())
-             : Failure(record.error());
-  if (!restored && restored.error().code != Errc::damaged) co_return restored;
+  const auto restore = [&]() -> Async<Result<UniqueFd>> {
+    const Hardware hardware = CO_TRY(folder.record()).hardware;
+    CO_TRY(Starters::check_fits(hardware));
+    const auto memory = CO_TRY(open_at(AT_FDCWD, folder.path_of(memory_file), O_RDONLY));
+    co_return co_await parts_.hypervisor.restore(id, hardware, folder.path(), memory.get());
+  };
+  const auto restored = co_await restore();
+  if (!restored && restored.error().code != Errc::damaged) {
+    co_return fail(restored.error().code,
+                   "{}. `berth stop` gives its processes up, and keeps its files",
+                   restored.error().message);
+  }
   CO_TRY(co_await blocking([&] { return drop_memory(folder); }));
   if (restored) co_return co_await release(id);
   CO_TRY(folder.erase(held_mark));

@@ -30,6 +30,7 @@ class Machines {
   [[nodiscard]] Result<std::set<std::string>> list(std::string_view kind) const;
 
   Async<Result<lifecycle::Sighting>> sight(const std::string& id);
+  [[nodiscard]] bool is_settled(const std::string& id) const;
   Async<Result<>> settle(const std::string& id);
 
   Async<Result<>> create(const MachineSpec& spec);
@@ -42,7 +43,7 @@ class Machines {
   Async<Result<>> take_snapshot(const std::string& id, const std::string& snapshot_id);
 
  private:
-  Async<Result<>> load_starter(const std::string& id, const Hardware& hardware);
+  Async<Result<UniqueFd>> load_starter(const std::string& id, const Hardware& hardware);
   Async<Result<>> hold(const std::string& id, const Folder& into, std::string_view name);
   Async<Result<>> release(const std::string& id);
 

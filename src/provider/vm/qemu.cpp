@@ -44,7 +44,8 @@ class Words {
 
 std::string kernel_options(const Hardware& hardware) {
   std::string options =
-      "console=ttyS0 quiet panic=-1 reboot=t no_timer_check tsc=reliable cryptomgr.notests "
+      "console=ttyS0 quiet oops=panic panic=-1 reboot=t no_timer_check tsc=reliable "
+      "cryptomgr.notests "
       "transparent_hugepage=madvise";
   // An emulated processor does not speculate, and is slowed a great deal by the defences.
   if (!hardware.has_kvm) options += " mitigations=off";

@@ -15,6 +15,7 @@ struct Hardware {
   bool has_kvm = false;
   std::uint32_t cpus = 1;
   std::uint64_t memory_mib = 0;
+  std::string features;  // Under KVM those of the host's processor, which QEMU does not check.
 
   bool operator==(const Hardware&) const = default;
 };

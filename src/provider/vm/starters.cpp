@@ -10,6 +10,7 @@
 #include "base/files.hpp"
 #include "base/install.hpp"
 #include "base/process.hpp"
+#include "base/text.hpp"
 #include "provider/vm/tools.hpp"
 #include "wire/codec.hpp"
 
@@ -32,6 +33,17 @@ std::string stamp_of(const std::string& path) {
   ::stat(path.c_str(), &status);
   return format("{}.{}.{}.{} ", status.st_ino, status.st_size, status.st_mtim.tv_sec,
                 status.st_mtim.tv_nsec);
+}
+
+std::string host_features() {
+  const std::string processors = read_file(AT_FDCWD, "/proc/cpuinfo", 16 * mib).value_or("");
+  const std::size_t start = std::min(processors.find("\nflags"), processors.size());
+  return processors.substr(start, processors.find('\n', start + 1) - start);
+}
+
+// A success is remembered only until the host restarts, since it is quick to repeat.
+std::string success() {
+  return "works since " + boot_id();
 }
 
 // The host's boot counts, so starters need not be durable, and their kernels' layouts are renewed.
@@ -73,7 +85,9 @@ std::optional<std::string> Starters::obstacle_to_kvm() const {
   if (accelerator_ == "tcg") return "providers.vm.accelerator is tcg";
   const std::string remembered = read_file(AT_FDCWD, folder_.path_of(verdict_file)).value_or("");
   const std::string now = circumstances();
-  return remembered.starts_with(now) ? std::optional(remembered.substr(now.size())) : std::nullopt;
+  if (remembered == now + success()) return "";
+  const bool is_failure = remembered.starts_with(now) && !remembered.contains("works since ");
+  return is_failure ? std::optional(remembered.substr(now.size())) : std::nullopt;
 }
 
 std::optional<Finding> Starters::verdict() const {
@@ -91,17 +105,19 @@ std::optional<Finding> Starters::verdict() const {
 
 Async<Result<>> Starters::try_kvm(const std::string& id) {
   if (!exists(AT_FDCWD, "/dev/kvm")) co_return fail(Errc::unsupported, "this host has no /dev/kvm");
-  if (!CO_TRY(co_await hypervisor_.ask_launcher(launcher::Action::describe, id)).facts.has_kvm) {
-    co_return fail(Errc::unsupported,
-                   "berthd may not open /dev/kvm; add its user to the group kvm");
-  }
+
   Hardware hardware =
       CO_TRY(co_await hardware_for({.cpu_cores = 1, .memory_mib = least_memory_mib}));
   hardware.has_kvm = true;
   const Result<> booted = co_await boot(id, hardware, Folder(kernel_.folder()), trial_patience);
   CO_TRY(co_await hypervisor_.kill(id));
-  if (!booted) co_return fail(Errc::unsupported, "in a trial, {}", booted.error().message);
-  co_return booted;
+  if (booted) co_return booted;
+  if (booted.error().message.contains("Permission denied")) {
+    co_return fail(Errc::unsupported,
+                   "/dev/kvm is closed to berthd; add its user to the group kvm");
+  }
+  co_return fail(booted.error().code == Errc::internal ? Errc::unsupported : booted.error().code,
+                 "in a trial, {}", booted.error().message);
 }
 
 Async<Result<>> Starters::decide(const std::string& id) {
@@ -113,7 +129,17 @@ Async<Result<>> Starters::decide(const std::string& id) {
   if (!works && works.error().code != Errc::unsupported) co_return works;
   CO_TRY(make_directories(AT_FDCWD, folder_.path(), 0700));
   co_return write_file(AT_FDCWD, folder_.path_of(verdict_file),
-                       tried + (works ? "" : works.error().message));
+                       tried + (works ? success() : works.error().message));
+}
+
+Result<> Starters::check_fits(const Hardware& hardware) {
+  if (!hardware.has_kvm) return {};
+  const std::string here = host_features() + " ";
+  for (const std::string_view feature : split(hardware.features, ' ')) {
+    if (!here.contains(format("{} ", feature)))
+      return fail(Errc::damaged, "the VM was saved on another processor");
+  }
+  return {};
 }
 
 Async<Result<Hardware>> Starters::hardware_for(const Settings& settings) {
@@ -123,9 +149,11 @@ Async<Result<Hardware>> Starters::hardware_for(const Settings& settings) {
     if (model_.empty()) co_return fail(Errc::internal, "{} has no q35 machine", qemu_program);
   }
   const Settings wanted = resolve(default_settings, settings);
-  co_return Hardware{model_, obstacle_to_kvm() == "",
+  const bool has_kvm = obstacle_to_kvm() == "";
+  co_return Hardware{model_, has_kvm,
                      static_cast<std::uint32_t>(std::min(std::ceil(*wanted.cpu_cores), most_cpus)),
-                     static_cast<std::uint64_t>(std::max(*wanted.memory_mib, least_memory_mib))};
+                     static_cast<std::uint64_t>(std::max(*wanted.memory_mib, least_memory_mib)),
+                     has_kvm ? host_features() : ""};
 }
 
 Async<Result<>> Starters::boot(const std::string& id, const Hardware& hardware,

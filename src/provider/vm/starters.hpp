@@ -30,6 +30,9 @@ class Starters {
   // Makes the trial, as the machine `id`, unless its verdict is remembered.
   Async<Result<>> decide(const std::string& id);
 
+  // Fails with `damaged` if this host cannot be that hardware.
+  static Result<> check_fits(const Hardware& hardware);
+
   // For after `decide`.
   Async<Result<Hardware>> hardware_for(const Settings& settings);
 

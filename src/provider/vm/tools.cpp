@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "async/alarm.hpp"
 #include "async/descriptor.hpp"
 #include "base/files.hpp"
 #include "base/install.hpp"
@@ -13,6 +14,7 @@ namespace {
 
 constexpr std::string_view success_mark = "berth: done\n";
 constexpr std::size_t kept_output = 64 * kib;
+constexpr Seconds patience{1800};
 
 }  // namespace
 
@@ -28,6 +30,7 @@ std::vector<std::string> as_tool(const std::vector<std::string>& argv) {
 
 Async<Result<std::string>> await_tool(UniqueFd output) {
   async::Descriptor pipe(std::move(output));
+  const async::Alarm alarm(patience, [&] { pipe.close(); });
   std::string said;
   std::array<char, 4 * kib> buffer{};
   while (const auto count = co_await pipe.read_some(buffer)) {
@@ -36,9 +39,9 @@ Async<Result<std::string>> await_tool(UniqueFd output) {
   }
   if (said.ends_with(success_mark)) co_return said.substr(0, said.size() - success_mark.size());
   const std::string_view text = trim(said);
-  co_return fail(
-      said.contains("No space left") ? Errc::no_space : Errc::internal, "{}",
-      text.empty() ? "it was killed" : printable(text.substr(text.rfind('\n') + 1, kib)));
+  co_return fail(said.contains("No space left") ? Errc::no_space : Errc::internal, "{}",
+                 text.empty() ? "it was killed, or took over half an hour"
+                              : printable(text.substr(text.rfind('\n') + 1, kib)));
 }
 
 Async<Result<std::string>> run_tool(const std::vector<std::string>& argv) {

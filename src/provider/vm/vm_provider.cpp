@@ -141,13 +141,14 @@ class VmProvider final : public Provider {
   Async<Result<Inventory>> inventory() override {
     Inventory inventory;
     for (const std::string& id : CO_TRY(machines_.list("machines"))) {
-      if (busy_.contains(id)) {
-        inventory.machines[id] = CO_TRY(co_await machines_.sight(id));
-      } else if (id.starts_with(trial_prefix)) {
-        ignore(co_await destroy(id));
-      } else {
-        inventory.machines[id] = CO_TRY(co_await probe(id));
+      if (id.starts_with(trial_prefix)) {
+        if (!busy_.contains(id)) ignore(co_await destroy(id));
+        continue;
       }
+      // Settling may take long, so it is left to the machine's own probe.
+      const lifecycle::Sighting unknown{lifecycle::Presence::unknown};
+      inventory.machines[id] =
+          machines_.is_settled(id) ? (co_await machines_.sight(id)).value_or(unknown) : unknown;
     }
     for (const std::string& id : CO_TRY(machines_.list("snapshots")))
       inventory.snapshots.push_back(id);

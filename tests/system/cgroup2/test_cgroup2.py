@@ -10,6 +10,7 @@ import pytest
 
 import nested_host
 from support import needs, programs
+from support.archives import busybox_root, tar
 
 pytestmark = pytest.mark.vm
 
@@ -141,10 +142,13 @@ def test_reserved_memory(vm):
 
 def test_writable_root(vm):
     root = Account(vm, "root")
-    write = "sh", "-c", "echo written > /usr/new && cat /usr/new && id -u"
-    assert output(root.berth("run", "--rootfs", "writable", "--", *write)) == "written\n0\n"
-    assert vm.run("root", "test", "-e", "/usr/new").returncode == 1
-    assert "Read-only" in root.berth("run", "--", *write).stderr
+    vm.sandbox.write("/tmp/small.tar", tar(busybox_root()))
+    output(root.berth("image", "import", "small", "/tmp/small.tar"))
+    write = "--image", "small", "--", "sh", "-c", "echo written > /etc/new && cat /etc/new && id -u"
+    assert output(root.berth("run", "--rootfs", "writable", *write)) == "written\n0\n"
+    assert "Read-only" in root.berth("run", *write).stderr
+    # This host's /usr is an overlay, whose ids cannot be mapped.
+    assert "import an image" in root.berth("run", "--rootfs", "writable", "--", "true").stderr
 
 
 def test_without_a_delegated_cgroup_no_limit_is_claimed(vm):
@@ -181,9 +185,9 @@ def test_pause_stop_and_fork(account):
     output(account.berth("rm", "busy", "copy"))
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("user", ["root", "subids"])
-def test_the_limit_tests_of_the_native_suite(vm, user, probe, full, tmp_path):
-    """The short form runs the few that watch the cgroups from outside."""
+def test_the_limit_tests_of_the_native_suite(vm, user, probe, tmp_path):
     needs.that(vm.sandbox.run("python3 -V").split(".")[1] == str(sys.version_info.minor),
                "the image's Python cannot use this host's packages")
     if not vm.sandbox.succeeds("test -d /opt/berth"):
@@ -194,7 +198,7 @@ def test_the_limit_tests_of_the_native_suite(vm, user, probe, full, tmp_path):
                        for path in packages.glob(name)},
                     **{f"opt/berth/{name}": programs.REPOSITORY / name
                        for name in ("pytest.ini", "docs/openapi.yaml", "tests/system")}})
-    files = ["native/test_cgroups.py", *(["contract/test_limits.py"] if full else [])]
+    files = ["native/test_cgroups.py", "contract/test_limits.py"]
     report = output(vm.run(
         user, "env", "BERTH_BUILD=/usr", "BERTH_TEST_PROBE=/opt/probe", "PYTHONPATH=/opt/packages",
         "CI=true", "python3", "-m", "pytest", "-p", "no:cacheprovider", "-m", "native",

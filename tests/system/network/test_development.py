@@ -6,7 +6,7 @@ from support.agents import GIT_TOKEN, GIT_USER, Remote, hook
 from support.archives import busybox_root, tar
 from support.egress import allowing, grant, verdicts
 
-pytestmark = pytest.mark.vm
+pytestmark = [pytest.mark.vm, pytest.mark.full]
 
 
 @pytest.fixture
