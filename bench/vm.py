@@ -28,7 +28,8 @@ def bare_boot(kernel: Path, initramfs: Path, has_kvm: bool) -> Contender:
     options = "console=ttyS0 quiet no_timer_check tsc=reliable cryptomgr.notests"
     argv = [peers.find("qemu-system-x86_64"), "-nodefaults", "-no-user-config", "-display", "none",
             "-machine", "q35,smm=off,sata=off,smbus=off,vmport=off", "-smp", "2", "-m", "2048",
-            "-accel", "kvm" if has_kvm else "tcg", "-cpu", "host" if has_kvm else "max,-la57,-svm",
+            "-accel", "kvm" if has_kvm else "tcg,thread=single",
+            "-cpu", "host" if has_kvm else "max,-la57,-svm",
             "-nic", "none", "-serial", "stdio", "-kernel", str(kernel), "-initrd", str(initramfs),
             "-append", options if has_kvm else f"{options} mitigations=off"]
     running: list[subprocess.Popen[bytes]] = []

@@ -62,7 +62,9 @@ std::vector<std::string> command_line(const std::string& id, const Hardware& har
   words.add("-name", "berth-" + id);
   words.add("-sandbox", "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny");
   words.add("-machine", hardware.model + ",smm=off,sata=off,smbus=off,vmport=off");
-  words.add("-accel", hardware.has_kvm ? "kvm" : "tcg,tb-size=256");
+  // With a thread each, one emulated processor may go on running code that another has patched.
+  // Under QEMU 7.2 that hangs about one start in a hundred.
+  words.add("-accel", hardware.has_kvm ? "kvm" : "tcg,tb-size=256,thread=single");
   words.add("-cpu", hardware.has_kvm ? "host,-vmx,-svm" : "max,-la57,-svm");
   words.add("-smp", std::to_string(hardware.cpus));
   words.add("-m", std::to_string(hardware.memory_mib));
