@@ -8,7 +8,7 @@ namespace berth::checking {
 namespace {
 
 constexpr const char* probe_path = "./berth-probe";
-constexpr std::int64_t command_timeout_ms = 60'000;
+constexpr std::int64_t command_timeout_ms = 240'000;  // A browser, on an emulated processor.
 constexpr std::size_t max_output = 512 * kib;
 
 }  // namespace

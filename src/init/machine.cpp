@@ -31,8 +31,10 @@ using launcher::mount_new;
 constexpr const char* disk_driver = "/sys/bus/virtio/drivers/virtio_blk";
 constexpr const char* epoch_file = "/machine/epoch";
 
-constexpr std::array<std::pair<const char*, const char*>, 6> settings{{
+constexpr std::array<std::pair<const char*, const char*>, 7> settings{{
     {"/sys/fs/cgroup/cgroup.subtree_control", "+cpu +memory +pids"},
+    // As in a container, a program meets its limit when it uses memory, not when it asks for it.
+    {"/proc/sys/vm/overcommit_memory", "1"},
     // What a VM has not written out is lost if QEMU is killed.
     {"/proc/sys/vm/dirty_expire_centisecs", "200"},
     {"/proc/sys/vm/dirty_writeback_centisecs", "200"},

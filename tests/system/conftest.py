@@ -98,10 +98,10 @@ def full(request):
     return request.config.getoption("--full")
 
 
-@pytest.fixture(scope="session")
-def large_size(full):
-    """More bytes than any buffer on their way may hold."""
-    return 2 << 30 if full else 64 << 20
+@pytest.fixture
+def large_size(request, full):
+    """More bytes than any buffer on their way may hold. An emulated VM moves few in a second."""
+    return 2 << 30 if full and not request.node.get_closest_marker("vm") else 64 << 20
 
 
 @pytest.fixture(scope="session")

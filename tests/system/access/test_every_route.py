@@ -136,6 +136,7 @@ FOR_THE_OPERATOR = [
     ("GET", "/metrics", {}),
     ("PUT", "/v1/settings", {"body": {}}),
     ("POST", "/v1/doctor", {}),
+    ("POST", "/v1/providers/{provider}/setup", {}),
     ("POST", "/v1/check", {}),
     ("POST", "/v1/builds", {"body": {"pull": "localhost:1/image"}}),
     ("PUT", "/v1/secrets/{secret}", {"query": {"scope": "deployment"}, "body": {"value": "x"}}),
@@ -182,7 +183,8 @@ class Belongings:
 
     def call(self, client, method, route, details, headers=None):
         """The status, and the body unless the connection became a WebSocket."""
-        path = route.format(name=MARK, workspace=MARK, agent=MARK, image=MARK, secret=MARK,
+        path = route.format(provider="local",
+                            name=MARK, workspace=MARK, agent=MARK, image=MARK, secret=MARK,
                             file="note", version=1, port=8000, member="second",
                             id=self.ids.get(details.get("id")))
         body = details.get("body")

@@ -24,6 +24,11 @@ def images(api, capabilities):
     return api
 
 
+def listed(api, **query):
+    return [each["name"] for each in api.items("/v1/images", **query)
+            if each["name"] not in api.kept_images]
+
+
 def sandbox_from(api, archive, **fields):
     api.import_image("example", archive)
     return api.create(image="example", **fields)
@@ -132,7 +137,7 @@ def test_images_are_listed_by_name_until_removed(images):
     name = "registry.example/team/app:1.0"
     for each in (name, "alpha"):
         images.import_image(each, tar([file("file")]))
-    assert [each["name"] for each in images.items("/v1/images", limit=1)] == ["alpha", "host", name]
+    assert listed(images, limit=1) == ["alpha", "host", name]
     images.request("DELETE", image_path(name))
     with refused("image_not_found", mentioning=name):
         images.create(image=name)
@@ -143,7 +148,7 @@ def test_a_damaged_image_is_refused(images):
     for damaged in (whole.replace(b'"app"', b'"bad"'), whole[:len(whole) // 2], b"text" * 999, b""):
         with refused("invalid_request"):
             images.import_image("damaged", damaged)
-    assert [each["name"] for each in images.items("/v1/images")] == ["host"]
+    assert listed(images) == ["host"]
     images.import_image("whole", whole)
 
 

@@ -16,6 +16,8 @@ def world(request, scratch):
     for marker in request.node.iter_markers("image"):
         if marker.args[0] == "base" or request.getfixturevalue("full"):
             base_image.tar(*marker.args)
+    if request.node.get_closest_marker("vm"):
+        request.getfixturevalue("vm_stock")
     with World(scratch) as world, world.host.entered():
         yield world
 

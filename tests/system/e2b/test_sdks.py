@@ -39,3 +39,21 @@ def test_the_example_runs_on_a_private_broker(world, private_berth):
         f'eval "$(berth e2b env)" && {node.program()} {programs.REPOSITORY}/examples/e2b.js')
     assert result.stdout.decode().splitlines() == ["Hello from user", "42"], result.stderr
     assert b"images/base/build" in result.stderr
+
+
+@pytest.mark.vm
+@pytest.mark.full
+def test_on_vms_a_pause_and_a_fork_keep_processes(sdk):
+    assert sdk("""
+        const sandbox = await Sandbox.create({ requestTimeoutMs: 120_000 });
+        const { pid } = await sandbox.commands.run("sleep 600", { background: true, timeoutMs: 0 });
+        await sandbox.files.write("note", "kept");
+        await sandbox.pause();
+        const resumed = await Sandbox.connect(sandbox.sandboxId);
+        const [fork] = await resumed.fork();
+        const look = async (each) => [
+          (await each.commands.run("sudo id -u; cat note")).stdout,
+          (await each.commands.list()).some((command) => command.pid === pid),
+        ];
+        return [await look(resumed), await look(fork)];
+    """) == [["0\nkept", True]] * 2

@@ -1,9 +1,11 @@
-"""A development machine's repository, and its containers' way out."""
+"""VMs with repositories, builds and containers, all of which need a network."""
 
 import pytest
 
-from support.agents import GIT_TOKEN, GIT_USER, Remote, hook
+from support import needs
+from support.agents import GIT_TOKEN, GIT_USER, Agent, Remote, hook, small_base
 from support.archives import busybox_root, tar
+from support.cli import Cli
 from support.egress import allowing, grant, verdicts
 
 pytestmark = [pytest.mark.vm, pytest.mark.full]
@@ -41,3 +43,27 @@ def test_a_vm_clones_its_repository_and_its_containers_have_its_grant(world, api
     grant(sandbox, allowing("other.test"))
     assert fetches("other.test") and not fetches("site.test")
     assert "app:x:1234" in sandbox.run("curl -fsS 127.0.0.1:8080/passwd")
+
+
+def test_a_profile_is_built_on_native_and_its_prebuild_and_forks_boot_as_vms(
+        world, start_broker, scratch):
+    needs.programs("buildah")
+    broker = start_broker({"allowed_providers": ["vm", "native"]})
+    broker.api.import_image("small", small_base())
+    remote = Remote(world)
+    remote.commit({".berth/setup.sh": hook("echo set up >> /work/log; sleep 600 &> /dev/null &"),
+                   ".berth/start.sh": hook("echo started >> /work/log")})
+    agent = Agent(scratch, dockerfile="FROM small\nRUN echo built > /mark\n", adapter="vm",
+                  env=["GIT_TOKEN"], allow=["site.test"], repositories=[remote.entry()],
+                  prebuild=True)
+    variables = {"SANDBOX_BROKER_URL": broker.url, "SANDBOX_BROKER_TOKEN": broker.token}
+    with Cli(scratch, variables) as berth:
+        berth("secret", "set", "GIT_TOKEN", GIT_TOKEN)
+        prebuild = berth.json("deploy", agent.file)["prebuild"]["serving"]
+
+    sandbox = broker.api.create(agent="coder")
+    assert sandbox.run("cat /mark /work/log") == "built\nset up\nstarted"
+    assert sandbox.is_vm and sandbox.describe()["prebuild"] == prebuild["id"]
+    assert sandbox.states_of("sleep") == []
+    # It has the processes that start.sh left, so that does not run again.
+    assert sandbox.fork()[0].run("cat /work/log") == "set up\nstarted"

@@ -8,6 +8,7 @@ import secrets
 import select
 import signal
 import subprocess
+from pathlib import Path
 
 import yaml
 
@@ -67,6 +68,9 @@ class Broker:
         family = [guest, *host.descendants(guest.pid)]
         guest.kill()
         until(lambda: not any(host.is_running(each.pid) for each in family), "the machine is gone")
+        if sandbox.is_vm:
+            until(lambda: len(list(Path(f"/proc/{guest.pid}").glob("task/*"))) < 2,
+                  "QEMU's other threads, which hold its sockets, are gone too")
         if self.engine:
             until(lambda: not self.engine.inspect(sandbox)["State"]["Running"], "Docker knows")
 

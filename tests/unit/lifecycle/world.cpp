@@ -31,6 +31,7 @@ const std::map<std::string, Traits>& providers() {
         .snapshot_stops_machine = true,
         .default_idle = 10 * minute,
         .max_lifetime = 45 * minute}},
+      {"pauses_to_disk", {.pauses = true, .snapshots = true}},
       {"keeps_memory", {.stop_keeps_processes = true, .pauses = true, .snapshots = true}},
       {"hibernates",
        {.stop_keeps_processes = true,
