@@ -12,7 +12,7 @@ using broker::Sandbox;
 
 constexpr Milliseconds patience = Seconds(50);  // The SDKs give up on a request after a minute.
 constexpr std::size_t quoted_bytes = 2 * kib;
-const std::int64_t broker_began_ms = []() noexcept { return unix_time_ms(); }();
+const auto broker_began = std::chrono::system_clock::now();
 
 Async<Result<broker::Collected>> run(const Sandbox& sandbox, const Access& access,
                                      CommandRequest request) {
@@ -85,7 +85,7 @@ Async<Result<>> boot(Sandbox& sandbox) {
   const lifecycle::Wake wake = CO_TRY(co_await sandbox.start()).wake;
   // berth's own API may have started the machine. An earlier broker saw to those of its time.
   const std::int64_t started_ms = sandbox.lifecycle().record().started;
-  if (started_ms < broker_began_ms ||
+  if (started_ms < std::chrono::floor<Milliseconds>(broker_began.time_since_epoch()).count() ||
       std::exchange(memory_of(sandbox).booted_ms, started_ms) == started_ms)
     co_return Result<>{};
   const Identity identity = identity_of(sandbox.record());
