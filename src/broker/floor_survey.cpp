@@ -28,9 +28,8 @@ void Surveyor::begin(std::span<const Sandbox::Handle> sandboxes) {
   auto earlier = std::exchange(writers_, {});
   for (const Sandbox::Handle& sandbox : sandboxes) {
     const std::string& id = sandbox->record().id;
-    // A pause that takes the guest too writes its memory out, for which there is no room.
     const lifecycle::Traits& traits = sandbox->lifecycle().traits();
-    writers_[id] = {id, traits.pauses && traits.pause_keeps_guest, earlier[id].size};
+    writers_[id] = {id, traits.pauses && !traits.pause_fills_disk, earlier[id].size};
     // A walk that is left from the last survey serves this one too.
     if (under_way_.insert(id).second) async::spawn(measure(sandbox));
   }

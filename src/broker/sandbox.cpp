@@ -196,9 +196,7 @@ Async<Result<>> Sandbox::pause() {
     restraint_.reset();  // It is the caller's pause from now on, also for the next broker.
     context_.journal.announce(record_, "sandbox.paused");
   }
-  const lifecycle::Traits& traits = lifecycle_.traits();
-  // Its memory is written out.
-  if (state() == State::running && traits.pauses && !traits.pause_keeps_guest)
+  if (state() == State::running && lifecycle_.traits().pause_fills_disk)
     CO_TRY(check_floor(context_));
   Errand errand{{Goal::pause}};
   co_return co_await carry_out(errand);

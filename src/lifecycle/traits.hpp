@@ -19,6 +19,7 @@ struct Traits {
   bool stop_keeps_processes = false;
   bool pauses = false;
   bool pause_keeps_guest = false;  // It still answers, and can commit.
+  bool pause_fills_disk = false;   // Its memory is written to the broker's disk.
   bool snapshots = false;
   bool snapshot_stops_machine = false;
   bool snapshots_keep_processes = false;

@@ -54,7 +54,10 @@ Capabilities capabilities_on(const Capabilities& host) {
           .survives_out_of_memory = true,
           .read_only_paths = true,
           .reports_limits = true,
-          .lifecycle{.pauses = true, .snapshots = true, .snapshots_keep_processes = true}};
+          .lifecycle{.pauses = true,
+                     .pause_fills_disk = true,
+                     .snapshots = true,
+                     .snapshots_keep_processes = true}};
 }
 
 class VmProvider final : public Provider {

@@ -183,7 +183,7 @@ class Belongings:
 
     def call(self, client, method, route, details, headers=None):
         """The status, and the body unless the connection became a WebSocket."""
-        path = route.format(provider="local",
+        path = route.format(provider="native",
                             name=MARK, workspace=MARK, agent=MARK, image=MARK, secret=MARK,
                             file="note", version=1, port=8000, member="second",
                             id=self.ids.get(details.get("id")))

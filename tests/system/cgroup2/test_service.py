@@ -54,6 +54,7 @@ def add_systemd(root):
     (root / "etc/os-release").write_text("ID=test\n")
     (root / "var/lib").mkdir()
     (root / "init").write_text(INIT)
+    (root / "init").chmod(0o755)
     subprocess.run(["chmod", "-R", "a+rX", root], check=True)
 
 

@@ -33,7 +33,8 @@ def test_polls_and_a_detached_server_do_not_and_the_next_call_wakes_it(api, idle
         return sandbox.state() == "stopped"
 
     until(has_stopped, "it stops in spite of the polls")
-    assert not has_guest(sandbox)
+    # A machine that a snapshot replaces is removed after the stop is recorded.
+    until(lambda: not has_guest(sandbox), "its machine ends")
     result = sandbox.exec("cat file $HOME/file")
     assert (result["stdout"], result["wake"]["how"]) == ("a\nb\n", comes_back)
 

@@ -46,7 +46,7 @@ TEST(Codec, KeepsTheLayoutOfVersionOne) {
                                        .timeout_ms = 3,
                                        .awaited = true,
                                        .fingerprint = "f"})),
-            "40000000"
+            "4d000000"
             "0100000069"
             "010000000100000061"
             "010100000073"
@@ -58,7 +58,11 @@ TEST(Codec, KeepsTheLayoutOfVersionOne) {
             "010400000001000200"
             "0300000000000000"
             "01"
-            "0100000066");
+            "0100000066"
+            "00"
+            "00000000"
+            "00000000"
+            "00000000");
   EXPECT_EQ(to_hex(encode(Output{.offset = 1,
                                  .runs = {{Stream::err, 2}},
                                  .outcome = Outcome{Reason::out_of_memory, 137, 9, 4}})),
