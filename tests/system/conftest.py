@@ -76,7 +76,7 @@ def pytest_collection_modifyitems(config, items):
             item.add_marker("workspace")
         elif item.path.is_relative_to(PROFILES_SUITE):
             item.add_marker("profiles")
-        elif item.path.parent.name in ("e2b", "mcp"):
+        elif item.path.parent.name in ("e2b", "hosted", "mcp"):
             item.add_marker(item.path.parent.name)
         elif not marked_providers(item):
             raise pytest.UsageError(f"{item.nodeid} is in no suite: mark it with a provider")
