@@ -59,7 +59,7 @@ class Service:
         self._ticking = asyncio.Lock()
         self._first_settings = self._timer = None
 
-    # What a vendor overrides. All but `routes`, `error` and `description` may be coroutines.
+    # What a vendor overrides. `sandboxes` and `artifacts` may be coroutines too.
 
     def routes(self):
         return []
@@ -68,6 +68,11 @@ class Service:
         """The response to an injected fault."""
         headers = {} if retry_after is None else {"Retry-After": str(retry_after)}
         return web.json_response({"message": "injected fault"}, status=status, headers=headers)
+
+    def label_of(self, request):
+        """None for a request to the API."""
+        host = request.host.partition(":")[0].lower()
+        return host.removesuffix(f".{PORT_DOMAIN}") if host.endswith(f".{PORT_DOMAIN}") else None
 
     async def port_request(self, request, label):
         """Answers a request for the host LABEL.sandbox.localhost."""
@@ -225,8 +230,7 @@ class Service:
             return self._hang_up(request)
 
     async def _answer(self, request, handler):
-        host = request.host.partition(":")[0].lower()
-        label = host.removesuffix(f".{PORT_DOMAIN}") if host.endswith(f".{PORT_DOMAIN}") else None
+        label = self.label_of(request)
         entry = request["journal"] = self.record(
             request.method, request.path, request.query, request.headers, label=label)
         if not label and request.content_type == "application/json":
