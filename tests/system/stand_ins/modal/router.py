@@ -6,6 +6,7 @@ import uuid
 from stand_ins.modal import rules
 from stand_ins.modal.commands import DISCARD, INTO_STDOUT, PIPE, Command
 from stand_ins.modal.rules import Code, Refusal, require
+from stand_ins.modal.vm import Vm
 
 
 def check_uuid(text, field):
@@ -111,6 +112,8 @@ class Router:
         check_uuid(request.snapshot_id, "snapshot_id")
         require(request.ttl_seconds > 0 or request.ttl_seconds == -1,
                 "ttl_seconds is required: positive, or -1 for no expiry")
+        require(not isinstance(sandbox.machine, Vm), "The stand-in cannot snapshot a real VM",
+                Code.UNIMPLEMENTED)
         images = self._vendor.account.images
         image = await self._once(sandbox.snapshots, request.snapshot_id,
                                  lambda: images.snapshot(sandbox, request.ttl_seconds))

@@ -5,6 +5,7 @@ import contextlib
 
 from stand_ins.modal import rules, schema
 from stand_ins.modal.rules import new_id, require
+from stand_ins.modal.vm import Vm
 
 DAY = 24 * 3600
 MILLI_CPU_PER_VCPU = 500  # Modal counts physical cores, of two vCPUs each.
@@ -77,9 +78,7 @@ class Sandbox:
         try:
             if is_slow:
                 await asyncio.sleep(SCHEDULING_SECONDS)
-            self.machine = await self._vendor.machines.create(
-                self.image.disk, cpus=self.cpus, memory_mib=self.memory_mib,
-                internet=self.internet, env=self.env)
+            await self._boot()
             if self.workdir != "/":
                 await self.machine.run(["/bin/mkdir", "-p", self.workdir])
             if argv := list(self.request.definition.entrypoint_args):
@@ -89,6 +88,17 @@ class Sandbox:
             self.end(schema.INIT_FAILURE, exception=str(error), exitcode=128)
         finally:
             self.scheduled.set()
+
+    async def _boot(self):
+        definition, broker = self.request.definition, self._vendor.settings["vm_broker"]
+        if broker and runtime_of(definition) == "vm":
+            self.machine = Vm(broker, self.id, self._vendor.spawn)
+            await self.machine.boot(self.cpus, self.memory_mib or definition.resources.memory_mb,
+                                    self.env)
+        else:
+            self.machine = await self._vendor.machines.create(
+                self.image.disk, cpus=self.cpus, memory_mib=self.memory_mib,
+                internet=self.internet, env=self.env)
 
     async def _end_with(self, process):
         async def drain(stream):
