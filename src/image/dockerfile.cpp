@@ -141,6 +141,8 @@ Result<std::string> steps_to_restore(const Config& config) {
   return text;
 }
 
+}  // namespace
+
 StringMap platform_args() {
   StringMap args;
   for (const std::string side : {"BUILD", "TARGET"}) {
@@ -150,8 +152,6 @@ StringMap platform_args() {
   }
   return args;
 }
-
-}  // namespace
 
 Result<Dockerfile> Dockerfile::parse(std::string_view text, const Environment& environment) {
   Dockerfile file;
@@ -312,6 +312,20 @@ Result<> Dockerfile::add_copy(const std::string& keyword, std::string_view argum
   }
   instructions_.push_back(std::move(copy));
   return {};
+}
+
+Dockerfile::Outline Dockerfile::outline() const {
+  Outline outline;
+  auto& [preamble, stages] = outline;
+  for (const auto& [before, image, after, begins_stage] : instructions_) {
+    if (begins_stage) {
+      stages.push_back({stages_[stages.size()], image, before.substr(before.find(' ') + 1)});
+    } else {
+      (stages.empty() ? preamble : stages.back().instructions)
+          .push_back(format("{}{}{}", before, image ? images_[*image] : "", after));
+    }
+  }
+  return outline;
 }
 
 Result<std::string> Dockerfile::render(std::span<const Base> bases,

@@ -8,6 +8,9 @@
 
 namespace berth::image {
 
+// TARGETARCH and the like, which are global ARGs without being declared.
+StringMap platform_args();
+
 // Reads just enough of a Dockerfile to find what it takes from outside its context. A builder gets
 // the text that `render` writes, one instruction to a line, so it cannot see what this did not.
 class Dockerfile {
@@ -20,6 +23,18 @@ class Dockerfile {
   // The images that it starts from or copies from, each once.
   [[nodiscard]] const std::vector<std::string>& images() const { return images_; }
   [[nodiscard]] const StringMap& build_args() const { return build_args_; }
+
+  struct Stage {
+    std::string name;
+    std::optional<std::size_t> image;       // Among `images`, if it starts from one.
+    std::string parent;                     // Otherwise an earlier stage, or "scratch".
+    std::vector<std::string> instructions;  // Each is a keyword in capitals, a space and the rest.
+  };
+  struct Outline {
+    std::vector<std::string> preamble;  // The ARGs before the first FROM.
+    std::vector<Stage> stages;
+  };
+  [[nodiscard]] Outline outline() const;
 
   struct Base {
     std::string reference;  // What the builder calls it.
