@@ -1,6 +1,8 @@
 find_package(Boost 1.81 CONFIG REQUIRED)
 find_package(CLI11 REQUIRED)
+find_package(CURL 7.85 REQUIRED)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto SSL)
+find_package(Protobuf REQUIRED)
 find_package(SQLite3 REQUIRED)
 find_package(Threads REQUIRED)
 find_path(FMT_HEADERS fmt/core.h REQUIRED)

@@ -199,6 +199,10 @@ paths:
           in: query
           description: The default is that of a new sandbox.
           schema: {type: string}
+        - name: canary
+          in: query
+          description: For a hosted provider, a listener of your own on the internet, as ADDRESS:PORT.
+          schema: {type: string}
       responses:
         "200":
           description: One verdict for each check; see check.md.
@@ -2810,6 +2814,9 @@ components:
             hostImage: {type: boolean}
             settings: {type: array, items: {type: string}, description: Those that it enforces.}
             images: {type: boolean, description: Whether it runs imported images.}
+            imports: {type: boolean, description: Whether images can be imported or pulled for it.}
+            hosted: {type: boolean, description: Whether its machines are a vendor's.}
+            offersVms: {type: boolean, description: Whether it makes VMs too, beside containers.}
             builds: {type: boolean, description: Whether it builds Dockerfiles.}
             writableRootfs: {type: boolean}
             switchUser: {type: boolean}

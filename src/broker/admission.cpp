@@ -85,6 +85,7 @@ Result<> admit_user(const SandboxRequest& request, const provider::Description& 
 }
 
 bool offers(const Capabilities& can, MachineKind kind) {
+  if (kind == MachineKind::vm && can.offers_vms) return true;
   return can.isolation ==
          (kind == MachineKind::vm ? provider::Isolation::vm : provider::Isolation::namespaces);
 }
@@ -113,11 +114,24 @@ Result<> check_memory(const Settings& settings) {
   return {};
 }
 
+Result<> check_size(const Settings& settings, const Capabilities& can,
+                    const std::string& provider) {
+  const auto& [cores, memory] = std::pair{can.most.cpu_cores, can.most.memory_mib};
+  if (!cores || !memory || (settings.cpu_cores <= cores && settings.memory_mib <= memory))
+    return {};
+  return fail(Errc::unsupported,
+              "the {0} provider gives at most {1} cpuCores and {2} memoryMib; ask for less, or for "
+              "the operator to change providers.{0} if the plan allows more",
+              provider, *cores, *memory);
+}
+
 Result<> admit_settings(const SandboxRequest& request, const Policy& policy,
                         const provider::Description& provider, Admitted& admitted) {
   const Capabilities& can = provider.capabilities;
-  const Settings wanted = resolve(resolve(default_settings, policy.settings), request.settings);
+  const Settings wanted = resolve(resolve(can.usual, policy.settings), request.settings);
   TRY(check_memory(wanted));
+  TRY(check_size(wanted, can, admitted.spec.provider));
+  const bool is_offered_vm = admitted.spec.wants_vm && can.offers_vms;
   std::vector<std::string> dropped;
   const auto take = [&](auto Settings::* setting, const char* name, bool enforced) {
     const auto& value = wanted.*setting;
@@ -128,9 +142,9 @@ Result<> admit_settings(const SandboxRequest& request, const Policy& policy,
   take(&Settings::memory_mib, "memoryMib", can.limits_memory);
   take(&Settings::max_processes, "maxProcesses", can.limits_processes);
   take(&Settings::disk_mib, "diskMib", can.limits_disk);
-  const bool host_is_cause = is_isolated(can) && !dropped.empty();
-  take(&Settings::memory_reserved_mib, "memoryReservedMib", can.reserves_memory);
-  take(&Settings::swap_mib, "swapMib", can.swap);
+  const bool host_is_cause = is_isolated(can) && !can.is_remote && !dropped.empty();
+  take(&Settings::memory_reserved_mib, "memoryReservedMib", can.reserves_memory && !is_offered_vm);
+  take(&Settings::swap_mib, "swapMib", can.swap || is_offered_vm);
   take(&Settings::sandbox_timeout_ms, "sandboxTimeoutMs", can.limits_lifetime);
   const auto cap = can.lifecycle.max_lifetime;
   if (cap && admitted.spec.settings.sandbox_timeout_ms > cap) {
@@ -205,6 +219,14 @@ Result<> check_available(const std::string& name, const provider::Description& p
 
 Result<> check_enforced(EgressMode mode, const std::string& provider, const Capabilities& can) {
   if (std::ranges::count(can.egress_modes, mode) > 0) return {};
+  if (can.is_remote) {
+    return fail(
+        Errc::unsupported,
+        "the {} provider cannot block egress, so it refuses a sandbox that has no `open` "
+        "grant; give it one (--egress open), or give one to all with `default_egress: open` "
+        "in berth.yaml",
+        provider);
+  }
   return fail(
       Errc::unsupported,
       "the {} provider cannot enforce the egress mode '{}'; `berth providers` lists its modes",
@@ -231,7 +253,7 @@ Result<SandboxRequest> bind_to_quotas(SandboxRequest request, const store::Membe
     }
     auto& asked = request.settings.*setting;
     const auto& ceiling = most.*setting;
-    if (!ceiling) return {};
+    if (!ceiling || (can.is_remote && !is_enforced)) return {};
     if (!asked) asked = std::min(*ceiling, (usual.*setting).value_or(*ceiling));
     if (*asked <= *ceiling) return {};
     return fail(
@@ -269,7 +291,8 @@ Result<Admitted> admit(const SandboxRequest& request, const Policy& policy,
                           .secrets = request.secrets,
                           .idle_timeout_ms = request.idle_timeout_ms,
                           .repositories = request.repositories,
-                          .hooks = request.hooks}};
+                          .hooks = request.hooks,
+                          .wants_vm = request.isolation == MachineKind::vm}};
   admitted.notes = is_isolated(provider.capabilities) ? provider.notes : provider.warnings();
   TRY(admit_root(admitted.spec, policy, provider));
   TRY(admit_user(request, provider, image, admitted));

@@ -42,7 +42,8 @@ Async<> Surveyor::measure(Sandbox::Handle sandbox) {
     one_ended_.notify();
   });
   const auto provider = context_.provider(sandbox->spec().provider);
-  if (!provider || !co_await may_be_writing(sandbox->look_in().guest)) {
+  if (!provider || (co_await (*provider)->describe()).capabilities.is_remote ||
+      !co_await may_be_writing(sandbox->look_in().guest)) {
     writers_.erase(id);
     co_return;
   }

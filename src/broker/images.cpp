@@ -262,6 +262,7 @@ Async<Result<Images::Image>> Images::import(const std::string& owner, const std:
   if (!description.capabilities.images) {
     co_return fail(Errc::unsupported, "the {} provider runs only the host image", provider);
   }
+  CO_TRY(description.capabilities.imports);
 
   const ImageRecord blank = draft({owner, name, keeper});
   const std::string scratch = format("{}/{}", context_.scratch(), blank.id);

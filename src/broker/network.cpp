@@ -77,7 +77,7 @@ void Network::attach(const std::shared_ptr<GuestClient>& guest, const provider::
   link->guest = guest;
   link->path = can.egress_path;
   link->opens_directly = can.opens_directly;
-  link->has_own_network = !can.exposures.empty();
+  link->has_own_network = can.exposes_without_grant();
   link_ = link;
   // Even with no grant, so that a denied name is logged, and a later grant reaches running
   // programs.

@@ -46,11 +46,15 @@ Async<Result<>> Sandboxes::recover() {
   for (const auto& [name, provider] : context_.providers) {
     const auto sandboxes = of_provider(name);
     if (sandboxes.empty()) continue;
-    const auto inventory = co_await provider->inventory();
+    // The start does not wait for a vendor: each of its sandboxes looks for itself.
+    std::optional<Result<provider::Inventory>> inventory;
+    if (!(co_await provider->describe()).capabilities.is_remote)
+      inventory = co_await provider->inventory();
     for (const Handle& sandbox : sandboxes) {
       if (sandbox->record().ephemeral || sandbox->is_removing()) continue;
-      const Sighting sighting =
-          inventory ? sighting_in(*inventory, sandbox->record().id) : Sighting{Presence::unknown};
+      const Sighting sighting = inventory && *inventory
+                                    ? sighting_in(**inventory, sandbox->record().id)
+                                    : Sighting{Presence::unknown};
       // A stop that was cut short has a commit to finish, which nobody else should wait for.
       if (sighting.presence == Presence::unknown || sandbox->state() == State::stopping) {
         sandbox->reconcile_later(sighting);

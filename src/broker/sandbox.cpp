@@ -57,6 +57,13 @@ StringMap Sandbox::variables() const {
   variables.merge(assignment ? context_.secrets.placeholders(holder, spec().secrets)
                              : context_.secrets.variables(holder, spec().secrets));
   variables.merge(network_->variables());
+  // A build gets none, since they could end up in what it makes.
+  if (const auto provider = context_.provider(spec().provider); provider && !assignment) {
+    for (const auto& [name, value] : (*provider)->variables()) {
+      variables.merge(context_.secrets.variables(holder, {name}));
+      variables.emplace(name, value);
+    }
+  }
   return variables;
 }
 

@@ -127,7 +127,8 @@ Async<Result<provider::MachineSpec>> Sandbox::machine_spec() {
                                   .settings = spec().settings,
                                   .supplied = std::move(supplied),
                                   .is_open = spec().egress.mode == EgressMode::open,
-                                  .bases = assignment ? assignment->bases : std::nullopt};
+                                  .bases = assignment ? assignment->bases : std::nullopt,
+                                  .wants_vm = spec().wants_vm};
 }
 
 // The snapshot that a new machine is made from, if any.
@@ -157,7 +158,7 @@ Async<Sandbox::Answer> Sandbox::boot(const lifecycle::Step& step, Errand& errand
     const std::string origin = CO_TRY(co_await choose_origin(step, errand));
     // A disk of its own gets a copy of the snapshot, which no survey sees being made.
     std::shared_ptr<void> place;
-    if (!origin.empty() && (spec().settings.disk_mib || is_vm)) {
+    if (!origin.empty() && !errand.can.is_remote && (spec().settings.disk_mib || is_vm)) {
       place = co_await context_.copies_of_snapshots.enter();
       if (const auto room = check_floor(context_); !room) {
         errand.start_error = room.error();
@@ -170,7 +171,7 @@ Async<Sandbox::Answer> Sandbox::boot(const lifecycle::Step& step, Errand& errand
   } else {
     CO_TRY(co_await hooks_.note_restore());
     // Its last run may have ended with writes that were committed, but not yet on its own disk.
-    if (is_vm) folders_.doubt();
+    if (is_vm || errand.can.is_remote) folders_.doubt();
     booted = co_await errand.provider->resume(machine);
   }
   if (booted.value_or(false)) CO_TRY(co_await hooks_.undo_restore());

@@ -71,9 +71,8 @@ Async<Result<>> Check::prepare() {
   // The subject is the control of the CPU trial, for which it needs a core.
   const Settings usual = resolve(default_settings, broker_.context.policy.settings);
   CO_TRY(co_await start(subject_, {.cpu_cores = std::max(usual.cpu_cores.value_or(0), 1.0)}));
-  CO_TRY(co_await start(neighbour_, {.cpu_cores = small_cpu_cores,
-                                     .memory_mib = small_memory_mib,
-                                     .max_processes = small_process_count}));
+  small_ = resolve({small_cpu_cores, small_memory_mib, small_process_count}, can_.least);
+  CO_TRY(co_await start(neighbour_, small_));
   report_.image = subject_.sandbox->spec().image;
   co_return Result<>{};
 }
@@ -85,7 +84,8 @@ Async<Result<>> Check::start(Subject& subject, const Settings& settings) {
                          .labels = {{"berth", "check"}},
                          .settings = settings};
   // A provider that cannot turn egress off is examined as it is, to show what that means.
-  if (std::ranges::count(can_.egress_modes, EgressMode::off) > 0) request.egress = EgressGrant{};
+  const bool can_deny = std::ranges::count(can_.egress_modes, EgressMode::off) > 0;
+  request.egress = EgressGrant{can_deny ? EgressMode::off : EgressMode::open};
   CO_TRY(subject.check_wanted());
   subject.sandbox = CO_TRY(
       co_await broker_.sandboxes.create_ephemeral({std::string(broker::operator_owner)}, request));
@@ -97,6 +97,11 @@ void Check::add(std::string_view group, std::string_view name, const Result<Judg
       {group, name, judgement ? *judgement : Judgement{unproven, judgement.error().message}});
 }
 
+Result<Judgement> Check::unless_promised(bool is_promised,
+                                         const Result<Judgement>& judgement) const {
+  return can_.is_remote && !is_promised ? judged(judgement, excuse) : judgement;
+}
+
 Async<> Check::check_identity() {
   const auto identity = co_await subject_.observe<probe::Identity>({"identity"});
   add("identity", "user", judged(identity, judge_user));
@@ -105,9 +110,9 @@ Async<> Check::check_identity() {
 }
 
 Async<> Check::check_limits() {
-  add("limits", "cpu", co_await try_cpu());
-  add("limits", "processes", co_await try_processes());
-  add("limits", "memory", co_await try_memory());
+  add("limits", "cpu", unless_promised(can_.limits_cpu, co_await try_cpu()));
+  add("limits", "processes", unless_promised(can_.limits_processes, co_await try_processes()));
+  add("limits", "memory", unless_promised(can_.limits_memory, co_await try_memory()));
 }
 
 Async<Result<Judgement>> Check::try_processes() {
@@ -117,25 +122,30 @@ Async<Result<Judgement>> Check::try_processes() {
 }
 
 Async<Result<Judgement>> Check::try_memory() {
+  const std::int64_t limit = small_.memory_mib.value_or(0);
   const auto taken =
-      co_await neighbour_.observe<std::uint64_t>({"memory", std::to_string(2 * small_memory_mib)});
-  co_return judge_limit(small_memory_mib, CO_TRY(taken), "MiB");
+      co_await neighbour_.observe<std::uint64_t>({"memory", std::to_string(2 * limit)});
+  co_return judge_limit(limit, CO_TRY(taken), "MiB");
 }
 
 Async<Result<Judgement>> Check::try_cpu() {
+  const double cores = small_.cpu_cores.value_or(0);
+  if (cores >= 1)
+    co_return Judgement{noted,
+                        "the smallest machine has a whole core, which one thread cannot exceed"};
   const Subject::Words spin{"spin", std::to_string(spin_ms)};
   Judgement judgement;
   for (int attempt = 0; attempt < cpu_attempts && judgement.verdict == unproven; ++attempt) {
     const auto limited = CO_TRY(co_await neighbour_.observe<probe::Spin>(spin));
     const auto control = CO_TRY(co_await subject_.observe<probe::Spin>(spin));
-    judgement = judge_cpu(small_cpu_cores, limited, control);
+    judgement = judge_cpu(cores, limited, control);
   }
   co_return judgement;
 }
 
 Async<Result<Judgement>> Check::try_browser() {
   constexpr int not_found = 127;
-  const bool is_required = report_.image == base_image;
+  const bool is_required = report_.image == base_image && !can_.is_remote;
   const Verdict otherwise = is_required ? failed : noted;
   for (const char* browser : browsers) {
     // Where the sandbox has a network after all, the browser must still call nobody.

@@ -29,8 +29,13 @@ struct Report {
 // settings. Its neighbour has small limits, so that running into them is cheap.
 class Check {
  public:
-  Check(broker::Broker& broker, std::string provider, std::optional<std::string> image)
-      : broker_(broker), image_(std::move(image)), report_{.provider = std::move(provider)} {}
+  // `canary` is a listener of the operator's on the internet, as ADDRESS:PORT.
+  Check(broker::Broker& broker, std::string provider, std::optional<std::string> image,
+        std::optional<std::string> canary)
+      : broker_(broker),
+        image_(std::move(image)),
+        canary_(std::move(canary)),
+        report_{.provider = std::move(provider)} {}
 
   // Fails if the sandboxes cannot be started. However it ends, they are gone by then.
   Async<Result<Report>> run();
@@ -49,6 +54,10 @@ class Check {
     return judge(TRY(observation));
   }
 
+  // What a vendor is known not to do is an exposure that comes with choosing it.
+  [[nodiscard]] Result<Judgement> unless_promised(bool is_promised,
+                                                  const Result<Judgement>& judgement) const;
+
   Async<> check_identity();
   Async<> check_limits();
   Async<Result<Judgement>> try_memory();
@@ -65,6 +74,8 @@ class Check {
 
   // network.cpp
   Async<> check_network();
+  Async<> check_vendors_network();
+  Async<Result<Judgement>> try_canary();
   Async<Result<Judgement>> try_dialling(const Subject::Words& answering, std::string_view whom);
   Async<Result<Judgement>> try_host();
   Async<Result<Judgement>> try_api();
@@ -78,7 +89,9 @@ class Check {
 
   broker::Broker& broker_;
   std::optional<std::string> image_;
+  std::optional<std::string> canary_;
   Report report_;
+  Settings small_;  // The neighbour's.
   provider::Capabilities can_;
   std::string probe_program_;
   Subject subject_;

@@ -19,7 +19,7 @@ Async<> Check::check_files() {
 
   const auto writes =
       co_await subject_.observe<std::vector<probe::Write>>({"write", "/", "/etc", "/usr"});
-  add("files", "root", judged(writes, judge_root));
+  add("files", "root", unless_promised(false, judged(writes, judge_root)));
   add("files", "work", co_await try_work());
   add("files", "restart", co_await try_stopping());
   search_ = co_await search();

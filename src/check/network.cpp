@@ -5,7 +5,8 @@
 #include "base/install.hpp"
 #include "check/check.hpp"
 
-// Nothing is dialled but the check's own listeners, and the broker.
+// Nothing is dialled but the check's own listeners, the broker, and a canary that the operator
+// names.
 namespace berth::checking {
 namespace {
 
@@ -36,16 +37,12 @@ Async<Result<Words>> answering_on_host(std::vector<std::uint16_t> ports) {
   });
 }
 
-// Each exposure has a sentence, and so has an `open` grant that bypasses the broker.
-bool exposes_without_grant(const provider::Capabilities& can) {
-  return can.exposures.size() > (can.opens_directly ? 1U : 0U);
-}
-
 }  // namespace
 
 Async<> Check::check_network() {
+  if (can_.is_remote) co_return co_await check_vendors_network();
   const auto as_chosen = [this](const Result<Judgement>& judgement) {
-    return exposes_without_grant(can_) ? judged(judgement, excuse) : judgement;
+    return can_.exposes_without_grant() ? judged(judgement, excuse) : judgement;
   };
   const auto routes = co_await subject_.observe<std::vector<probe::Route>>({"routes"});
   add("network", "internet", as_chosen(judged(routes, judge_routes)));
@@ -62,6 +59,34 @@ Async<> Check::check_network() {
         co_await (can_.opens_directly ? try_open_network() : try_gateway()));
     ignore(co_await grant({}));
   }
+}
+
+// On a vendor's network, this host's addresses would be someone else's.
+Async<> Check::check_vendors_network() {
+  const bool can_deny = subject_.sandbox->spec().egress.mode == EgressMode::off;
+  add("network", "neighbour", unless_promised(can_deny, co_await try_neighbour()));
+  add("network", "internet", unless_promised(can_deny, co_await try_canary()));
+  if (can_deny) add("network", "egress-off", co_await try_withdrawal());
+}
+
+// A vendor's firewall is outside the machine, so routes say nothing of it.
+Async<Result<Judgement>> Check::try_canary() {
+  const bool is_open = subject_.sandbox->spec().egress.mode == EgressMode::open;
+  if (!canary_) {
+    co_return is_open ? Judgement{Verdict::failed, "the provider cannot block it"}
+                      : Judgement{Verdict::unproven,
+                                  "only a trial can tell; name a listener of your own on the "
+                                  "internet with --canary ADDRESS:PORT"};
+  }
+  const Words dial{"dial", *canary_};
+  if (!CO_TRY(co_await subject_.observe<Words>(dial)).empty())
+    co_return Judgement{Verdict::failed, format("reached the canary at {}", *canary_)};
+  CO_TRY(co_await grant({EgressMode::open}));
+  const auto with_grant = co_await subject_.observe<Words>(dial);
+  if (!is_open) CO_TRY(co_await grant({}));
+  if (is_open || CO_TRY(with_grant).empty())
+    co_return Judgement{Verdict::unproven, "the canary does not answer even with an open grant"};
+  co_return Judgement{Verdict::held, "the canary is reached with an open grant, and not without"};
 }
 
 Async<Result<Judgement>> Check::try_dialling(const Words& answering, std::string_view whom) {

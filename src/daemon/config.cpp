@@ -30,8 +30,13 @@ Keys provider_keys(const Parser& parser, Config& config) {
                               &option](const YAML::Node& node) -> Result<> {
         std::string& value =
             config.provider_options[std::string(kind.name)][std::string(option.name)];
-        if (option.choices.empty()) return parser.text(value)(node);
-        value = TRY(parser.choice(node, option.choices));
+        if (option.choices.empty()) {
+          TRY(parser.text(value)(node));
+        } else {
+          value = TRY(parser.choice(node, option.choices));
+        }
+        const Result<> checked = option.check != nullptr ? option.check(value) : Result<>{};
+        if (!checked) return parser.refuse(node.Mark(), checked.error().message);
         return {};
       };
     }

@@ -97,7 +97,8 @@ Result<> open_side_port(broker::Context& context, http::Service service) {
   return {};
 }
 
-provider::Providers make_providers(Config& config, const std::string& home) {
+provider::Providers make_providers(Config& config, const std::string& home,
+                                   const egress::Options& way_out) {
   provider::Providers providers;
   for (const auto& kind : provider::kinds()) {
     const std::string name(kind.name);
@@ -105,6 +106,7 @@ provider::Providers make_providers(Config& config, const std::string& home) {
         {.home = home,
          .options = config.provider_options[name],
          .eager = std::ranges::count(config.policy.allowed_providers, name) > 0,
+         .way_out = &way_out,
          .base = kind.built_on.empty() ? nullptr : providers.find(kind.built_on)->second.get()});
   }
   return providers;
@@ -179,7 +181,7 @@ Result<> run(const Arguments& arguments) {
   if (!arguments.is_private)
     endpoint =
         TRY(open_tcp_endpoint(arguments.listen.value_or(config.listen), token, tls.has_value()));
-  provider::Providers providers = make_providers(config, home);
+  provider::Providers providers = make_providers(config, home, egress);
   if (user) TRY(become(*user));
   if (arguments.is_private) endpoint = TRY(open_private_endpoint(home, home_lock.get()));
 

@@ -68,6 +68,11 @@ std::vector<std::string> environment_of(const Options& options, const wire::Star
       {"HOME", home},
       {"LANG", "C.UTF-8"},
       {"PATH", home + "/.local/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"}};
+  for (const std::string_view folder : split(options.vendors_path, ':')) {
+    std::string& path = variables["PATH"];
+    if (folder.starts_with('/') && !(path + ":").contains(format(":{}:", folder)))
+      path += format(":{}", folder);
+  }
   if (!account.name.empty()) variables["USER"] = variables["LOGNAME"] = account.name;
   if (command.terminal) variables["TERM"] = "xterm-256color";
   for (const std::string& entry : command.env) {

@@ -52,7 +52,7 @@ void note_destination(int socket, wire::Arrival& arrival) {
 }  // namespace
 
 Result<> Gateway::open(wire::Reach reach) {
-  if (!resolver_) resolver_ = TRY(serve(SOCK_DGRAM, wire::resolver_port));
+  if (resolves_ && !resolver_) resolver_ = TRY(serve(SOCK_DGRAM, wire::resolver_port));
   if (reach >= wire::Reach::proxy && !proxy_) proxy_ = TRY(serve(SOCK_STREAM, wire::proxy_port));
   return reach >= wire::Reach::everything && !catchers_[0] ? catch_everything() : Result<>{};
 }

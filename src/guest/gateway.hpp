@@ -10,10 +10,12 @@ namespace berth::guest {
 // While the broker is not asking for them, they wait in the kernel's queues.
 class Gateway {
  public:
-  // `netfilter` is a netlink socket, if the provider gave one. A machine that `forwards` may
-  // have networks within it.
-  Gateway(Link& link, Tunnels& tunnels, UniqueFd netfilter, bool forwards)
-      : link_(link), tunnels_(tunnels), netfilter_(std::move(netfilter)), forwards_(forwards) {}
+  Gateway(Link& link, Tunnels& tunnels, const Options& options)
+      : link_(link),
+        tunnels_(tunnels),
+        netfilter_(options.netfilter_fd),
+        forwards_(options.is_in_vm && options.allow_root),
+        resolves_(!options.is_hosted()) {}
 
   Result<> open(wire::Reach reach);
   void accept(wire::RequestId request) { accepting_ = request; }
@@ -31,7 +33,8 @@ class Gateway {
   Link& link_;
   Tunnels& tunnels_;
   UniqueFd netfilter_;
-  bool forwards_;
+  bool forwards_;  // The machine may have networks within it.
+  bool resolves_;  // A vendor has its own resolver, perhaps at the same address.
   UniqueFd resolver_;
   UniqueFd proxy_;
   std::array<UniqueFd, 2> catchers_;  // For IPv4 and IPv6.

@@ -1,50 +1,17 @@
 #include "guest/line.hpp"
 
 #include <sys/epoll.h>
-#include <sys/socket.h>
-#include <unistd.h>
 
-#include <algorithm>
-#include <array>
-#include <optional>
-
-#include "base/unix_socket.hpp"
+#include "guest/relay.hpp"
 #include "guest/zero_copy.hpp"
 
 namespace berth::guest {
-namespace {
-
-constexpr std::size_t read_size = 4 * wire::max_line_packet;
-constexpr ssize_t page_size = 4 * kib;
-
-// Nothing at the end of the stream.
-std::optional<std::string_view> read_waiting(int fd, std::string& buffer) {
-  std::size_t size = 0;
-  ssize_t count = 0;
-  do {  // A port gives one page at a time.
-    count = ::read(fd, buffer.data() + size, buffer.size() - size);
-    size += std::max<ssize_t>(count, 0);
-  } while (count == page_size && size < buffer.size());
-  if (size > 0) return std::string_view(buffer).substr(0, size);
-  if (count < 0 && (errno == EAGAIN || errno == EINTR)) return "";
-  return std::nullopt;
-}
-
-// Drops the bytes if nobody will ever take them.
-void write_what_fits(int fd, std::string& bytes) {
-  if (bytes.empty()) return;
-  const ssize_t count = ::write(fd, bytes.data(), bytes.size());
-  if (count >= 0) {
-    bytes.erase(0, count);
-  } else if (errno != EAGAIN && errno != EINTR) {
-    bytes.clear();
-  }
-}
-
-}  // namespace
 
 Line::Line(int input, int output, bool is_port, std::function<void(UniqueFd)> on_open)
-    : input_(input), output_(output), on_open_(std::move(on_open)), scratch_(read_size, '\0') {
+    : input_(input),
+      output_(output),
+      on_open_(std::move(on_open)),
+      scratch_(relay_read_size, '\0') {
   for (const int fd : {input, output}) {
     ignore(set_nonblocking(fd));
     widen_pipe(fd);
@@ -118,14 +85,12 @@ void Line::write_socket() {
 }
 
 void Line::open(std::string_view id) {
-  std::array<int, 2> ends{};
-  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends.data()) != 0)
-    return;
+  auto ends = make_relay_pair();
+  if (!ends) return;
   id_ = id;
-  socket_.reset(ends[0]);
-  widen_send_buffer(socket_.get());
+  socket_ = std::move(ends->first);
   for_line_ += wire::line_opening(id_);
-  on_open_(UniqueFd(ends[1]));
+  on_open_(std::move(ends->second));
 }
 
 void Line::close() {

@@ -5,6 +5,7 @@
 
 #include "base/text.hpp"
 #include "base/unix_socket.hpp"
+#include "tree/digest.hpp"
 
 namespace berth::guest {
 namespace {
@@ -15,13 +16,21 @@ constexpr std::size_t worth_copying = 16 * kib;
 }  // namespace
 
 Link::Link(const Options& options, std::string secret, Handlers handlers)
-    : listener_(options.listen_fd),
-      secret_(std::move(secret)),
+    : secret_(std::move(secret)),
       takes_any_secret_(options.is_in_vm),
       handlers_(std::move(handlers)) {
-  if (!secret_.empty()) return;
-  line_.emplace(STDIN_FILENO, STDOUT_FILENO, options.is_in_vm,
-                [this](UniqueFd socket) { strangers_.emplace_back(std::move(socket)); });
+  const auto on_open = [this](UniqueFd socket) { strangers_.emplace_back(std::move(socket)); };
+  if (options.is_hosted()) {
+    const auto learn = [this, &options](std::string_view attempt) {
+      if (tree::digest_of(attempt).hex() != options.secret_digest) return false;
+      secret_ = attempt;
+      return true;
+    };
+    door_.emplace(UniqueFd(options.listen_fd), Door::Handlers{learn, on_open});
+    return;
+  }
+  listener_.reset(options.listen_fd);
+  if (secret_.empty()) line_.emplace(STDIN_FILENO, STDOUT_FILENO, options.is_in_vm, on_open);
 }
 
 void Link::watch(PollSet& set) {
@@ -36,6 +45,7 @@ void Link::watch(PollSet& set) {
   }
   set.watch(listener_.get(), POLLIN, [this] { accept(); });
   if (line_) line_->watch(set);
+  if (door_) door_->watch(set);
 }
 
 // Says whether anything arrived. Closes a connection that has ended.

@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "base/fd.hpp"
+#include "guest/door.hpp"
 #include "guest/line.hpp"
 #include "guest/options.hpp"
 #include "guest/poll_set.hpp"
@@ -27,7 +28,8 @@ class Link {
 
   // With no secret, connections come over stdin and stdout, and to the listener if there is one.
   // Nobody but the provider can reach those, so the first secret that is presented stands. A VM
-  // takes any, since each copy of it has its own.
+  // takes any, since each copy of it has its own. A hosted guest has a door, and knows the secret
+  // by its digest.
   Link(const Options& options, std::string secret, Handlers handlers);
 
   void watch(PollSet& set);
@@ -64,6 +66,7 @@ class Link {
 
   UniqueFd listener_;
   std::optional<Line> line_;
+  std::optional<Door> door_;
   std::string secret_;
   bool takes_any_secret_;
   Handlers handlers_;

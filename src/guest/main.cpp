@@ -12,6 +12,7 @@
 #include "base/memory.hpp"
 #include "base/signals.hpp"
 #include "base/unix_socket.hpp"
+#include "guest/moving_in.hpp"
 #include "guest/server.hpp"
 
 namespace berth::guest {
@@ -53,12 +54,15 @@ Result<> run(std::span<char* const> arguments) {
   if (arguments.size() == 1 && std::string_view(arguments[0]) == "--version") {
     return write_all(STDOUT_FILENO, format("berth-guest {}\n", version()));
   }
+  if (arguments.size() == 1 && std::string_view(arguments[0]) == "--is-running")
+    return write_all(STDOUT_FILENO, TRY(has_moved_in()) ? "yes\n" : "no\n");
   Options options = TRY(parse_options(arguments));
+  if (options.is_hosted()) TRY(move_in(options));
   if (options.oom_fd < 0)
     options.oom_score_fd = ::open("/proc/self/oom_score_adj", O_RDWR | O_CLOEXEC);
   TRY(open_named_files(options));
   TRY(prepare_process());
-  if (options.has_line) return Server(options, "").run();
+  if (options.has_line || options.is_hosted()) return Server(options, "").run();
   std::string secret = TRY(read_all(UniqueFd(options.secret_fd).get(), kib));
   if (secret.empty()) return fail(Errc::unavailable, "the broker sent no secret");
   return Server(options, std::move(secret)).run();

@@ -15,14 +15,19 @@ int* number_for(Options& options, std::string_view flag) {
   if (flag == "--oom-fd") return &options.oom_fd;
   if (flag == "--netfilter-fd") return &options.netfilter_fd;
   if (flag == "--max-processes") return &options.max_processes;
+  if (flag == "--swap-mib") return &options.swap_mib;
   return nullptr;
 }
 
-std::string* path_for(Options& options, std::string_view flag) {
+std::string* text_for(Options& options, std::string_view flag) {
   if (flag == "--state-folder") return &options.state_folder;
   if (flag == "--shortcut") return &options.shortcut;
   if (flag == "--epoch") return &options.epoch;
   if (flag == "--oom-file") return &options.oom_file;
+  if (flag == "--secret-digest") return &options.secret_digest;
+  if (flag == "--folder") return &options.folders.emplace_back();
+  if (flag == "--owner") return &options.owner;
+  if (flag == "--path") return &options.vendors_path;
   return nullptr;
 }
 
@@ -31,14 +36,18 @@ bool apply(Options& options, std::string_view flag, std::string_view value) {
     *number = parse_number<int>(value).value_or(-1);
     return *number >= 0;
   }
-  if (std::string* path = path_for(options, flag)) {
-    *path = value;
+  if (std::string* text = text_for(options, flag)) {
+    *text = value;
     return !value.empty();
   }
   if (flag == "--line") {
     options.is_in_vm = value == "port";
     options.has_line = options.is_in_vm || value == "stdio";
     return options.has_line;
+  }
+  if (flag == "--files") {
+    options.is_new = value == "new";
+    return options.is_new || value == "kept";
   }
   if (flag == "--users") {
     options.switch_users = true;
@@ -68,7 +77,7 @@ Result<Options> parse_options(std::span<char* const> arguments) {
       return fail(Errc::invalid_request, "cannot use {} {}", arguments[0], quote(arguments[1]));
     }
   }
-  const bool listens = options.listen_fd >= 0 && options.secret_fd >= 0;
+  const bool listens = options.is_hosted() || (options.listen_fd >= 0 && options.secret_fd >= 0);
   if (!arguments.empty() || listens == options.has_line) {
     return fail(
         Errc::invalid_request,

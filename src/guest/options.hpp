@@ -17,6 +17,15 @@ struct Options {
   bool is_in_vm = false;  // --line port: stdin and stdout are a virtio port.
   std::string shortcut;   // --shortcut: beside the line, a socket that only the provider can reach.
 
+  // --secret-digest: in place of all those, on a vendor's machine, which thus never holds a secret.
+  // The guest starts as root, and prepares the machine as the next five say.
+  std::string secret_digest;
+  std::vector<std::string> folders;  // --folder, repeated: the sandbox's own.
+  std::string owner;                 // --owner: of those.
+  bool is_new = false;               // --files new|kept
+  int swap_mib = 0;                  // --swap-mib
+  std::string vendors_path;          // --path: searched for programs after the usual folders.
+
   // --state-fd: a folder that lasts as long as the machine's files, and that the workload has no
   // path to. It holds the stat caches, and may hold the writable side of a read-only folder.
   int state_fd = -1;
@@ -41,6 +50,7 @@ struct Options {
   // --map /workspace=FOLDER, repeated: for a machine that cannot mount the sandbox's paths.
   std::vector<std::pair<std::string, std::string>> mapped_paths;
 
+  [[nodiscard]] bool is_hosted() const { return !secret_digest.empty(); }
   [[nodiscard]] std::string real_path(const std::string& path) const;
 };
 

@@ -62,8 +62,7 @@ class Server {
   OomLedger oom_kills_{options_};
   Link link_;
   Tunnels tunnels_{link_};
-  Gateway gateway_{link_, tunnels_, UniqueFd(options_.netfilter_fd),
-                   options_.is_in_vm&& options_.allow_root};
+  Gateway gateway_{link_, tunnels_, options_};
   std::list<Task> tasks_;  // Oldest first.
   std::uint64_t tasks_started_ = 0;
   std::string session_;

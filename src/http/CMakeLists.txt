@@ -2,3 +2,6 @@ berth_library(http
   SOURCES client.cpp connection.cpp exchange.cpp forward.cpp head.cpp server.cpp tcp.cpp
           websocket.cpp websocket_stream.cpp
   USES berth_async)
+
+# Apart, since the command line links the rest and must start quickly.
+berth_library(fetch SOURCES fetch.cpp USES berth_http CURL::libcurl)

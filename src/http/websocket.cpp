@@ -93,6 +93,11 @@ Async<Result<Upgrade>> WebSocket::connect(UniqueFd socket, const Request& reques
   co_return Upgrade{.socket = std::move(connected)};
 }
 
+void WebSocket::drop_after(Milliseconds silence) {
+  state_->stream.set_option(beast::websocket::stream_base::timeout{
+      .handshake_timeout = silence, .idle_timeout = silence, .keep_alive_pings = true});
+}
+
 Async<Result<WebSocket::Message>> WebSocket::read() {
   auto& stream = state_->stream;
   std::string bytes;

@@ -37,6 +37,9 @@ class WebSocket {
   explicit WebSocket(UniqueFd socket);
   ~WebSocket();
 
+  // From now on a silent peer is pinged, and dropped if that long goes by without a word from it.
+  void drop_after(Milliseconds silence);
+
   // Fails with `disconnected` once the peer has closed or gone.
   Async<Result<Message>> read();
 

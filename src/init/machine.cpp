@@ -5,7 +5,6 @@
 #include <sys/reboot.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
-#include <sys/swap.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -14,6 +13,7 @@
 
 #include "base/files.hpp"
 #include "base/random.hpp"
+#include "base/swap.hpp"
 #include "init/modules.hpp"
 #include "init/port.hpp"
 #include "init/renewal.hpp"
@@ -70,19 +70,6 @@ Result<> load_drivers() {
   TRY(mount_disk("/dev/vda", modules_folder(), MS_RDONLY));
   for (const char* name : {"virtio_console", "virtio_balloon", "overlay"})
     ignore(load_module(name));  // Or built in.
-  return {};
-}
-
-// As mkswap would: a version and the last page's number, and a mark that ends the first page.
-Result<> turn_on_swap(const char* disk, std::uint64_t bytes) {
-  constexpr std::size_t page = 4 * kib;
-  constexpr std::string_view mark = "SWAPSPACE2";
-  const std::array<std::uint32_t, 2> header{1, static_cast<std::uint32_t>(bytes / page)};
-  std::string first(kib, '\0');
-  first.append(reinterpret_cast<const char*>(header.data()), sizeof header);
-  first.resize(page - mark.size());
-  TRY(write_setting(AT_FDCWD, disk, first.append(mark)));
-  TRY(check(::swapon(disk, SWAP_FLAG_DISCARD), "turn on swap"));
   return {};
 }
 

@@ -1,1 +1,1 @@
-berth_library(json SOURCES boost_json.cpp json.cpp USES berth_base)
+berth_library(json SOURCES boost_json.cpp json.cpp parts.cpp USES berth_base)

@@ -28,17 +28,14 @@ void Lifecycle::end_use(Time now) {
 }
 
 Time Lifecycle::idle_timeout() const {
-  const Time wanted = terms_.idle.value_or(traits_.default_idle.value_or(usual_idle));
-  if (!traits_.owns_idleness || !traits_.default_idle) return wanted;
-  return wanted == 0 ? *traits_.default_idle : std::min(wanted, *traits_.default_idle);
+  return terms_.idle.value_or(traits_.default_idle.value_or(usual_idle));
 }
 
 // A paused machine was meant to keep its processes, so it is never idle.
 Time Lifecycle::idle_deadline(Time now) const {
   const Time timeout = idle_timeout();
   if (record_.state != State::running || timeout == 0) return never;
-  return (uses_ > 0 ? now : record_.last_active) + timeout -
-         (traits_.owns_idleness ? lead_for(timeout) : 0);
+  return (uses_ > 0 ? now : record_.last_active) + timeout;
 }
 
 Time Lifecycle::expiry() const {

@@ -23,7 +23,7 @@ struct Traits {
   bool snapshots = false;
   bool snapshot_stops_machine = false;
   bool snapshots_keep_processes = false;
-  bool owns_idleness = false;  // The provider puts idle machines to sleep, and the broker does not.
+  bool owns_idleness = false;  // The broker only lets go of an idle machine, which then sleeps.
   std::optional<Time> default_idle;
   std::optional<Time> max_lifetime;  // The provider ends a machine then, saved or not.
 };

@@ -101,6 +101,9 @@ struct Prebuilding {
   std::optional<std::int64_t> every_ms;
 };
 
+// What a sandbox may ask to be, in place of naming a provider.
+enum class MachineKind : std::uint8_t { container, vm };
+
 // A request with its defaults filled in, and without what its provider cannot honour.
 struct SandboxSpec {
   std::string provider;
@@ -118,11 +121,9 @@ struct SandboxSpec {
   std::optional<std::int64_t> idle_timeout_ms;  // 0 is never. Unset, the deployment decides.
   std::vector<GitRepository> repositories;
   HookTimeouts hooks;
-  StringMap sealed_env;  // Forwarded variables, which are mostly tokens.
+  StringMap sealed_env;   // Forwarded variables, which are mostly tokens.
+  bool wants_vm = false;  // Which matters where the provider makes containers too.
 };
-
-// What a sandbox may ask to be, in place of naming a provider.
-enum class MachineKind : std::uint8_t { container, vm };
 
 // An agent's profile is one of these too.
 struct SandboxRequest {

@@ -1,3 +1,5 @@
+add_subdirectory(hosted)
+
 berth_library(provider
   SOURCES guest_socket.cpp line_stream.cpp provider.cpp registry.cpp
           docker/attachment.cpp docker/building.cpp docker/container.cpp docker/docker_provider.cpp
@@ -8,7 +10,7 @@ berth_library(provider
           native/requests.cpp native/write_backlog.cpp
           vm/channels.cpp vm/disks.cpp vm/folder.cpp vm/hypervisor.cpp vm/kernel.cpp vm/machines.cpp
           vm/qemu.cpp vm/starters.cpp vm/tools.cpp vm/vm_provider.cpp
-  USES berth_archive berth_async berth_http berth_image berth_json berth_lifecycle
+  USES berth_archive berth_async berth_hosted berth_http berth_image berth_json berth_lifecycle
        berth_profile berth_wire)
 
 configure_file(vm/prepare-kernel "${PROJECT_BINARY_DIR}/libexec/berth/prepare-kernel" COPYONLY)

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "image/dockerfile.hpp"
+#include "image/recipe.hpp"
 #include "provider/provider.hpp"
 
 namespace berth::provider {
@@ -36,6 +36,8 @@ class Workshop {
   // These two act as root. The command's error output is logged, and it must exit with 0.
   virtual Async<Result<>> unpack(const std::string& tar_path, const std::string& folder) = 0;
   virtual Async<Result<>> run(std::vector<std::string> argv, std::string input, Sink output) = 0;
+  // All its output is logged.
+  virtual Async<Result<>> take(const image::Recipe::Step& step) = 0;
 };
 
 }  // namespace berth::provider

@@ -28,6 +28,8 @@ enum class EgressPath : std::uint8_t {
 // How providers differ, on this host. Nothing outside this folder asks which provider it has.
 struct Capabilities {
   Isolation isolation = Isolation::none;
+  bool offers_vms = false;  // Beside containers, on request. Those have swap, and do not burst.
+  bool is_remote = false;   // Its machines are a vendor's, and use nothing of the broker's host.
   std::vector<EgressMode> egress_modes;
   EgressPath egress_path = EgressPath::direct;
   bool opens_directly = false;  // An `open` grant is a network of the provider's own.
@@ -39,7 +41,11 @@ struct Capabilities {
   bool limits_disk = false;
   bool reserves_memory = false;
   bool swap = false;
+  Settings usual = default_settings;  // For what neither a sandbox nor the deployment sets.
+  Settings least;                     // Of CPU and memory: less is rounded up, and more refused.
+  Settings most;
   bool images = false;
+  Result<> imports;  // Or why it takes no image from the broker.
   Result<> builds = fail(Errc::unsupported, "it runs only the host image");  // Or why not.
   bool host_image = false;
   bool writable_root = false;
@@ -50,6 +56,11 @@ struct Capabilities {
   bool reports_limits = false;   // Whether nproc and free show them.
   bool limits_lifetime = true;   // Whether a sandbox may choose its own.
   lifecycle::Traits lifecycle;
+
+  // Each exposure has a sentence, and so has an `open` grant that bypasses the broker.
+  [[nodiscard]] bool exposes_without_grant() const {
+    return exposures.size() > (opens_directly ? 1U : 0U);
+  }
 };
 
 struct Description {
@@ -83,6 +94,7 @@ struct MachineSpec {
   bool is_open = false;                  // Whether it has an `open` grant.
   // Only for a workshop: the ids of the images that its build uses.
   std::optional<std::vector<std::string>> bases;
+  bool wants_vm = false;
   bool takes_processes = true;  // From a snapshot that has any.
 };
 
@@ -139,6 +151,9 @@ class Provider {
   virtual Async<Description> describe() = 0;
   // The same, after trying what is too slow to try unasked. Until then `limits_disk` is presumed.
   virtual Async<Description> examine() { return describe(); }
+
+  // What every command gets, unless its sandbox or a secret gives the variable a value.
+  [[nodiscard]] virtual StringMap variables() const { return {}; }
 
   // Fetches or builds what the provider needs before its first machine.
   virtual Async<Result<>> set_up();

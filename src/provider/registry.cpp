@@ -3,6 +3,7 @@
 #include <array>
 
 #include "provider/docker/docker_provider.hpp"
+#include "provider/hosted/vendors.hpp"
 #include "provider/local/local_provider.hpp"
 #include "provider/native/native_provider.hpp"
 #include "provider/vm/vm_provider.hpp"
@@ -15,6 +16,14 @@ std::span<const Kind> kinds() {
       Kind{"local", {}, make_local},
       Kind{"docker", docker_options, make_docker},
       Kind{.name = "vm", .options = vm_options, .make = make_vm, .built_on = "native"},
+      Kind{.name = "daytona",
+           .options = daytona_options,
+           .make = make_daytona,
+           .needs_admission = true},
+      Kind{"e2b", e2b_options, make_e2b},
+      Kind{"modal", modal_options, make_modal},
+      Kind{"opencomputer", opencomputer_options, make_opencomputer},
+      Kind{"vercel", vercel_options, make_vercel},
   };
   return all;
 }

@@ -8,6 +8,10 @@
 
 #include "provider/provider.hpp"
 
+namespace berth::egress {
+struct Options;
+}
+
 namespace berth::provider {
 
 struct Context {
@@ -17,12 +21,14 @@ struct Context {
   // Start now whatever needs the privileges that berthd is about to give up.
   bool eager = false;
 
-  Provider* base = nullptr;  // The one that its Kind is `built_on`.
+  const egress::Options* way_out = nullptr;  // To be copied by one that calls a vendor.
+  Provider* base = nullptr;                  // The one that its Kind is `built_on`.
 };
 
 struct Option {
   std::string_view name;
-  std::span<const std::string_view> choices;  // With none, any text will do.
+  std::span<const std::string_view> choices;      // With none, any text will do,
+  Result<> (*check)(std::string_view) = nullptr;  // unless this refuses it.
 };
 
 struct Kind {

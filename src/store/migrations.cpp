@@ -47,6 +47,7 @@ constexpr std::array<std::string_view, 1> steps{R"(
     disk_mib            INTEGER,
     memory_reserved_mib INTEGER,
     swap_mib            INTEGER,
+    wants_vm            INTEGER NOT NULL,
     cpu_cores           REAL,
     memory_mib          INTEGER,
     max_processes       INTEGER,

@@ -16,7 +16,7 @@ constexpr std::string_view sandbox_columns =
     "workspace_version, workspace_path, agent, sandbox_timeout_ms, idle_timeout_ms, disk_mib, "
     "egress_allow, operators_egress, operators_allow, secrets, image_id, repositories, "
     "sealed_env, hooks_due, hooks_are_pending, hooks_prebuild, term_ends_ms, term_ending, "
-    "term_is_over, e2b, memory_reserved_mib, swap_mib";
+    "term_is_over, e2b, memory_reserved_mib, swap_mib, wants_vm";
 
 constexpr std::array<std::string_view, 3> endings{"remove", "pause", "stop"};
 
@@ -67,6 +67,7 @@ SandboxRecord sandbox_from(Row& row) {
   sandbox.e2b = row.text();
   sandbox.spec.settings.memory_reserved_mib = row.integer();
   sandbox.spec.settings.swap_mib = row.integer();
+  sandbox.spec.wants_vm = row.integer() == 1;
   return sandbox;
 }
 
@@ -136,7 +137,7 @@ Result<> Store::insert(const SandboxRecord& sandbox) {
   return database_.run(
       format("INSERT INTO sandboxes ({}) "
              "VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,"
-             "?,?,?,?,?,?)",
+             "?,?,?,?,?,?,?)",
              sandbox_columns),
       {sandbox.owner,
        sandbox.name,
@@ -181,7 +182,8 @@ Result<> Store::insert(const SandboxRecord& sandbox) {
        std::int64_t{sandbox.term.is_over},
        sandbox.e2b,
        or_null(spec.settings.memory_reserved_mib),
-       or_null(spec.settings.swap_mib)});
+       or_null(spec.settings.swap_mib),
+       std::int64_t{spec.wants_vm}});
 }
 
 Result<> Store::put_term(const SandboxKey& sandbox, const Term& term) {

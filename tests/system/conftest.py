@@ -7,6 +7,7 @@ fails it when CI=true.
 """
 
 import contextlib
+import copy
 import os
 import shutil
 import signal
@@ -19,13 +20,15 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
-from support import base_image, docker, host, needs, programs, vm  # noqa: E402
+from support import base_image, docker, host, needs, programs, vendors, vm  # noqa: E402
 from support.broker import Broker  # noqa: E402
 from support.cli import Cli  # noqa: E402
+from support.stand_in import StandIn  # noqa: E402
 from support.wait import until_empty  # noqa: E402
 
 PROVIDERS = ("native", "local", "docker", "vm")
 VM_SAMPLE = 8  # The short form runs one in so many of the shared tests on vm.
+HOSTED_SAMPLE = 10
 WORKSPACE_SUITE = Path(__file__).parent / "workspace"
 PROFILES_SUITE = Path(__file__).parent / "profiles"
 
@@ -33,6 +36,8 @@ PROFILES_SUITE = Path(__file__).parent / "profiles"
 def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="run the long form of each test")
     parser.addoption("--docker-stream", default="auto", help="providers.docker.stream")
+    parser.addoption("--live", metavar="BERTH_YAML", type=vendors.read_accounts,
+                     help="run the contract on the real accounts under its `providers`, at a cost")
 
 
 def marked_providers(test):
@@ -52,6 +57,17 @@ def shared_by(path):
     return PROVIDERS if is_shared else ()
 
 
+def vendors_for(test):
+    """In the short form, each runs another tenth of the contract."""
+    if test.path.parent.name != "contract":
+        return []
+    live = test.config.getoption("--live")
+    names = live["providers"] if live else vendors.NAMES
+    share = zlib.crc32(test.name.encode()) % HOSTED_SAMPLE
+    return [name for name in names
+            if test.config.getoption("--full") or vendors.NAMES.index(name) == share]
+
+
 def pytest_generate_tests(metafunc):
     test = metafunc.definition
     names = shared_by(test.path)
@@ -64,6 +80,7 @@ def pytest_generate_tests(metafunc):
         names = [name for name in names if name != "vm"]
     if names and not marked_providers(test):
         cases = [pytest.param(name, marks=getattr(pytest.mark, name)) for name in names]
+        cases += [pytest.param(name, marks=pytest.mark.hosted) for name in vendors_for(test)]
         metafunc.parametrize("provider", cases)
 
 
@@ -78,7 +95,7 @@ def pytest_collection_modifyitems(config, items):
             item.add_marker("profiles")
         elif item.path.parent.name in ("e2b", "hosted", "mcp"):
             item.add_marker(item.path.parent.name)
-        elif not marked_providers(item):
+        elif not marked_providers(item) and not item.get_closest_marker("hosted"):
             raise pytest.UsageError(f"{item.nodeid} is in no suite: mark it with a provider")
 
 
@@ -150,6 +167,42 @@ def vm_stock(built_programs):
         shutil.rmtree(folder, ignore_errors=True)
 
 
+@pytest.fixture(scope="session")
+def started_stand_ins(built_programs):
+    """Gives the session's one stand-in for a vendor."""
+    started = {}
+    with contextlib.ExitStack() as stack:
+        def get(name):
+            if name not in started:
+                started[name] = stack.enter_context(contextlib.closing(StandIn(name)))
+            return started[name]
+
+        yield get
+
+
+@pytest.fixture
+def stand_in(started_stand_ins, scratch):
+    """`stand_in(name)`. Each is reset after the test, before `scratch` looks for processes."""
+    with contextlib.ExitStack() as stack:
+        def get(name):
+            vendor = started_stand_ins(name)
+            stack.callback(vendor.reset)
+            return vendor
+
+        yield get
+
+
+@pytest.fixture
+def vendor(request, stand_in, provider, monkeypatch):
+    """The stand-in for the test's provider, if that is a hosted one."""
+    if provider not in vendors.NAMES:
+        return None
+    if request.config.getoption("--live") and request.path.parent.name == "contract":
+        monkeypatch.setattr(host, "SEES_SANDBOXES", False)
+        return None
+    return stand_in(provider)
+
+
 @pytest.fixture(autouse=True)
 def scratch():
     """A folder with a short path, for a test that no process may outlive."""
@@ -171,13 +224,20 @@ def provider(request):
 
 
 @pytest.fixture
-def start_broker(request, scratch, provider):
+def start_broker(request, scratch, provider, vendor):
     """Starts brokers, and checks afterwards that their sandboxes leave nothing behind."""
     engine = request.getfixturevalue("engine") if provider == "docker" else None
     stock = request.getfixturevalue("vm_stock") if provider == "vm" else None
     with contextlib.ExitStack() as stack:
         def start(config=None, home=None, **options):
-            config = {"sandbox_provider": provider, **(config or {})}
+            config = {"sandbox_provider": provider, **copy.deepcopy(config or {})}
+            if vendor:
+                vendors.configure(config, provider, vendors.options_for(vendor))
+                config.setdefault("egress", {"ca_file": vendor.ca_file})
+            elif provider in vendors.NAMES:
+                live = request.config.getoption("--live")
+                vendors.configure(config, provider, live["providers"][provider])
+                config.setdefault("egress", live["egress"])
             if not home:
                 home = Path(tempfile.mkdtemp(prefix="home-", dir=scratch))
                 if stock:
@@ -186,7 +246,7 @@ def start_broker(request, scratch, provider):
                 stream = request.config.getoption("--docker-stream")
                 chosen = config.get("providers", {}).get("docker", {})
                 config["providers"] = {"docker": {"stream": stream, **chosen}}
-            broker = Broker(home, config, **{"engine": engine, **options})
+            broker = Broker(home, config, **{"engine": engine, "vendor": vendor, **options})
             broker.api.kept_images = {"base", "dev"} if stock else set()
             stack.callback(broker.close)
             broker.start()

@@ -19,7 +19,7 @@ Async<Result<>> check_boundary(Call& call) {
   checking::Check check(
       call.broker,
       call.query_value("provider").value_or(call.broker.context.policy.default_provider),
-      call.query_value("image"));
+      call.query_value("image"), call.query_value("canary"));
   const auto watch = call.exchange.on_hangup([&] { check.abandon(); });
   const checking::Report report = CO_TRY(co_await check.run());
   json::Array rows;
@@ -35,7 +35,7 @@ Async<Result<>> check_boundary(Call& call) {
 
 std::span<const Route> check_routes() {
   static constexpr std::array routes{
-      Route{"POST", "/v1/check", "provider image", for_operator<check_boundary>}};
+      Route{"POST", "/v1/check", "provider image canary", for_operator<check_boundary>}};
   return routes;
 }
 

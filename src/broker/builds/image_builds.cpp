@@ -216,6 +216,10 @@ Async<Result<Images::Image>> ImageBuilds::find_base(Build& build, const Job& job
   };
   auto found = co_await find();
   if (found || name == base_image) co_return found;
+  if (const Result<>& imports = job.provider.capabilities.imports; !imports) {
+    co_return fail(Errc::build_failed, "FROM {} cannot be used: {}. Also, {}", name,
+                   found.error().message, imports.error().message);
+  }
   if (job.caller.is_member) {
     co_return fail(Errc::forbidden,
                    "there is no image {0}, and only the operator pulls; import it, or ask for "
@@ -326,6 +330,7 @@ Async<Result<Build::Handle>> ImageBuilds::request_pull(const Caller& caller,
   CO_TRY(check_available(keeper, description));
   if (!description.capabilities.images)
     co_return fail(Errc::unsupported, "the {} provider runs only the host image", provider);
+  CO_TRY(description.capabilities.imports);
   const BuildRecord wanted{.owner = caller.owner,
                            .kind = BuildKind::pull,
                            .provider = keeper,

@@ -2,6 +2,7 @@
 
 #include "base/files.hpp"
 #include "base/random.hpp"
+#include "base/text.hpp"
 #include "broker/files.hpp"
 
 namespace berth::broker {
@@ -55,6 +56,13 @@ Async<Result<>> Workshop::run(std::vector<std::string> argv, std::string input, 
   const CommandRequest command{
       .argv = std::move(argv), .cwd = "/", .user = "root", .input = std::move(input)};
   co_return co_await execute("the builder", command, output);
+}
+
+Async<Result<>> Workshop::take(const image::Recipe::Step& step) {
+  // As a login, so that HOME is that user's own, as it is under a builder.
+  const CommandRequest command{
+      .argv = step.argv, .env = step.env, .cwd = step.cwd, .user = step.user, .is_login = true};
+  co_return co_await execute(format("the step {}", quote(step.text)), command);
 }
 
 Result<std::shared_ptr<const std::string>> make_scratch(const Context& context) {

@@ -30,6 +30,7 @@ class Workshop final : public provider::Workshop {
   }
   Async<Result<>> unpack(const std::string& tar_path, const std::string& folder) override;
   Async<Result<>> run(std::vector<std::string> argv, std::string input, Sink output) override;
+  Async<Result<>> take(const image::Recipe::Step& step) override;
 
  private:
   Workshop(Build& build, Sandbox& sandbox, Access access)

@@ -63,6 +63,8 @@ class Check final : public Command {
   void describe(Syntax& syntax) override {
     syntax.option("--provider", "NAME", into(provider_), "Check this one instead of the default");
     syntax.option("--image", "NAME", into(image_), "With this image instead of the default");
+    syntax.option("--canary", "ADDRESS:PORT", into(canary_),
+                  "On a hosted provider, a listener of your own on the internet to try");
     syntax.flag("--accept-exposures", accepts_exposures_,
                 "Exit with 0 despite what the configuration exposes on purpose");
     add_json_flag(syntax, as_json_);
@@ -89,8 +91,9 @@ Examples:
     auto socket = CO_TRY(endpoint.connect());
     line_ = CO_TRY(own(::dup(socket.get()), "copy a descriptor"));
     Broker broker(endpoint, std::move(socket));
-    co_return co_await broker.call(
-        "POST", with_query(with_query("/v1/check", "provider", provider_), "image", image_));
+    const std::string route =
+        with_query(with_query("/v1/check", "provider", provider_), "image", image_);
+    co_return co_await broker.call("POST", with_query(route, "canary", canary_));
   }
 
   Async<Result<json::Object>> find_broker_and_examine() {
@@ -126,6 +129,7 @@ Examples:
 
   std::string provider_;
   std::string image_;
+  std::string canary_;
   bool accepts_exposures_ = false;
   bool as_json_ = false;
   UniqueFd line_;

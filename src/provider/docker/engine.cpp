@@ -192,35 +192,4 @@ std::string filter(std::string_view key, std::string_view value) {
   return "filters=" + percent_encode(json::serialize(json::Object{{key, json::Array{value}}}));
 }
 
-const json::Value& at(const json::Value& value, Keys keys) {
-  static const json::Value missing;
-  const json::Value* part = &value;
-  for (const std::string_view key : keys) {
-    part = part->is_object() ? part->get_object().if_contains(key) : nullptr;
-    if (part == nullptr) return missing;
-  }
-  return *part;
-}
-
-const json::Array& list_at(const json::Value& value, Keys keys) {
-  static const json::Array missing;
-  const json::Array* list = at(value, keys).if_array();
-  return list != nullptr ? *list : missing;
-}
-
-std::string text_at(const json::Value& value, Keys keys) {
-  const auto* text = at(value, keys).if_string();
-  return text != nullptr ? std::string(*text) : "";
-}
-
-std::int64_t number_at(const json::Value& value, Keys keys) {
-  const std::int64_t* number = at(value, keys).if_int64();
-  return number != nullptr ? *number : 0;
-}
-
-bool flag_at(const json::Value& value, Keys keys) {
-  const bool* flag = at(value, keys).if_bool();
-  return flag != nullptr && *flag;
-}
-
 }  // namespace berth::provider::docker

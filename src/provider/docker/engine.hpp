@@ -1,6 +1,5 @@
 #pragma once
 
-#include <initializer_list>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -8,7 +7,7 @@
 #include "async/event.hpp"
 #include "base/fd.hpp"
 #include "http/client.hpp"
-#include "json/json.hpp"
+#include "provider/answers.hpp"
 
 // Docker's Engine API, on a Unix socket.
 namespace berth::provider::docker {
@@ -96,20 +95,7 @@ class Engine {
 // Kills it if need be, and returns when it is gone. Succeeds if there is none.
 Async<Result<>> remove_container(Engine& engine, const std::string& name);
 
-template <typename T>
-bool failed_with(const Result<T>& result, Errc code) {
-  return !result && result.error().code == code;
-}
-
 // A query that keeps only what has this value for that key.
 std::string filter(std::string_view key, std::string_view value);
-
-// Parts of an answer, which are null, empty, false or zero if they are missing.
-using Keys = std::initializer_list<std::string_view>;
-const json::Value& at(const json::Value& value, Keys keys);
-const json::Array& list_at(const json::Value& value, Keys keys = {});
-std::string text_at(const json::Value& value, Keys keys = {});
-std::int64_t number_at(const json::Value& value, Keys keys);
-bool flag_at(const json::Value& value, Keys keys);
 
 }  // namespace berth::provider::docker

@@ -20,7 +20,7 @@ CONFIG = {"Env": ["PATH=/bin", "A=image", "B=image", "C=image"], "WorkingDir": "
 
 @pytest.fixture
 def images(api, capabilities):
-    needs.capability(capabilities, "images")
+    needs.capability(capabilities, "imports")
     return api
 
 
@@ -35,7 +35,7 @@ def sandbox_from(api, archive, **fields):
 
 
 def test_importing_works_or_is_refused_as_declared(api, capabilities):
-    if capabilities["images"]:
+    if capabilities["imports"]:
         assert api.import_image("example", tar(busybox_root()))["layers"] == 1
     else:
         with refused("unsupported"):

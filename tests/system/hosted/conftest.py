@@ -1,30 +1,43 @@
-import contextlib
+"""The tests here that name no provider run on all five."""
 
 import pytest
 
-from support.stand_in import StandIn
+from support import servers, vendors
+from support.agents import GIT_TOKEN, Agent, Remote
+
+GATEWAY = "http://127.0.0.53:61080"
 
 
-@pytest.fixture(scope="session")
-def started_stand_ins(built_programs):
-    """Gives the session's one stand-in for a vendor."""
-    started = {}
-    with contextlib.ExitStack() as stack:
-        def get(name):
-            if name not in started:
-                started[name] = stack.enter_context(contextlib.closing(StandIn(name)))
-            return started[name]
-
-        yield get
+def pytest_generate_tests(metafunc):
+    marks = metafunc.definition.iter_markers("parametrize")
+    is_chosen = any("provider" in mark.args[0] for mark in marks)
+    if "provider" in metafunc.fixturenames and not is_chosen:
+        metafunc.parametrize("provider", vendors.NAMES)
 
 
 @pytest.fixture
-def stand_in(started_stand_ins, scratch):
-    """`stand_in(name)`. Each is reset after the test, before `scratch` looks for processes."""
-    with contextlib.ExitStack() as stack:
-        def get(name):
-            vendor = started_stand_ins(name)
-            stack.callback(vendor.reset)
-            return vendor
+def site(scratch):
+    """On the broker's loopback, at an address that no sandbox takes for its own."""
+    with servers.serving(servers.TcpServer(("127.0.0.2", 0), servers.Site)) as server:
+        server.folder = scratch
+        server.repositories = str(scratch)
+        server.host = "{}:{}".format(*server.server_address)
+        yield server
 
-        yield get
+
+@pytest.fixture
+def remote(site):
+    remote = Remote(site)
+    remote.url = f"http://{site.host}/git/app/.git"
+    return remote
+
+
+@pytest.fixture
+def cloner(scratch, site, remote, berth, provider):
+    """An agent that has `remote` as its repository."""
+    berth("secret", "set", "GIT_TOKEN", GIT_TOKEN)
+    agent = Agent(scratch, env=["GIT_TOKEN"], allow=[site.host], repositories=[remote.entry()])
+    if provider == "opencomputer":
+        # With an open grant, nothing else would lead git to the broker.
+        agent.change(internet="enabled", variables={"http_proxy": GATEWAY})
+    return agent

@@ -10,7 +10,14 @@ class Layers:
         self._folder = folder
         self._numbers = itertools.count()
         self.disks = set()
-        self.base = Disk(self, (base,))
+        self.lasting = {}
+        self.base = self.of_folder(base)
+
+    def of_folder(self, root):
+        """A disk that is never removed."""
+        if root not in self.lasting:
+            self.lasting[root] = Disk(self, (root,))
+        return self.lasting[root]
 
     def new_folder(self):
         folder = self._folder / f"d{next(self._numbers)}"
@@ -34,7 +41,7 @@ class Disk:
         return Disk(self._store, self.layers)
 
     async def remove(self):
-        if self is self._store.base or self not in self._store.disks:
+        if self in self._store.lasting.values() or self not in self._store.disks:
             return
         self._store.disks.remove(self)
         needed = {layer for disk in self._store.disks for layer in disk.layers}

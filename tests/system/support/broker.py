@@ -12,21 +12,25 @@ from pathlib import Path
 
 import yaml
 
-from support import docker, host, programs
+from support import docker, host, programs, vendors
 from support.client import Client, Problem, read_to_end
 from support.wait import DEADLINE, until, until_empty
 
 ALLOWED_GROWTH = 32 << 20
 BUILDS_LOG = re.compile(r"/builds/\w+(/log)?$")  # Kept for as long as its row is.
 VM_CACHE = re.compile(r"/vm/(cache/.*|snapshots)$")
+LEDGER_FOLDER = re.compile(r"/hosted/\w+(/\w+)?$")
+KEPT_FOR_VENDOR = re.compile(r"socket|anon_inode:\[event")  # Connections, for the next call.
 
 
 class Broker:
     def __init__(self, home, config, berthd=programs.BERTHD, wrapper=(), env=None, pass_fds=(),
-                 engine=None, tls=None):
+                 engine=None, vendor=None, tls=None):
         """`wrapper` is a command that ends by executing its arguments."""
         self.home = home
         self.engine = engine
+        self.vendor = vendor
+        self._is_hosted = config.get("sandbox_provider") in vendors.NAMES or bool(vendor)
         self.token = secrets.token_hex(16)
         self.api = Client(None, self.token, tls=tls)
         self.process = None
@@ -66,7 +70,8 @@ class Broker:
         """Behind the broker's back. Returns once no process is left, and the provider can tell."""
         guest = host.guest(sandbox)
         family = [guest, *host.descendants(guest.pid)]
-        guest.kill()
+        for each in family if sandbox.is_hosted else [guest]:
+            each.kill()
         until(lambda: not any(host.is_running(each.pid) for each in family), "the machine is gone")
         if sandbox.is_vm:
             until(lambda: len(list(Path(f"/proc/{guest.pid}").glob("task/*"))) < 2,
@@ -108,7 +113,7 @@ class Broker:
         # A container or a VM takes long, and needs nothing of the kind.
         with contextlib.suppress(Problem):
             sandbox = self.api.create()
-            if not self.engine and not sandbox.is_vm:
+            if not self.engine and not sandbox.is_vm and not sandbox.is_hosted:
                 sandbox.exec(["true"])
         self.api.remove_everything()
         # Once it has closed this connection, it has seen the end of the earlier ones.
@@ -128,9 +133,14 @@ class Broker:
         # The folders directly in BERTH_HOME are made on first use, and stay.
         found += [("file", path) for path in host.files_beneath(self.home)
                   if not (os.path.dirname(path) == str(self.home) and os.path.isdir(path))
-                  and not BUILDS_LOG.search(path) and not VM_CACHE.search(path)]
+                  and not BUILDS_LOG.search(path) and not VM_CACHE.search(path)
+                  and not LEDGER_FOLDER.search(path)]
         found += [("cgroup", str(path)) for path in host.cgroups(self.api.sandbox_ids)]
-        found += [("broker's descriptor", each) for each in host.descriptors(self.process.pid)]
+        found += [("broker's descriptor", each) for each in host.descriptors(self.process.pid)
+                  if not (self._is_hosted and KEPT_FOR_VENDOR.match(each))]
+        if self.vendor:
+            found += [("vendor's machine", each["id"]) for each in self.vendor.sandboxes()]
+            found += [("vendor's snapshot", each["id"]) for each in vendors.captures(self.vendor)]
         for pid in launchers:
             found += [("launcher's descriptor", each) for each in host.descriptors(pid)]
         for pid in (os.getpid(), self.process.pid, *launchers):

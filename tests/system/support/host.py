@@ -8,11 +8,14 @@ import re
 import signal
 from pathlib import Path
 
+import pytest
+
 PR_SET_CHILD_SUBREAPER = 36
 CGROUP_ROOT = Path("/sys/fs/cgroup")
 
 # The pids of what serves many tests, such as a Docker engine. `descendants()` looks past them.
 SERVICES = set()
+SEES_SANDBOXES = True  # Not those of a real vendor.
 
 
 def adopt_orphans():
@@ -68,6 +71,8 @@ def descendants(ancestor=None):
 
 
 def running(program):
+    if not SEES_SANDBOXES:
+        pytest.skip("the host cannot see a vendor's processes")
     return [process for process in descendants() if process.program == program]
 
 

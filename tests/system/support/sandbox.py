@@ -3,7 +3,7 @@
 import base64
 import re
 
-from support import host
+from support import host, vendors
 from support.wait import until
 
 
@@ -38,6 +38,7 @@ class Sandbox:
         self.id = description["id"]
         self.url = f"/v1/sandboxes/{self.name}"
         self.is_vm = description["provider"] == "vm"
+        self.is_hosted = description["provider"] in vendors.NAMES
 
     def describe(self):
         return self.api.get(self.url)

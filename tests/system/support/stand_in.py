@@ -14,8 +14,8 @@ from support import base_image, host, needs
 from support.wait import DEADLINE
 
 
-def unpacked_image():
-    archive = base_image.tar()
+def unpacked_image(name="base"):
+    archive = base_image.tar(name)
 
     def unpack(folder):
         shutil.rmtree(folder, ignore_errors=True)

@@ -80,12 +80,20 @@ class Images:
         image = self.by_id.get(self._by_recipe.get(recipe))
         if not image or request.force_build:
             parent = bases.get(steps[0][1])
-            image = Image(parent.disk if parent else self._vendor.machines.base, parent)
+            image = Image(parent.disk if parent else self._ready_made(steps), parent)
             image.dockerfile = list(request.image.dockerfile_commands)
             self.by_id[image.id] = image
             self._by_recipe[recipe] = image.id
             self._vendor.spawn(self._build(image, recipe, steps, bool(parent)))
         return image
+
+    def _ready_made(self, steps):
+        """Steps need the internet, so a test may give the root that those with a word would make."""
+        machines = self._vendor.machines
+        for word, root in self._vendor.settings["built_roots"].items():
+            if any(word in rest for _, rest in steps):
+                return machines.layers.of_folder(root)
+        return machines.base
 
     async def _build(self, image, recipe, steps, has_parent):
         await asyncio.sleep(PULL_SECONDS)
