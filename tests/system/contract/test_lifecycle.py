@@ -12,8 +12,6 @@ from support.client import Problem, refused
 from support.sandbox import ending
 from support.wait import until, until_empty
 
-FLUSH = "; sync"  # A VM that is killed loses what its kernel had yet to write.
-
 stops = pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL], ids=["term", "kill"])
 
 
@@ -88,7 +86,8 @@ def test_removal_racing_with_first_use_leaves_nothing(broker, api):
 
 
 def test_a_lost_machine_is_reported_once_and_replaced_with_its_files(broker, sandbox):
-    sandbox.run("echo a > file; echo b > $HOME/file" + FLUSH * sandbox.is_vm)
+    sandbox.run("echo a > file; echo b > $HOME/file")
+    sandbox.flush()
     broker.kill_machine(sandbox)
     with refused("machine_lost") as problem:
         sandbox.exec("touch ran")
@@ -138,7 +137,8 @@ def test_output_and_outcome_are_kept_while_there_is_no_broker(broker, sandbox):
 
 
 def test_a_machine_lost_while_there_is_no_broker_is_replaced(broker, sandbox):
-    sandbox.run("echo kept > file" + FLUSH * sandbox.is_vm)
+    sandbox.run("echo kept > file")
+    sandbox.flush()
     broker.stop(signal.SIGKILL)
     broker.kill_machine(sandbox)
     broker.start()

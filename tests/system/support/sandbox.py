@@ -39,6 +39,11 @@ class Sandbox:
         self.url = f"/v1/sandboxes/{self.name}"
         self.is_vm = description["provider"] == "vm"
 
+    def flush(self):
+        """Before it is killed: a VM loses what its kernel had yet to write."""
+        if self.is_vm:
+            self.run(["sync"])
+
     def describe(self):
         return self.api.get(self.url)
 

@@ -83,9 +83,12 @@ def test_a_lost_machine_deletes_no_memory(broker, api, lost):
     if lost != "processes":
         needs.root()
     sandbox = api.create(agent="coder")
+    if lost == "stat cache" and sandbox.is_vm:
+        pytest.skip("the host cannot see a VM's files")
     sandbox.write("/memory/saved")
     sandbox.checkpoint()
     sandbox.write("/memory/unsaved")
+    sandbox.flush()
     broker.kill_machine(sandbox)
     with refused("machine_lost"):
         sandbox.run(["true"])

@@ -6,6 +6,7 @@ import signal
 import pytest
 
 from support import host, needs
+from support.cli import read_until
 from support.client import refused
 from support.wait import DEADLINE, until, until_empty
 from support.workspaces import Workspace
@@ -17,8 +18,10 @@ quick_timer = pytest.mark.parametrize(
 
 
 def start_run(berth):
-    process = berth.spawn("run", "--workspace", "app", "--", "sh", "-c", WORK_AND_WAIT)
-    until(lambda: host.running("sleep"), "the work is done")
+    # The last program itself says that it runs: a shell can miss a signal while it starts one.
+    script = "echo work > file; sync file; exec tail -f file"
+    process = berth.spawn("run", "--workspace", "app", "--", "sh", "-c", script)
+    read_until(process.stdout, b"work\n")
     return process
 
 
@@ -130,6 +133,8 @@ def test_the_timer_commits_only_while_there_are_changes(api, workspace, writer):
 @quick_timer
 @pytest.mark.parametrize("restarts", [False, True], ids=["same-broker", "next-broker"])
 def test_the_timer_commits_what_a_detached_process_writes(broker, api, workspace, writer, restarts):
+    if writer.is_vm:
+        pytest.skip("the host cannot signal a process in a VM")
     writer.run("setsid sh -c 'sleep 300; touch late' > /dev/null 2>&1 &")
     [sleeper] = until(lambda: host.running("sleep"), "the process runs")
     if restarts:

@@ -90,6 +90,7 @@ def test_a_reboot_after_an_update_is_not_taken_for_a_loss_of_power(broker, api, 
         writer.checkpoint()
     workspace.roll_back(1, force=True)
     writer.run("touch unsaved")
+    writer.flush()
     broker.stop()
     broker.kill_machine(writer)
     for record in broker.home.rglob("*.boot"):
@@ -120,6 +121,7 @@ def test_a_sandbox_whose_memory_cannot_be_reached_is_kept(start_broker):
 def test_a_checkpoint_saves_a_sandbox_that_was_lost_at_its_first_use(broker, api):
     sandbox = api.create()
     sandbox.run("touch made")
+    sandbox.flush()
     broker.stop()
     broker.kill_machine(sandbox)
     broker.start()

@@ -13,6 +13,7 @@ def save_one_and_write_another(sandbox):
     sandbox.run("echo saved > saved")
     sandbox.checkpoint()
     sandbox.run("echo unsaved > unsaved")
+    sandbox.flush()
 
 
 def test_a_killed_machines_unsaved_files_reach_the_next_commit(broker, workspace, writer):
@@ -59,6 +60,7 @@ def test_a_lost_disk_is_not_committed_as_a_deletion(broker, workspace, writer, c
 def test_a_workspace_that_was_emptied_is_not_filled_again(broker, workspace, writer):
     save_one_and_write_another(writer)
     writer.run("rm saved unsaved")
+    writer.flush()
     broker.stop()
     broker.kill_machine(writer)
     broker.start()
@@ -98,6 +100,7 @@ def test_a_rollback_that_a_stopped_machine_missed_reaches_its_successor(broker, 
         writer.write("file", word.encode())
         writer.checkpoint()
     writer.write("file", b"unsaved")
+    writer.flush()
     broker.kill_machine(writer)
     workspace.roll_back(1, force=True)
     broker.restart()
