@@ -40,6 +40,11 @@ class Sandbox:
         self.is_vm = description["provider"] == "vm"
         self.is_hosted = description["provider"] in vendors.NAMES
 
+    def flush(self):
+        """Before it is killed: a VM loses what its kernel had yet to write."""
+        if self.is_vm:
+            self.run(["sync"])
+
     def describe(self):
         return self.api.get(self.url)
 
