@@ -128,7 +128,8 @@ Result<> check_size(const Settings& settings, const Capabilities& can,
 Result<> admit_settings(const SandboxRequest& request, const Policy& policy,
                         const provider::Description& provider, Admitted& admitted) {
   const Capabilities& can = provider.capabilities;
-  const Settings wanted = resolve(resolve(can.usual, policy.settings), request.settings);
+  const Settings& usual = policy.require_limits ? default_settings : can.usual;
+  const Settings wanted = resolve(resolve(usual, policy.settings), request.settings);
   TRY(check_memory(wanted));
   TRY(check_size(wanted, can, admitted.spec.provider));
   const bool is_offered_vm = admitted.spec.wants_vm && can.offers_vms;
@@ -223,8 +224,8 @@ Result<> check_enforced(EgressMode mode, const std::string& provider, const Capa
     return fail(
         Errc::unsupported,
         "the {} provider cannot block egress, so it refuses a sandbox that has no `open` "
-        "grant; give it one (--egress open), or give one to all with `default_egress: open` "
-        "in berth.yaml",
+        "grant; give it one (--egress open, or `internet: enabled` in a profile), or give one "
+        "to all with `default_egress: open` in berth.yaml",
         provider);
   }
   return fail(

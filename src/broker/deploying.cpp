@@ -70,8 +70,9 @@ Async<Result<std::vector<std::string>>> Broker::deploy(const Caller& caller,
   co_return notes;
 }
 
-// Those that the agent had last, or that were built for it, and that no profile has now. One that
-// is still being built goes too, unless it was asked for after the one that is deployed.
+// Those that the agent had last, or that were built for it, and that no profile has now or no
+// provider that is allowed can boot. One that is still being built goes too, unless it was asked
+// for after the one that is deployed.
 Async<> Broker::retire_environments(const std::string& owner, const std::string& agent,
                                     std::optional<std::string> last) {
   const Profiles::Handle deployed = context.profiles.find(owner, agent);
@@ -80,8 +81,12 @@ Async<> Broker::retire_environments(const std::string& owner, const std::string&
     const store::BuildRecord& record = build->record;
     if (record.kind != BuildKind::environment) continue;
     is_overtaken = is_overtaken || record.fingerprint == deployed->spec.fingerprint;
+    const bool is_bootable =
+        std::ranges::any_of(context.policy.allowed_providers, [&](const std::string& name) {
+          return provider::keeper_of_images(name) == record.provider;
+        });
     if ((record.agent != agent && record.fingerprint != last) ||
-        context.profiles.with_fingerprint(owner, record.fingerprint))
+        (is_bootable && context.profiles.with_fingerprint(owner, record.fingerprint)))
       continue;
     if (is_overtaken)
       build->abort(

@@ -17,6 +17,31 @@ Sighting sighting_in(const provider::Inventory& inventory, const std::string& id
   return found != inventory.machines.end() ? found->second : Sighting{};
 }
 
+struct Adoptions {
+  std::size_t under_way = 0;
+  async::Event one_ended;
+};
+
+Async<> adopt(Sandbox::Handle sandbox, std::shared_ptr<Adoptions> adoptions) {
+  co_await sandbox->reconcile({Presence::unknown});
+  --adoptions->under_way;
+  adoptions->one_ended.notify();
+}
+
+// A vendor's listing may lag, so each looks for itself. One that is down does not hold up the
+// start.
+Async<> adopt_all_at_once(const std::vector<Sandbox::Handle>& sandboxes) {
+  constexpr Milliseconds patience = Seconds(5);
+  const auto adoptions = std::make_shared<Adoptions>();
+  for (const Sandbox::Handle& sandbox : sandboxes) {
+    if (sandbox->record().ephemeral || sandbox->is_removing()) continue;
+    ++adoptions->under_way;
+    async::spawn(adopt(sandbox, adoptions));
+  }
+  co_await adoptions->one_ended.until([&] { return adoptions->under_way == 0; },
+                                      Clock::now() + patience);
+}
+
 }  // namespace
 
 std::vector<Sandboxes::Handle> Sandboxes::of_provider(const std::string& name) const {
@@ -46,15 +71,15 @@ Async<Result<>> Sandboxes::recover() {
   for (const auto& [name, provider] : context_.providers) {
     const auto sandboxes = of_provider(name);
     if (sandboxes.empty()) continue;
-    // The start does not wait for a vendor: each of its sandboxes looks for itself.
-    std::optional<Result<provider::Inventory>> inventory;
-    if (!(co_await provider->describe()).capabilities.is_remote)
-      inventory = co_await provider->inventory();
+    if ((co_await provider->describe()).capabilities.is_remote) {
+      co_await adopt_all_at_once(sandboxes);
+      continue;
+    }
+    const auto inventory = co_await provider->inventory();
     for (const Handle& sandbox : sandboxes) {
       if (sandbox->record().ephemeral || sandbox->is_removing()) continue;
-      const Sighting sighting = inventory && *inventory
-                                    ? sighting_in(**inventory, sandbox->record().id)
-                                    : Sighting{Presence::unknown};
+      const Sighting sighting =
+          inventory ? sighting_in(*inventory, sandbox->record().id) : Sighting{Presence::unknown};
       // A stop that was cut short has a commit to finish, which nobody else should wait for.
       if (sighting.presence == Presence::unknown || sandbox->state() == State::stopping) {
         sandbox->reconcile_later(sighting);

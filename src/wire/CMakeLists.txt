@@ -1,1 +1,1 @@
-berth_library(wire SOURCES frame.cpp line.cpp websocket.cpp USES berth_base)
+berth_library(wire SOURCES frame.cpp line.cpp websocket.cpp USES berth_base ${CRYPTO_STATIC})

@@ -31,9 +31,12 @@ Row row_of(const json::Object& provider) {
 
 std::string remarks_on(const json::Object& provider) {
   auto remarks = texts_at(provider, "notes");
-  if (provider.contains("problem")) remarks.insert(remarks.begin(), text_at(provider, "problem"));
-  for (std::string& exposure : texts_at(object_at(provider, "capabilities"), "exposures"))
-    remarks.push_back(std::move(exposure));
+  if (provider.contains("problem")) {
+    remarks.insert(remarks.begin(), text_at(provider, "problem"));
+  } else {
+    for (std::string& exposure : texts_at(object_at(provider, "capabilities"), "exposures"))
+      remarks.push_back(std::move(exposure));
+  }
   std::string text;
   for (const auto& remark : remarks) {
     text += printable(format("{}: {}", text_at(provider, "name"), remark)) + "\n";

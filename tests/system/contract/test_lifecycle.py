@@ -142,6 +142,10 @@ def test_a_machine_lost_while_there_is_no_broker_is_replaced(broker, sandbox):
     broker.stop(signal.SIGKILL)
     broker.kill_machine(sandbox)
     broker.start()
+    if sandbox.is_hosted:  # Its machine has outlived its guest, so the broker adopts it at first.
+        until(lambda: sandbox.state() == "stopped", "the broker has noticed")
+        with refused("machine_lost"):
+            sandbox.run(["true"])
     assert sandbox.state() != "running"
     assert sandbox.run("cat file") == "kept"
 

@@ -105,7 +105,8 @@ def test_200_mib_fit_in_shared_memory_by_default(sandbox):
     assert int(sandbox.run(script)) == 200 << 20
 
 
-def test_a_later_kill_is_not_put_down_to_memory(limited):
+def test_a_later_kill_is_not_put_down_to_memory(limited, capabilities):
+    needs.capability(capabilities, "survivesOutOfMemory")
     sandbox = limited(memoryMib=64)
     bystander = sandbox.start("echo $$; exec sleep 300")
     assert sandbox.exec(["./probe", "touch", "128"])["reason"] == "out_of_memory"

@@ -33,7 +33,7 @@ def test_a_session_survives_whatever_ends_a_command(sandbox):
 
 
 def test_so_it_does_in_an_image_with_no_bash(api, capabilities):
-    needs.capability(capabilities, "images")
+    needs.capability(capabilities, "imports")
     api.import_image("small", archives.tar(archives.busybox_root()))
     check_that_it_survives(shell_in(api.create(image="small")))
 

@@ -84,7 +84,7 @@ def test_searches(sandbox):
 
 
 def test_they_need_no_program_in_the_image(api, capabilities):
-    needs.capability(capabilities, "images")
+    needs.capability(capabilities, "imports")
     api.import_image("bare", archives.tar([archives.file("readme")]))
     sandbox = api.create(image="bare")
     sandbox.write("file", b"before")

@@ -5,8 +5,6 @@ import pytest
 from support import servers, vendors
 from support.agents import GIT_TOKEN, Agent, Remote
 
-GATEWAY = "http://127.0.0.53:61080"
-
 
 def pytest_generate_tests(metafunc):
     marks = metafunc.definition.iter_markers("parametrize")
@@ -38,6 +36,7 @@ def cloner(scratch, site, remote, berth, provider):
     berth("secret", "set", "GIT_TOKEN", GIT_TOKEN)
     agent = Agent(scratch, env=["GIT_TOKEN"], allow=[site.host], repositories=[remote.entry()])
     if provider == "opencomputer":
-        # With an open grant, nothing else would lead git to the broker.
-        agent.change(internet="enabled", variables={"http_proxy": GATEWAY})
+        # With an open grant, only a bound secret leads git to the broker, and so to the site.
+        berth("secret", "set", "BOUND", "value", "--host", "site.test")
+        agent.change(internet="enabled", env=["GIT_TOKEN", "BOUND"])
     return agent

@@ -5,6 +5,7 @@ import yaml
 
 from support import vendors
 from support.agents import Agent, failure, hook, phases
+from support.cli import Cli
 from support.client import refused
 from support.vendors import captures, machine_of, on
 from support.wait import until, until_empty
@@ -27,8 +28,8 @@ def broker_config():
 
 
 @pytest.fixture
-def builder(scratch):
-    return Agent(scratch, "builder", DOCKERFILE, FILES,
+def builder(scratch, provider):
+    return Agent(scratch, "builder", DOCKERFILE, FILES, internet=provider == "opencomputer",
                  environment={"verifyCommand": "/opt/tool/run.sh"})
 
 
@@ -118,10 +119,13 @@ def test_daytona_admits_no_build_or_prebuilt_boot_by_default(broker, berth, api,
 
 
 @on("vercel")
-def test_a_build_on_vercel_gets_35_of_its_machines_45_minutes(berth, api, builder):
-    builder.change(environment={**builder.profile["environment"], "timeout": "2h"})
-    berth("deploy", builder.file)
-    assert [each["timeoutMs"] for each in api.items("/v1/builds")] == [35 * 60_000]
+def test_a_build_on_vercel_ends_in_time_to_be_captured(start_broker, scratch):
+    """tests/unit/broker has it that 45 minutes leave 35."""
+    broker = start_broker({"providers": {"vercel": {"max_lifetime": "4s"}}})
+    agent = Agent(scratch, "builder", "FROM base\nRUN sleep 300\n")
+    variables = {"SANDBOX_BROKER_URL": broker.url, "SANDBOX_BROKER_TOKEN": broker.token}
+    with Cli(scratch, variables) as berth:
+        assert "longer than its timeout of 3" in failure(berth.attempt("deploy", agent.file))
 
 
 @on("e2b")

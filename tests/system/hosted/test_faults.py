@@ -181,7 +181,8 @@ def test_a_cut_stream_loses_and_repeats_no_byte(api, vendor):
         for start in range(0, len(sent), 200_000):
             stream.send(sent[start:start + 200_000])
             vendor.cut_streams()
-            stream.wait_for(sent[:start + 200_000])
+            stream.receive_until(lambda: len(stream.stdout) >= min(len(sent), start + 100_000))
+        stream.receive_until(lambda: len(stream.stdout) >= len(sent))
         assert stream.stdout == sent
     assert "lastStop" not in sandbox.describe()
 

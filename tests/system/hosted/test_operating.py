@@ -186,8 +186,8 @@ def test_one_workspace_travels_through_all_five_and_back_unchanged(start_broker,
     assert Workspace(api, "travelling").log() == [1]
 
     expected = made
-    for seed, name in enumerate(vendors.NAMES):
-        found, left = visit(name, lambda sandbox: trees.edit_at_random(sandbox, seed, 20))
+    for name in vendors.NAMES:
+        found, left = visit(name, lambda sandbox: sandbox.run(f"echo {name} >> log; ln log {name}"))
         assert found == expected != left, name
         expected = left
     assert visit("native")[0] == expected

@@ -102,7 +102,7 @@ def test_the_internet_is_blocked_unless_granted_and_a_grant_changes_at_once(api,
     sandbox = api.create()
     assert not sandbox.succeeds(INTERNET)
     denied = sandbox.exec(f"curl -sf http://{site.host}/")
-    assert denied["exitCode"] != 0 and "127.0.0.2" in str(denied["denied"])
+    assert denied["exitCode"] != 0 and "127.0.0.2" in str(denied["egressDenied"])
     set_egress(mode="allow", allow=[site.host])
     assert sandbox.run(f"curl -sf http://{site.host}/") == f"hello from {site.host}"
     assert not sandbox.succeeds(INTERNET)

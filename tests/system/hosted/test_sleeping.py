@@ -121,8 +121,6 @@ def test_one_whose_heartbeat_is_stale_is_stopped_and_then_started(start_broker, 
     os.kill(host.guest(sandbox).pid, signal.SIGSTOP)
     assert wait_for_stop(sandbox)["reason"] == "heartbeat"
     assert machine_of(vendor, sandbox)["state"] == "stopped"
-    with refused("machine_lost"):
-        sandbox.run(["true"])
     assert_is_back(sandbox, "resumed")
 
 

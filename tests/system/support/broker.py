@@ -19,7 +19,8 @@ from support.wait import DEADLINE, until, until_empty
 ALLOWED_GROWTH = 32 << 20
 BUILDS_LOG = re.compile(r"/builds/\w+(/log)?$")  # Kept for as long as its row is.
 VM_CACHE = re.compile(r"/vm/(cache/.*|snapshots)$")
-LEDGER_FOLDER = re.compile(r"/hosted/\w+(/\w+)?$")
+LEDGER_FOLDER = re.compile(r"/hosted/\w+(/\w+|/unanswered/.*)?$")  # Those are kept for an hour.
+IMAGE_RECORD = re.compile(r"/hosted/\w+/(images|bases)/")
 KEPT_FOR_VENDOR = re.compile(r"socket|anon_inode:\[event")  # Connections, for the next call.
 
 
@@ -124,7 +125,7 @@ class Broker:
     def leftovers(self, with_images=False):
         """An engine's image is adopted on first use, and stays until it is removed."""
         return sorted(each for each in (self._census() - self._baseline).elements()
-                      if with_images or each[0] != "images")
+                      if with_images or (each[0] != "images" and not IMAGE_RECORD.search(str(each[1]))))
 
     def _census(self):
         launchers = [each.pid for each in host.descendants(self.process.pid)
@@ -140,7 +141,9 @@ class Broker:
                   if not (self._is_hosted and KEPT_FOR_VENDOR.match(each))]
         if self.vendor:
             found += [("vendor's machine", each["id"]) for each in self.vendor.sandboxes()]
-            found += [("vendor's snapshot", each["id"]) for each in vendors.captures(self.vendor)]
+            bases = "".join(path.read_text() for path in self.home.glob("hosted/*/bases/[0-9a-f]*"))
+            found += [("images" if each["id"] in bases else "vendor's snapshot", each["id"])
+                      for each in vendors.captures(self.vendor)]
         for pid in launchers:
             found += [("launcher's descriptor", each) for each in host.descriptors(pid)]
         for pid in (os.getpid(), self.process.pid, *launchers):

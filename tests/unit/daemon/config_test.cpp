@@ -17,7 +17,8 @@ TEST(Config, OnlyAPrivateBrokerAllowsEveryProviderByDefault) {
   EXPECT_EQ(must(parse("")).policy.allowed_providers, Names{"native"});
   EXPECT_EQ(must(parse("sandbox_provider: local")).policy.allowed_providers, Names{"local"});
   EXPECT_EQ(must(parse("# nothing\n", true)).policy.allowed_providers,
-            (Names{"native", "local", "docker", "vm"}));
+            (Names{"native", "local", "docker", "vm", "daytona", "e2b", "modal", "opencomputer",
+                   "vercel"}));
 }
 
 TEST(Config, ReadsAFileAsPeopleSaveIt) {

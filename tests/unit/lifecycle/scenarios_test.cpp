@@ -152,7 +152,9 @@ TEST_F(Scenario, AfterAFailedCommitTheFilesAndTheLeaseAreKept) {
 
 TEST_F(Scenario, WhereTheProviderOwnsIdlenessTheBrokerCommitsAndDisconnectsFirst) {
   World& world = running("hibernates", {.idle = 60 * minute});
-  world.pass((10 * minute) - 1);
+  world.pass((60 * minute) - 1);
+  EXPECT_EQ(world.record().state, State::running);
+  world.pass(1);
   EXPECT_EQ(world.record().state, State::stopped);
   EXPECT_EQ(world.head(), world.machine->files.workspace);
   EXPECT_THAT(world.steps, AllOf(Contains(Action::disconnect), Not(Contains(Action::stop))));
