@@ -266,7 +266,15 @@ Result<SandboxRequest> bind_to_quotas(SandboxRequest request, const store::Membe
   TRY(bind(&Settings::memory_mib, "memoryMib", can.limits_memory));
   TRY(bind(&Settings::max_processes, "maxProcesses", can.limits_processes));
   TRY(bind(&Settings::disk_mib, "diskMib", can.limits_disk));
-  return request;
+  if (can.size_for == nullptr) return request;
+  const Settings size = can.size_for(request.settings);
+  const Settings quota = resolve(size, member.quotas.most);
+  if (size.cpu_cores <= quota.cpu_cores && size.memory_mib <= quota.memory_mib) return request;
+  return fail(
+      Errc::forbidden,
+      "the provider would round this up to {} cpuCores and {} memoryMib, which is above this "
+      "token's quota; ask for less of both, or ask the operator for more",
+      size.cpu_cores.value_or(0), size.memory_mib.value_or(0));
 }
 
 Result<Admitted> admit(const SandboxRequest& request, const Policy& policy,

@@ -123,8 +123,10 @@ void GuestClient::lose(const std::string& cause) {
 
 Async<> GuestClient::stay_connected(std::shared_ptr<GuestClient> self) {
   for (int failures = 0; !self->closed_; ++failures) {
-    if (failures == max_failed_connections) self->lose("its guest cannot be reached");
-    if (failures > 1) co_await async::sleep(Milliseconds(5 << failures));
+    if (failures == max_failed_connections && !self->setup_.is_distant)
+      self->lose("its guest cannot be reached");
+    if (failures > 1)
+      co_await async::sleep(Milliseconds(5 << std::min(failures, max_failed_connections - 1)));
     if (self->closed_) break;
     auto connected = co_await self->setup_.connect();
     if (!connected && connected.error().code == Errc::machine_lost)

@@ -66,6 +66,7 @@ class GuestClient : public std::enable_shared_from_this<GuestClient> {
 
     // The machine is gone, or its guest broke the protocol. `was_noticed`: some caller is told so.
     std::function<void(const Error& error, bool was_noticed)> on_lost;
+    bool is_distant = false;  // The way to it may be out for a while, so only heartbeats give up.
   };
 
   static std::shared_ptr<GuestClient> open(Setup setup);

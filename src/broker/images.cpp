@@ -41,6 +41,10 @@ Async<Result<>> spool(const ByteSource& source, const std::string& path) {
                  max_archive_bytes / gib);
 }
 
+Async<> clear_away(provider::Provider& provider, std::string id) {
+  ignore(co_await provider.remove_image(id));
+}
+
 std::int64_t total_size(const std::vector<std::string>& paths) {
   std::int64_t total = 0;
   for (const std::string& path : paths) {
@@ -94,8 +98,12 @@ Async<Result<>> Images::recover() {
   for (const std::string& name : context_.policy.allowed_providers) {
     provider::Provider& provider = *CO_TRY(context_.provider(keeper_of_images(name)));
     for (const auto& id : (co_await provider.list_images()).value_or(std::vector<std::string>{})) {
-      if (id.starts_with(context_.identity) && !with_id(id))
-        ignore(co_await provider.remove_image(id));
+      if (!id.starts_with(context_.identity) || with_id(id)) continue;
+      if ((co_await provider.describe()).capabilities.is_remote) {
+        async::spawn(clear_away(provider, id));  // The start does not wait for a vendor.
+      } else {
+        co_await clear_away(provider, id);
+      }
     }
   }
   co_return Result<>{};

@@ -62,7 +62,14 @@ Network::Network(Context& context, const store::SandboxRecord& record)
       user_(record.spec.user),
       granting_(granting(record)),
       grant_(record.spec.egress),
-      secrets_(record.spec.secrets) {}
+      secrets_(record.spec.secrets),
+      given_secrets_(secrets_) {
+  if (const auto provider = context.provider(record.spec.provider)) {
+    for (const auto& [name, value] : (*provider)->variables()) {
+      if (std::ranges::count(secrets_, name) == 0) given_secrets_.push_back(name);
+    }
+  }
+}
 
 std::string Network::granting(const store::SandboxRecord& record) {
   if (record.ephemeral) return "berth run --egress {}";
@@ -97,7 +104,7 @@ bool Network::lacks_routes(const Link& link) const {
 
 bool Network::wants_trust() const {
   return (grant_.mode != EgressMode::off && !context_.dialer.options().authorities.empty()) ||
-         context_.secrets.any_is_bound(holder_, secrets_);
+         context_.secrets.any_is_bound(holder_, given_secrets_);
 }
 
 bool Network::is_ready() const {
@@ -153,7 +160,7 @@ StringMap Network::variables() const {
   const bool goes_its_own_way = grant_.mode == EgressMode::off
                                     ? link->has_own_network
                                     : grant_.mode == EgressMode::open && link->opens_directly &&
-                                          !context_.secrets.any_is_bound(holder_, secrets_);
+                                          !context_.secrets.any_is_bound(holder_, given_secrets_);
   if (link->path == EgressPath::proxy ? goes_its_own_way : !link->routes || *link->routes)
     return variables;
 
@@ -222,7 +229,7 @@ std::unique_ptr<egress::Gateway> Network::make_gateway() {
           .on_decision = [this](const egress::Decision& decision) { note(decision); },
           .credentials_for =
               [this](const egress::Target& target) {
-                return context_.secrets.credentials(holder_, secrets_, target);
+                return context_.secrets.credentials(holder_, given_secrets_, target);
               },
           .impersonate = impersonate,
           .granting = granting_});

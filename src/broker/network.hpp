@@ -62,6 +62,7 @@ class Network : public std::enable_shared_from_this<Network> {
   std::string granting_;
   EgressGrant grant_;
   std::vector<std::string> secrets_;
+  std::vector<std::string> given_secrets_;  // Also those that replace the provider's variables.
   std::weak_ptr<Link> link_;
   std::vector<store::DecisionRecord> denials_;  // Oldest first.
 };

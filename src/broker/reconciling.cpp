@@ -42,6 +42,10 @@ Async<> adopt_all_at_once(const std::vector<Sandbox::Handle>& sandboxes) {
                                       Clock::now() + patience);
 }
 
+Async<> remove_unawaited(Sandboxes& sandboxes, std::vector<Sandbox::Handle> leftovers) {
+  co_await sandboxes.remove_all(leftovers, Removal::careful);
+}
+
 }  // namespace
 
 std::vector<Sandboxes::Handle> Sandboxes::of_provider(const std::string& name) const {
@@ -94,8 +98,17 @@ Async<Result<>> Sandboxes::recover() {
 
 Async<> Sandboxes::remove_leftovers() {
   std::vector<Handle> leftovers;
-  for (const auto& [key, sandbox] : by_name_) {
-    if (sandbox->record().ephemeral || sandbox->is_removing()) leftovers.push_back(sandbox);
+  for (const auto& [name, provider] : context_.providers) {
+    auto sandboxes = of_provider(name);
+    std::erase_if(sandboxes, [](const Handle& sandbox) {
+      return !sandbox->record().ephemeral && !sandbox->is_removing();
+    });
+    if (sandboxes.empty()) continue;
+    if ((co_await provider->describe()).capabilities.is_remote) {
+      async::spawn(remove_unawaited(*this, std::move(sandboxes)));
+    } else {
+      leftovers.insert(leftovers.end(), sandboxes.begin(), sandboxes.end());
+    }
   }
   co_await remove_all(leftovers, Removal::careful);
 }
@@ -103,7 +116,12 @@ Async<> Sandboxes::remove_leftovers() {
 Async<> Sandboxes::reconcile() {
   for (const auto& [name, provider] : context_.providers) {
     if (!context_.allowed_provider(name) && of_provider(name).empty()) continue;
-    if (!(co_await provider->describe()).available()) continue;
+    const provider::Description description = co_await provider->describe();
+    if (!description.available()) continue;
+    for (const Handle& sandbox : of_provider(name)) {
+      if (description.capabilities.is_remote && !sandbox->is_busy())
+        co_await sandbox->reapply_grant(*provider);
+    }
     const auto inventory = co_await provider->inventory();
     if (inventory) co_await reconcile(name, *provider, *inventory);
     if (!inventory) log::warning("reconcile_failed", {{"error", inventory.error().message}});

@@ -108,6 +108,8 @@ class Sandbox : public std::enable_shared_from_this<Sandbox> {
   Async<> reconcile(lifecycle::Sighting sighting);
   // The same in the background. Not while it is busy.
   void reconcile_later(lifecycle::Sighting sighting);
+  // In case the provider failed to apply the last change of its grant.
+  Async<> reapply_grant(provider::Provider& provider);
 
   Async<Usage> measure();
 

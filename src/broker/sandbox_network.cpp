@@ -45,6 +45,13 @@ Async<Result<>> Sandbox::match_providers_network(provider::Provider& provider) {
   co_return co_await provider.set_open(record_.id, spec().egress.mode == EgressMode::open);
 }
 
+Async<> Sandbox::reapply_grant(provider::Provider& provider) {
+  const auto turn = co_await turn_.lock();
+  const Result<> matched = co_await match_providers_network(provider);
+  if (matched) co_return;
+  log::warning("provider_failed", {{"sandbox", record_.name}, {"error", matched.error().message}});
+}
+
 Async<Result<Sandbox::PortConnection>> Sandbox::connect_to(std::uint16_t port) {
   const Access access = CO_TRY(co_await open());
   // An open connection that says nothing, such as a browser's for reloads, does not keep it awake.

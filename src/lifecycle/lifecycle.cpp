@@ -135,8 +135,13 @@ Plan Lifecycle::carry_out(Order order) {
 // Brings the record and what the provider has into line, after a crash, a loss or a failed step.
 Plan Lifecycle::settle() {
   if (presence_ == Presence::unknown || loss_) {
-    CO_TRY(co_await insist(Action::probe));
+    const Result<> probed = co_await insist(Action::probe);
+    // If the provider was out of reach too, the guest's silence said nothing of the guest.
+    const bool was_cut_off = std::exchange(is_cut_off_, !probed);
+    CO_TRY(probed);
     sight(answer_.sighting);
+    if (was_cut_off && loss_ == StopReason::heartbeat && presence_ == Presence::running)
+      loss_.reset();
   }
   is_settled_ = true;
   if (record_.is_discarded && presence_ != Presence::none) CO_TRY(co_await destroy());

@@ -123,6 +123,7 @@ class Lifecycle {
   Presence presence_;
   Time sighted_start_ = 0;
   bool is_connected_ = false;
+  bool is_cut_off_ = false;  // The last probe failed.
   bool is_closing_ = false;
   bool is_borrowed_ = false;  // It was woken for this order alone, and will be stopped again.
   std::optional<StopReason> loss_;

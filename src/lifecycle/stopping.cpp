@@ -59,7 +59,10 @@ Plan Lifecycle::put_away(bool is_committed, bool is_final) {
   bool is_needed = traits_.stop_keeps_files;
   if (wants_snapshot) {
     const Result<> renewed = co_await renew_restore_point();
-    if (!renewed && !traits_.stop_keeps_files) co_return renewed;
+    if (!renewed && !traits_.stop_keeps_files) {
+      if (co_await ask(Action::probe)) sight(answer_.sighting);  // It may be able to go on working.
+      co_return renewed;
+    }
     is_needed = !renewed;
   }
 

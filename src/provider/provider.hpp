@@ -44,6 +44,7 @@ struct Capabilities {
   Settings usual = default_settings;  // For what neither a sandbox nor the deployment sets.
   Settings least;                     // Of CPU and memory: less is rounded up, and more refused.
   Settings most;
+  Settings (*size_for)(const Settings&) = nullptr;  // Where machines come in a few sizes.
   bool images = false;
   Result<> imports;  // Or why it takes no image from the broker.
   Result<> builds = fail(Errc::unsupported, "it runs only the host image");  // Or why not.

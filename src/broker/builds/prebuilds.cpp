@@ -16,6 +16,7 @@ using store::ArtifactKind;
 using store::BuildRecord;
 
 constexpr std::int64_t polls_before_retry = 12;
+constexpr std::int64_t rounds_per_paid_poll = 12;  // Each takes a machine.
 constexpr std::size_t longest_location = 4 * kib;
 
 // Git alone is given the value of a credential that is not bound to its host.
@@ -72,7 +73,10 @@ Async<> Prebuilds::run_for_ever() {
       polling->second.is_due_again = true;
       if (is_new) async::spawn(poll_all_of(profile->owner));
     }
-    co_await context_.prebuilds_due.wait(Clock::now() + context_.building.poll_interval);
+    const auto next_round = Clock::now() + context_.building.poll_interval;
+    co_await context_.prebuilds_due.wait(next_round);
+    // One that was asked for counts for every provider.
+    rounds_ = Clock::now() >= next_round ? rounds_ + 1 : 0;
   }
 }
 
@@ -192,6 +196,7 @@ Async<Result<>> Prebuilds::poll(Profiles::Handle profile) {
   if (!profile->prebuilds || status.is_paused || !status.newest || !status.newest->is_over())
     co_return Result<>{};
   const Order order = CO_TRY(co_await order_for(*profile));
+  if (order.plan.can.is_remote && rounds_ % rounds_per_paid_poll != 0) co_return Result<>{};
   const auto sandbox = CO_TRY(co_await sandboxes_.create_for_build(
       profile->owner, order.plan, {"the prebuilds of " + profile->agent}));
   polling_.at(profile->owner).sandbox = sandbox;

@@ -59,6 +59,7 @@ class Prebuilds {
     Sandboxes::Handle sandbox;
   };
   std::map<std::string, Polling> polling_;
+  std::int64_t rounds_ = 0;
 };
 
 }  // namespace berth::broker

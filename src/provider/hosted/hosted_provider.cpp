@@ -75,10 +75,9 @@ class HostedProvider final : public Provider {
       }
       CO_TRY(made);
     } else {
-      CO_TRY(co_await machines_.create(
-          spec, order_for(spec, CO_TRY(co_await snapshots_.find(snapshot)))));
+      CO_TRY(co_await create_from_snapshot(spec, snapshot));
     }
-    CO_TRY(co_await start_guest(spec, snapshot.empty()));
+    CO_TRY(without_verdict(co_await start_guest(spec, snapshot.empty())));
     co_return false;
   }
 
@@ -132,18 +131,17 @@ class HostedProvider final : public Provider {
 
   Async<Result<>> unpause(const std::string& id) override {
     co_return co_await machines_.with(id, [&](Machine& machine) {
-      return wake(id, machine, order_for({}), wanted_network(machine));
+      // The broker applies the grant once it is awake.
+      return wake(id, machine, order_for({}), machine.is_open.value_or(false));
     });
   }
 
   Async<Result<>> set_open(const std::string& id, bool is_open) override {
     const Result<> set = co_await machines_.with(id, [&](Machine& machine) -> Async<Result<>> {
       if (machine.is_open == is_open) co_return Result<>{};
-      // One that sleeps is changed when it wakes.
-      if (machine.is_paused || CO_TRY(co_await vendor_->look(machine)).phase != Phase::running) {
-        machine.is_open.reset();
-        co_return Result<>{};
-      }
+      // One that sleeps has no processes, or was closed beforehand. It is changed when it wakes.
+      const Phase phase = CO_TRY(co_await vendor_->look(machine)).phase;
+      if (phase == Phase::asleep || phase == Phase::gone) co_return Result<>{};
       co_return co_await change_network(id, machine, is_open);
     });
     co_return failed_with(set, Errc::machine_lost) ? Result<>{} : set;
@@ -194,8 +192,14 @@ class HostedProvider final : public Provider {
   Async<Result<std::vector<std::string>>> list_images() override { return images_.list(); }
 
  private:
-  // If the broker does not know, it sets the grant again once the machine is awake.
-  static bool wanted_network(const Machine& machine) { return machine.is_open.value_or(false); }
+  // On these errors the broker gives up a snapshot, so they must be about nothing else.
+  static bool is_verdict(const Result<>& result) {
+    return failed_with(result, Errc::not_found) || failed_with(result, Errc::damaged);
+  }
+  static Result<> without_verdict(Result<> result) {
+    if (is_verdict(result)) result.error().code = Errc::unavailable;
+    return result;
+  }
 
   [[nodiscard]] Failure lost(const Status& status) const {
     return fail(Errc::machine_lost, "{} has it as {}", vendor_->remote().name(),
@@ -213,6 +217,15 @@ class HostedProvider final : public Provider {
   Async<Result<>> start_guest(const MachineSpec& spec, bool is_new) {
     co_return co_await machines_.with(
         spec.id, [&](Machine& machine) { return guests_.start(machine, spec, is_new); });
+  }
+
+  Async<Result<>> create_from_snapshot(const MachineSpec& spec, const std::string& id) {
+    const Artifact snapshot = CO_TRY(co_await snapshots_.find(id));
+    const Result<> made = co_await machines_.create(spec, order_for(spec, snapshot));
+    if (!is_verdict(made)) co_return made;
+    // A wrong address or project has no listing either.
+    const bool is_gone = co_await vendor_->list() && co_await vendor_->lacks(snapshot);
+    co_return is_gone ? made : without_verdict(made);
   }
 
   Async<Result<>> create_from_image(const MachineSpec& spec) {
@@ -257,8 +270,6 @@ class HostedProvider final : public Provider {
   Async<Result<>> wake(const std::string& id, Machine& machine, Order order, bool is_open) {
     const Status status = CO_TRY(co_await vendor_->settle(machine, vendor_->remote().patience()));
     if (status.phase == Phase::gone) co_return lost(status);
-    // Its processes go on at once, so it is closed beforehand if the vendor allows that.
-    if (!is_open && machine.is_open != false) ignore(co_await vendor_->set_open(machine, false));
     const Result<> started = co_await vendor_->start(machine, order);
     if (failed_with(started, Errc::not_found)) co_return lost({.word = "gone"});
     CO_TRY(started);
@@ -277,6 +288,10 @@ class HostedProvider final : public Provider {
 
   Async<Result<>> put_to_sleep(std::string id, bool is_pause) {
     co_return co_await machines_.with(id, [&](Machine& machine) -> Async<Result<>> {
+      // Its processes will go on before its network can be changed, whatever its grant is by then.
+      if (can_.lifecycle.stop_keeps_processes && !can_.exposes_without_grant() &&
+          machine.is_open != false)
+        ignore(co_await change_network(id, machine, false));
       machine.is_paused = is_pause;
       CO_TRY(co_await machines_.note(id, machine));
       const Result<> stopped = co_await vendor_->stop(machine);

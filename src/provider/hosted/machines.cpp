@@ -147,7 +147,7 @@ Async<Result<>> Machines::destroy_late_arrivals() {
 
 // A listing that lags does no harm: a sandbox that differs from it only looks for itself.
 Async<Result<std::map<std::string, Sighting>>> Machines::survey() {
-  CO_TRY(co_await destroy_late_arrivals());
+  ignore(co_await destroy_late_arrivals());
   const std::vector<Listed> listing = CO_TRY(co_await vendor_.list());
   // Read second: a record is written before its machine is ordered.
   const auto recorded = CO_TRY(co_await ledger_.all());

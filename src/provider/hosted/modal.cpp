@@ -29,10 +29,13 @@ modal::Wait wait_for(const std::string& id, Milliseconds timeout) {
   return wait;
 }
 
-// A blocked network may have no ports, so one that is closed has an empty allowlist.
+// Only a network that began as an allowlist can be changed, and a blocked one may have no ports.
 modal::Network network_for(bool is_open) {
   modal::Network network;
-  network.set_access(is_open ? 1 : 3);
+  network.set_access(3);
+  if (!is_open) return network;
+  network.add_cidrs("0.0.0.0/0");
+  network.add_domains("*");
   return network;
 }
 
@@ -90,6 +93,7 @@ class Modal final : public Vendor {
     // A retry, whose key Modal had forgotten.
     if (failed_with(made, Errc::conflict) && CO_TRY(co_await find(machine, {})))
       co_return Result<>{};
+    if (!made) app_id_.clear();  // The app may have been stopped.
     const modal::CreateReply reply = CO_TRY(made);
     if (reply.id().empty()) co_return remote_.puzzled("the sandbox's id");
     machine.id = reply.id();
@@ -184,8 +188,18 @@ class Modal final : public Vendor {
     co_return Result<>{};
   }
 
-  // Nothing lists them. To capture it again gives the same one.
-  Async<Result<bool>> recover(Artifact& /*artifact*/) override { co_return false; }
+  // Nothing lists them, but to capture it again gives the same one.
+  Async<Result<bool>> recover(Artifact& artifact) override {
+    Machine source{artifact.source_name, artifact.source_id};
+    if (CO_TRY(co_await look(source)).phase == Phase::gone) co_return false;
+    CO_TRY(co_await capture(source, artifact));
+    co_return true;
+  }
+
+  Async<bool> lacks(const Artifact& artifact) override {
+    const auto found = co_await client_.control<modal::Id>("ImageFromId", id_of(artifact.id));
+    co_return failed_with(found, Errc::not_found) || failed_with(found, Errc::damaged);
+  }
 
   Async<Result<>> remove(const Artifact& artifact) override {
     return tell_unless_gone("ImageDelete", artifact.id);

@@ -11,6 +11,7 @@ using json::Object;
 
 constexpr int seconds_to_hibernation = 120;  // Once the broker has let go.
 constexpr const char* name_variable = "BERTH_MACHINE";
+constexpr std::size_t max_names = 10'000;
 constexpr Milliseconds clock_error = std::chrono::minutes(5);
 
 Phase phase_of(std::string_view status) {
@@ -57,7 +58,7 @@ class OpenComputer final : public Vendor {
     if (const std::string domain = text_at(sandbox, {"sandboxDomain"}); !domain.empty())
       machine.access["host"] = format("{}-p{}.{}", machine.id, wire::websocket_port, domain);
     // One from a checkpoint has lost its timeout.
-    co_return co_await keep_awake(machine);
+    co_return co_await note_awake(machine);
   }
 
   // Listings have neither names nor labels, so each sandbox that could be the one is asked.
@@ -72,8 +73,9 @@ class OpenComputer final : public Vendor {
         continue;
       if (!names_.contains(candidate.id)) {
         const auto said = co_await run(candidate, format("echo \"${}\"", name_variable));
-        if (failed_with(said, Errc::not_found)) continue;
-        names_[candidate.id] = trim(CO_TRY(said).output).substr(0, 2 * machine.name.size());
+        if (!said) continue;
+        if (names_.size() == max_names) names_.clear();
+        names_[candidate.id] = trim(said->output).substr(0, 2 * machine.name.size());
       }
       if (names_[candidate.id] == machine.name) machine.id = candidate.id;
     }
@@ -81,7 +83,6 @@ class OpenComputer final : public Vendor {
   }
 
   Async<Result<std::vector<Listed>>> list() override {
-    names_.clear();
     std::vector<Listed> found;
     for (const json::Value listing = CO_TRY(co_await listed());
          const json::Value& sandbox : list_at(listing)) {
@@ -91,24 +92,26 @@ class OpenComputer final : public Vendor {
     co_return found;
   }
 
-  // Its index lags, so a new sandbox may be missing from it.
+  // Its index lags, so it may not yet know of a create or a wake.
   Async<Result<Status>> look(Machine& machine) override {
     const auto sandbox = co_await remote_.get(path_of(machine));
-    if (failed_with(sandbox, Errc::not_found)) {
-      const bool is_new = unix_time_ms() - machine.asked_ms < remote_.patience().count();
-      co_return Status{is_new ? Phase::changing : Phase::gone, "not listed"};
-    }
-    const std::string status = text_at(CO_TRY(sandbox), {"status"});
-    co_return Status{phase_of(status), status};
+    const bool is_listed = !failed_with(sandbox, Errc::not_found);
+    const std::string status = is_listed ? text_at(CO_TRY(sandbox), {"status"}) : "not listed";
+    const auto woke_ms = parse_number<std::int64_t>(machine.access["wokeMs"]).value_or(0);
+    const bool has_just_woken = unix_time_ms() - woke_ms < remote_.patience().count();
+    if (has_just_woken && (!is_listed || phase_of(status) == Phase::asleep))
+      co_return Status{Phase::running, status};
+    co_return Status{is_listed ? phase_of(status) : Phase::gone, status};
   }
 
   // A command wakes it, and unlike `wake` succeeds if it is awake.
   Async<Result<>> start(Machine& machine, const Order& /*order*/) override {
     CO_TRY(co_await run(machine, "true"));
-    co_return co_await keep_awake(machine);
+    co_return co_await note_awake(machine);
   }
 
   Async<Result<>> stop(Machine& machine) override {
+    machine.access.erase("wokeMs");
     const Result<> asked = co_await remote_.tell(
         {.method = "POST", .target = path_of(machine) + "/hibernate", .is_slow = true});
     if (!failed_with(asked, Errc::invalid_request)) co_return asked;
@@ -154,13 +157,14 @@ class OpenComputer final : public Vendor {
   }
 
   Async<Result<Entrance>> entrance(Machine& machine) override {
+    CO_TRY(co_await close_ports(machine));
     std::string& host = machine.access["host"];
     if (host.empty()) {
       const Object body{{"port", wire::websocket_port}};
       host = text_at(CO_TRY(co_await remote_.ask({"POST", path_of(machine) + "/preview", body})),
                      {"hostname"});
     }
-    co_return Entrance{"https://" + host};
+    co_return Entrance{"https://" + host, {{"Authorization", "Bearer " + machine.access["token"]}}};
   }
 
   Async<Result<>> set_open(Machine& /*machine*/, bool is_open) override {
@@ -209,6 +213,19 @@ class OpenComputer final : public Vendor {
   }
   static std::string checkpoints_of(const Artifact& artifact) {
     return path_of({.id = artifact.source_id}) + "/checkpoints";
+  }
+
+  // Every port is public until the sandbox has a token for them.
+  Async<Result<>> close_ports(Machine& machine) {
+    if (!machine.access["token"].empty()) co_return Result<>{};
+    const auto reply = CO_TRY(co_await remote_.ask({"POST", path_of(machine) + "/preview/rotate"}));
+    machine.access["token"] = text_at(reply, {"previewAuthToken"});
+    co_return machine.access["token"].empty() ? remote_.puzzled("a token for ports") : Result<>{};
+  }
+
+  Async<Result<>> note_awake(Machine& machine) {
+    machine.access["wokeMs"] = std::to_string(unix_time_ms());
+    return keep_awake(machine);
   }
 
   // The newest 200 alone. The broker looks for each of the rest itself.

@@ -23,6 +23,10 @@ Async<Result<>> Vendor::stop(Machine& machine) {
   return destroy(machine);
 }
 
+Async<bool> Vendor::lacks(const Artifact& /*artifact*/) {
+  co_return true;
+}
+
 Async<Result<>> Vendor::keep_awake(const Machine& /*machine*/) {
   co_return Result<>{};
 }

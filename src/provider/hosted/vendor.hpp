@@ -88,6 +88,8 @@ class Vendor {
   // Whether an earlier capture of it came about. If so, waits until it is whole.
   virtual Async<Result<bool>> recover(Artifact& artifact) = 0;
   virtual Async<Result<>> remove(const Artifact& artifact) = 0;
+  // After a create from it has failed as if it were gone: whether that is certain.
+  virtual Async<bool> lacks(const Artifact& artifact);
   // Notes the id of the template or image with that name. Fails with `not_found`.
   virtual Async<Result<>> adopt(Artifact& artifact) = 0;
   // If not empty, its base is captured once with the guest in it. Changes when the base does.

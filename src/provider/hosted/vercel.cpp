@@ -50,6 +50,10 @@ class Vercel final : public Vendor {
     can.limits_cpu = can.limits_memory = true;
     can.least = {.cpu_cores = 1, .memory_mib = mib_per_vcpu};
     can.most = {.cpu_cores = vcpus, .memory_mib = vcpus * mib_per_vcpu};
+    can.size_for = [](const Settings& asked) {
+      const unsigned count = vcpus_for(asked).value_or(2);
+      return Settings{count, count * mib_per_vcpu};
+    };
     can.lifecycle.saved_state = lifecycle::SavedState::snapshot;
     can.lifecycle.stop_keeps_files = false;
     can.lifecycle.snapshot_stops_machine = true;
@@ -170,7 +174,7 @@ class Vercel final : public Vendor {
     if (text_at(taken, {"snapshot", "status"}) == "failed")
       co_return fail(Errc::damaged, "Vercel failed to take the snapshot");
     artifact.id = text_at(taken, {"snapshot", "id"});
-    CO_TRY(co_await settle(machine, remote_.long_patience()));
+    ignore(co_await settle(machine, remote_.long_patience()));
     co_return Result<>{};
   }
 
@@ -192,8 +196,13 @@ class Vercel final : public Vendor {
   }
 
   Async<Result<>> remove(const Artifact& artifact) override {
-    return remote_.remove(format("/v2/sandboxes/snapshots/{}{}", percent_encode(artifact.id),
-                                 query_of({{"teamId", team_}})));
+    return remote_.remove(snapshot_path(artifact));
+  }
+
+  Async<bool> lacks(const Artifact& artifact) override {
+    const auto found = co_await remote_.get(snapshot_path(artifact));
+    co_return found ? text_at(*found, {"snapshot", "status"}) != "created"
+                    : found.error().code == Errc::not_found;
   }
 
   // No call looks one up, so only a start can tell.
@@ -207,6 +216,11 @@ class Vercel final : public Vendor {
   [[nodiscard]] std::string sandbox_path(const Machine& machine) const {
     return format("/v2/sandboxes/{}{}", percent_encode(machine.name),
                   query_of({{"teamId", team_}, {"projectId", project_}}));
+  }
+
+  [[nodiscard]] std::string snapshot_path(const Artifact& artifact) const {
+    return format("/v2/sandboxes/snapshots/{}{}", percent_encode(artifact.id),
+                  query_of({{"teamId", team_}}));
   }
 
   [[nodiscard]] std::string session_path(const Machine& machine, std::string_view rest = "") const {

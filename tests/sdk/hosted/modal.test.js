@@ -128,10 +128,12 @@ test("the network is open, blocked, or an allowlist that can change", async () =
     await create({ outboundCidrAllowlist: [] })];
   assert.deepEqual(await Promise.all([open, blocked, listed].map(reaches)), [true, false, false]);
   await allow(listed, "203.0.113.0/24");
-  await allow(open, "198.51.100.0/24");
-  assert.deepEqual(await Promise.all([open, listed].map(reaches)), [false, true]);
-  await assert.rejects(allow(blocked, "0.0.0.0/0"), /no network/);
-  await assert.rejects(allow(open, "nonsense"), INVALID);
+  assert.equal(await reaches(listed), true);
+  await allow(listed, "198.51.100.0/24");
+  assert.equal(await reaches(listed), false);
+  await assert.rejects(allow(open), /not created with an allowlist/);
+  await assert.rejects(allow(blocked, "0.0.0.0/0"), /not created with an allowlist/);
+  await assert.rejects(allow(listed, "nonsense"), INVALID);
 });
 
 test("a snapshot outlives its sandbox, until it expires or is deleted", async () => {

@@ -176,6 +176,9 @@ test("a port can ask for a token", async () => {
   assert.equal(await statusOf(url, { Authorization: `Bearer ${token}` }), 200);
   assert.equal(await statusOf(url, { "X-OC-Preview-Token": token }), 200);
   assert.equal((await Sandbox.connect(sandbox.id)).previewAuthToken, "");
+  const next = await sandbox.rotatePreviewAuthToken();
+  assert.equal(await statusOf(url, { Authorization: `Bearer ${token}` }), 401);
+  assert.equal(await statusOf(url, { Authorization: `Bearer ${next}` }), 200);
 });
 
 test("inspecting and listing lag, and a list has only the newest", async () => {

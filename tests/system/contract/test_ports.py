@@ -98,4 +98,6 @@ def test_either_way_wakes_a_paused_sandbox(berth, capabilities, sandbox, port, p
     with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as reply:
         assert reply.status == 200
     sandbox.stop()
-    assert preview.get().status >= 500 and sandbox.state() == "running"
+    status = preview.get().status
+    assert status == 200 if capabilities["stopKeepsProcesses"] else status >= 500
+    assert sandbox.state() == "running"

@@ -194,3 +194,54 @@ def test_a_running_sandbox_needs_nothing_of_the_vendors_api(api, vendor):
         vendor.fault(method, "/(api|v2|sandboxes|modal)", status=503, times=None)
     assert ending(sandbox.exec("exit 3")) == ("exited", 3)
     vendor.clear_faults()
+
+
+@on("modal", "vercel")
+def test_a_snapshot_is_not_given_up_for_an_error_that_is_about_something_else(api, vendor,
+                                                                              provider):
+    sandbox = api.create()
+    sandbox.run("echo kept > $HOME/file")
+    sandbox.stop()
+    for route in CREATE[provider], {"modal": "/TaskExecStart$", "vercel": "/cmd$"}[provider]:
+        vendor.fault("POST", route, status=404, times=None)
+        with refused("unavailable"):
+            sandbox.run(["true"])
+        vendor.clear_faults()
+    assert sandbox.run("cat $HOME/file") == "kept"
+
+
+@on("modal")
+def test_one_whose_snapshot_is_refused_goes_on_working(api, vendor, provider):
+    sandbox = api.create()
+    sandbox.run("echo kept > $HOME/file")
+    vendor.fault("POST", CAPTURE[provider], status=400, times=None)
+    with refused("invalid_request"):
+        sandbox.stop()
+    assert sandbox.run("cat $HOME/file") == "kept"
+    vendor.clear_faults()
+
+
+@on("vercel")
+def test_a_withdrawal_that_the_vendor_fails_is_made_later(api, vendor):
+    sandbox = api.create(egress={"mode": "open"})
+    sandbox.run(["true"])
+    vendor.fault("POST", "/network-policy$", status=400, times=None)
+    with refused("invalid_request"):
+        api.request("PUT", f"{sandbox.url}/egress", body={"mode": "off"})
+    assert machine_of(vendor, sandbox)["internet"]
+    vendor.clear_faults()
+    until(lambda: not machine_of(vendor, sandbox)["internet"], "it is closed")
+
+
+@on("daytona")
+def test_commands_outlive_an_outage_that_outlasts_the_heartbeats(start_broker, vendor):
+    broker = start_broker({"lifecycle": {"heartbeat_interval": "200ms"}})
+    sandbox = broker.api.create()
+    process = sandbox.start("sleep 300")
+    vendor.fault("GET", "", drop=True, times=None)
+    vendor.cut_streams()
+    until(lambda: broker.log().partition("heartbeat_missed")[2].count("provider_failed") >= 4,
+          "the broker has given up on the guest, and cannot ask the vendor")
+    vendor.clear_faults()
+    sandbox.run(["true"])
+    assert process.describe()["state"] == "running"

@@ -27,6 +27,17 @@ def secret_of(vendor):
     return vendor.key.rpartition(":")[2]
 
 
+def status_of(vendor, host, *headers):
+    """Of a request to one of the stand-in's hosts for ports."""
+    name, _, port = host.partition(":")
+    context = ssl.create_default_context(cafile=vendor.ca_file)
+    with context.wrap_socket(socket.create_connection(("127.0.0.1", int(port))),
+                             server_hostname=name) as connection:
+        lines = ["GET / HTTP/1.1", f"Host: {host}", *headers, "\r\n"]
+        connection.sendall("\r\n".join(lines).encode())
+        return int(connection.recv(4096).split()[1])
+
+
 def test_doctor_tries_the_credentials(broker, berth, vendor, provider):
     report = berth("doctor")
     assert "accepts them" in report and "one was made, ran a command, and was removed" in report
@@ -76,15 +87,9 @@ def test_no_credential_enters_a_sandbox_or_a_log(broker, api, vendor):
 @on("vercel")  # Whose ports are public.
 def test_the_guests_port_is_useless_without_the_secret(broker, api, vendor):
     def visit(*headers):
-        name, _, port = host.partition(":")
-        context = ssl.create_default_context(cafile=vendor.ca_file)
-        with context.wrap_socket(socket.create_connection(("127.0.0.1", int(port))),
-                                 server_hostname=name) as connection:
-            key = base64.b64encode(os.urandom(16)).decode()
-            lines = ["GET / HTTP/1.1", f"Host: {host}", "Upgrade: websocket", "Connection: Upgrade",
-                     "Sec-WebSocket-Version: 13", f"Sec-WebSocket-Key: {key}", *headers]
-            connection.sendall(("\r\n".join(lines) + "\r\n\r\n").encode())
-            return int(connection.recv(4096).split()[1])
+        key = base64.b64encode(os.urandom(16)).decode()
+        return status_of(vendor, host, "Upgrade: websocket", "Connection: Upgrade",
+                         "Sec-WebSocket-Version: 13", f"Sec-WebSocket-Key: {key}", *headers)
 
     sandbox = api.create()
     with sandbox.stream(["cat"], openStdin=True) as stream:
@@ -95,6 +100,16 @@ def test_the_guests_port_is_useless_without_the_secret(broker, api, vendor):
         assert visit(f"X-Berth-Secret: {record['guestSecret']}") == 101
         stream.send(b"still here")
         stream.wait_for(b"still here")
+
+
+@on("opencomputer")  # Whose every port is public unless it is told otherwise.
+def test_a_sandboxs_own_ports_are_not_public(broker, api, vendor):
+    sandbox = api.create()
+    sandbox.start("exec python3 -um http.server 8000").wait_for("Serving")
+    record = yaml.safe_load(next(broker.home.glob("hosted/*/machines/*")).read_text())
+    host = f"{record['id']}-p8000.{vendor.domain}"
+    assert status_of(vendor, host) == 401
+    assert status_of(vendor, host, f"Authorization: Bearer {record['access']['token']}") == 200
 
 
 @on("e2b")

@@ -114,6 +114,31 @@ def test_the_internet_is_blocked_unless_granted_and_a_grant_changes_at_once(api,
     assert api.create(egress={"mode": "open"}).run(INTERNET) == "internet"
 
 
+@on("e2b")
+def test_a_paused_sandbox_is_closed_so_that_its_processes_wake_with_no_old_grant(api, vendor):
+    sandbox = api.create(egress={"mode": "open"})
+    sandbox.run(["true"])
+    sandbox.pause()
+    assert not machine_of(vendor, sandbox)["internet"]
+    assert sandbox.run(INTERNET) == "internet"
+
+
+@on("modal")
+def test_one_that_began_open_can_be_closed(api):
+    sandbox = api.create(egress={"mode": "open"})
+    assert sandbox.run(INTERNET) == "internet"
+    api.request("PUT", f"{sandbox.url}/egress", body={"mode": "off"})
+    assert not sandbox.succeeds(INTERNET)
+
+
+@on("vercel")
+def test_rounding_up_does_not_take_a_member_past_a_quota(api):
+    member = add_member(api, "ci", quotas={"memoryMib": 2048})
+    with refused("forbidden", mentioning="round this up to 2 cpuCores and 4096 memoryMib"):
+        member.create()
+    member.create(settings={"cpuCores": 1})
+
+
 @on("daytona")
 def test_a_daytona_tier_that_cannot_block_the_network_refuses_with_the_reason(api, vendor):
     vendor.set(fixed_network=True)

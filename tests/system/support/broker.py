@@ -125,7 +125,8 @@ class Broker:
     def leftovers(self, with_images=False):
         """An engine's image is adopted on first use, and stays until it is removed."""
         return sorted(each for each in (self._census() - self._baseline).elements()
-                      if with_images or (each[0] != "images" and not IMAGE_RECORD.search(str(each[1]))))
+                      if with_images
+                      or (each[0] != "images" and not IMAGE_RECORD.search(str(each[1]))))
 
     def _census(self):
         launchers = [each.pid for each in host.descendants(self.process.pid)

@@ -88,7 +88,7 @@ class Images:
         return image
 
     def _ready_made(self, steps):
-        """Steps need the internet, so a test may give the root that those with a word would make."""
+        """Steps need the internet, so a test may give the root that they would make."""
         machines = self._vendor.machines
         for word, root in self._vendor.settings["built_roots"].items():
             if any(word in rest for _, rest in steps):

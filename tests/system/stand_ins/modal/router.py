@@ -121,10 +121,11 @@ class Router:
 
     async def task_set_network_access(self, request):
         sandbox = self._sandbox(request)
-        require(request.network_access.network_access_type, "network_access is required")
+        require(request.network_access.network_access_type == rules.ALLOWLIST,
+                "network_access must be an allowlist")
         internet = rules.reaches_internet(request.network_access)
-        require(sandbox.request.definition.network_access.network_access_type != rules.BLOCKED,
-                "The Sandbox was created with no network", Code.FAILED_PRECONDITION)
+        require(sandbox.request.definition.network_access.network_access_type == rules.ALLOWLIST,
+                "The Sandbox was not created with an allowlist", Code.FAILED_PRECONDITION)
         await sandbox.machine.set_internet(internet)
         sandbox.internet = internet
         return {}

@@ -52,6 +52,7 @@ class SandboxApi:
                 ("POST", f"{SANDBOX}/wake", self._wake),
                 ("POST", f"{SANDBOX}/timeout", self._set_timeout),
                 ("POST", f"{SANDBOX}/preview", self._preview),
+                ("POST", f"{SANDBOX}/preview/rotate", self._rotate_preview_token),
                 ("GET", "/snapshots/{name}", self._get_snapshot)]
 
     def _find(self, request):
@@ -137,6 +138,12 @@ class SandboxApi:
         sandbox.require_alive()
         return web.json_response({"id": str(uuid.uuid4()), "sandboxId": sandbox.id, "port": port,
                                   "hostname": sandbox.host(port)}, status=201)
+
+    async def _rotate_preview_token(self, request):
+        sandbox = self._find(request)
+        sandbox.require_alive()
+        sandbox.preview_token = uuid.uuid4().hex
+        return {"previewAuthToken": sandbox.preview_token}
 
     def _get_snapshot(self, request):
         name = request.match_info["name"]
