@@ -47,7 +47,7 @@ Result<Place> Destination::place_of(const std::string& path) {
 Result<> Destination::adopt_folder(const Entry& entry) {
   const auto folder = TRY(resolve(entry.path, O_NOFOLLOW));
   if (shuts_owner_out(folder.status)) let_owner_in(folder.handle.get(), folder.status);
-  TRY(set_owner(folder.handle.get(), "", entry));
+  TRY(set_owner(folder.handle.get(), ".", entry));  // gVisor takes no "" with an O_PATH handle.
   Entry& wanted = unsettled_[folder.status.st_ino] = entry;
   wanted.mode = mode_of(entry);
   return {};

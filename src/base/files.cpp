@@ -12,6 +12,7 @@
 #include <climits>
 
 #include "base/random.hpp"
+#include "base/stepwise.hpp"
 #include "base/text.hpp"
 
 namespace berth {
@@ -78,6 +79,9 @@ Result<UniqueFd> open_resolved(int dir, const std::string& path, int flags, std:
     fd = ::syscall(SYS_openat2, dir, path.c_str(), &how, sizeof how);
     if (fd >= 0) return UniqueFd(static_cast<int>(fd));
     if (errno != EAGAIN) break;
+  }
+  if (errno == ENOSYS) {
+    if (UniqueFd opened = open_stepwise(dir, path, flags, resolve)) return opened;
   }
   return fail_errno("open {}", quote(path));
 }

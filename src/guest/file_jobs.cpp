@@ -9,6 +9,8 @@
 #include <csignal>
 #include <set>
 
+#include <climits>
+
 #include "archive/tar.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
@@ -51,7 +53,8 @@ Result<std::uint64_t> copy_to_output(int file, std::uint64_t length) {
   while (copied < length) {
     const std::size_t wanted = std::min<std::uint64_t>(length - copied, wire::max_data);
     ssize_t count = ::splice(file, nullptr, STDOUT_FILENO, nullptr, wanted, 0);
-    if (count < 0 && errno == EINVAL) {  // Not every file system can splice.
+    // Not every file system can splice, and gVisor waits for no pipe if the file is non-blocking.
+    if (count < 0 && (errno == EINVAL || errno == EAGAIN)) {
       buffer.resize(wanted);
       count = static_cast<ssize_t>(TRY(read_some(file, buffer)));
       TRY(write_all(STDOUT_FILENO, std::string_view(buffer).substr(0, count)));
@@ -228,8 +231,8 @@ Result<> work(const Options& options, wire::StartFileJob job) {
   const bool has_powers = job.is_login && options.allow_root;
   if (!(has_powers ? become_root_for(options, account) : become_user(options, account)))
     return fail_errno("become the user {}", quote(job.user));
-  ::close_range(control_fd + 1, ~0U, 0);
-  ::prctl(PR_SET_DUMPABLE, 0);  // A change of user resets both of these.
+  ::close_range(control_fd + 1, INT_MAX, 0);  // gVisor refuses a higher end.
+  ::prctl(PR_SET_DUMPABLE, 0);                // A change of user resets both of these.
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
   for (std::string* path : {&job.path, &job.destination})
     *path = job.is_login ? account.resolve(*path) : options.real_path(*path);

@@ -42,7 +42,7 @@ Result<> copy_folder(const std::string& from, const std::string& to) {
     ::_exit(archive::pack(source.get(), tar.write.get()) ? EXIT_SUCCESS : EXIT_FAILURE);
   }
   tar.write.reset();
-  const auto owners = ::geteuid() == 0 ? archive::Owners::archive : archive::Owners::caller;
+  const auto owners = ::getuid() == 0 ? archive::Owners::archive : archive::Owners::caller;
   auto unpacked = archive::unpack(tar.read.get(), destination.get(), {.owners = owners});
   tar.read.reset();
   const bool packed = TRY(wait_for_child(packer)) == 0;

@@ -33,6 +33,15 @@ Result<UniqueFd> duplicate(const UniqueFd& fd) {
   return own(::fcntl(fd.get(), F_DUPFD_CLOEXEC, 0), "copy a descriptor");
 }
 
+Result<UniqueFd> open_peer(int master) {
+  constexpr int flags = O_RDWR | O_NOCTTY | O_CLOEXEC;
+  const int peer = ::ioctl(master, TIOCGPTPEER, flags);
+  if (peer >= 0 || errno != ENOTTY) return own(peer, "open a terminal");
+  unsigned number = 0;  // gVisor opens it only by name.
+  TRY(check(::ioctl(master, TIOCGPTN, &number), "find a terminal's number"));
+  return open_at(AT_FDCWD, "/dev/pts/" + std::to_string(number), flags | O_NOFOLLOW);
+}
+
 }  // namespace
 
 Result<HelperEnds> connect_with_pipes(Helper& helper, bool open_input) {
@@ -59,8 +68,7 @@ Result<HelperEnds> connect_with_terminal(Helper& helper, wire::TerminalSize size
   auto master = TRY(open_at(AT_FDCWD, "/dev/ptmx", O_RDWR | O_NOCTTY | O_NONBLOCK));
   TRY(check(::unlockpt(master.get()), "unlock a terminal"));
   TRY(resize_terminal(master.get(), size));
-  ends.stdio[0] = TRY(
-      own(::ioctl(master.get(), TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC), "open a terminal"));
+  ends.stdio[0] = TRY(open_peer(master.get()));
   ends.stdio[1] = TRY(duplicate(ends.stdio[0]));
   ends.stdio[2] = TRY(duplicate(ends.stdio[0]));
 

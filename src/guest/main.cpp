@@ -21,7 +21,9 @@ namespace {
 Result<> prepare_process() {
   // The workload may have this process's uid. Non-dumpable, it still cannot be traced or read.
   TRY(check(::prctl(PR_SET_DUMPABLE, 0), "protect the guest from tracing"));
-  TRY(check(::prctl(PR_SET_CHILD_SUBREAPER, 1), "adopt orphans"));
+  // An old gVisor lacks this. There, a daemon that has left its command's session is on its own.
+  if (::prctl(PR_SET_CHILD_SUBREAPER, 1) != 0 && errno != EINVAL)
+    return fail_errno("adopt orphans");
   ::prctl(PR_SET_NAME, "berth-guest");
   reset_signals();
   std::signal(SIGPIPE, SIG_IGN);

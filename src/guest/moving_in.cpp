@@ -10,6 +10,8 @@
 #include <csignal>
 #include <thread>
 
+#include <climits>
+
 #include "base/accounts.hpp"
 #include "base/files.hpp"
 #include "base/process.hpp"
@@ -163,7 +165,8 @@ Result<bool> has_moved_in() {
 }
 
 Result<> move_in(Options& options) {
-  ::close_range(STDERR_FILENO + 1, ~0U, 0);  // The vendor may be waiting for one of those to close.
+  // The vendor may be waiting for one of these to close. gVisor refuses a higher end.
+  ::close_range(STDERR_FILENO + 1, INT_MAX, 0);
   ::umask(022);
   TRY(make_directories(AT_FDCWD, own_folder));
   const int lock = TRY(open_lock()).release();

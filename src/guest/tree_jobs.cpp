@@ -16,6 +16,7 @@
 #include "base/files.hpp"
 #include "base/process.hpp"
 #include "base/text.hpp"
+#include "guest/file_owner.hpp"
 #include "guest/zero_copy.hpp"
 #include "tree/apply.hpp"
 #include "tree/scan.hpp"
@@ -119,9 +120,8 @@ Result<> act_for(const Options& options, const std::string& user) {
   if (!options.switch_users) return {};
   // An unknown user is each command's error. The files can be saved all the same.
   const Account account = find_account(user).value_or(Account{"", sandbox_uid, sandbox_uid});
-  ::setfsgid(account.gid);
-  ::setfsuid(account.uid);
-  if (!set_capabilities(capability_set({CAP_CHOWN, CAP_DAC_OVERRIDE, CAP_FOWNER, CAP_FSETID}))) {
+  if (!make_files_as(account) ||
+      !set_capabilities(capability_set({CAP_CHOWN, CAP_DAC_OVERRIDE, CAP_FOWNER, CAP_FSETID}))) {
     return fail_errno("take on the user's files");
   }
   return {};

@@ -4,7 +4,6 @@
 #include <linux/filter.h>
 #include <linux/sched.h>
 #include <linux/seccomp.h>
-#include <sys/fsuid.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -17,6 +16,7 @@
 #include "base/capabilities.hpp"
 #include "base/fd.hpp"
 #include "base/text.hpp"
+#include "guest/file_owner.hpp"
 
 namespace berth::guest {
 namespace {
@@ -114,10 +114,8 @@ bool become_user(const Options& options, const Account& account) noexcept {
 }
 
 bool become_root_for(const Options& options, const Account& account) noexcept {
-  if (!become_user(options, Account{})) return false;
-  ::setfsgid(account.gid);
-  ::setfsuid(account.uid);  // This clears the capabilities that concern files.
-  return set_capabilities(bounding_set());
+  return become_user(options, Account{}) && make_files_as(account) &&
+         set_capabilities(bounding_set());
 }
 
 bool OomLedger::claim(std::uint64_t count_at_start) {
