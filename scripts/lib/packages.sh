@@ -26,7 +26,7 @@ profile_test_packages=(apache2-utils)
 interpreter_packages=(
   sudo python3-ipykernel python3-jupyter-client python3-matplotlib python3-pandas
 )
-stand_in_packages=(runc python3-aiohttp python3-grpcio python3-protobuf protobuf-compiler)
+stand_in_packages=(runc runsc python3-aiohttp python3-grpcio python3-protobuf protobuf-compiler)
 browser_packages=(chromium)
 vm_packages=(qemu-system-x86 e2fsprogs kmod)
 vm_test_packages=("${vm_packages[@]}" systemd)

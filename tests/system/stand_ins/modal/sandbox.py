@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 
 from stand_ins.modal import rules, schema
+from stand_ins.modal.gvisor import Gvisor
 from stand_ins.modal.rules import new_id, require
 from stand_ins.modal.vm import Vm
 
@@ -95,6 +96,10 @@ class Sandbox:
             self.machine = Vm(broker, self.id, self._vendor.spawn)
             await self.machine.boot(self.cpus, self.memory_mib or definition.resources.memory_mb,
                                     self.env)
+        elif self._vendor.settings["runsc"] and runtime_of(definition) == "gvisor":
+            self.machine = Gvisor(self._vendor.machines.layers, self.image.disk, self.env,
+                                  self._vendor.spawn)
+            await self.machine.boot()
         else:
             self.machine = await self._vendor.machines.create(
                 self.image.disk, cpus=self.cpus, memory_mib=self.memory_mib,

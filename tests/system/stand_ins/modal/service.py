@@ -12,8 +12,9 @@ from stand_ins.service import Service
 
 
 class StandIn(Service):
-    SETTINGS = {"forgets_idempotency_keys": False, "missing_images": [], "built_roots": {}, "runs_build_steps": False,
-                "slow_start": False, "token_seconds": 1200, "vm_broker": None}
+    SETTINGS = {"forgets_idempotency_keys": False, "missing_images": [], "built_roots": {},
+                "runs_build_steps": False, "runsc": False, "slow_start": False,
+                "token_seconds": 1200, "vm_broker": None}
 
     def __init__(self, folder, machines):
         super().__init__(folder, machines)
