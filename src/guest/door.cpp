@@ -46,7 +46,10 @@ void Door::accept() {
 // A client sends nothing after its request until it has the answer.
 void Door::hear(Visitor& visitor) {
   const auto bytes = read_waiting(visitor.socket.get(), scratch_);
-  if (!bytes || visitor.head.size() + bytes->size() > longest_head) return visitor.socket.reset();
+  if (!bytes || visitor.head.size() + bytes->size() > longest_head) {
+    visitor.socket.reset();
+    return;
+  }
   if (!visitor.head.append(*bytes).contains("\r\n\r\n")) return;
 
   UniqueFd socket = std::move(visitor.socket);
@@ -54,7 +57,8 @@ void Door::hear(Visitor& visitor) {
   if (key.empty() || !handlers_.is_secret(wire::header_in(visitor.head, wire::secret_header))) {
     std::string refusal =
         "HTTP/1.1 403 Forbidden\r\nContent-Length: 0\r\nConnection: close\r\n\r\n";
-    return write_what_fits(socket.get(), refusal);
+    write_what_fits(socket.get(), refusal);
+    return;
   }
   auto ends = make_relay_pair();
   if (!ends) return;
@@ -69,14 +73,14 @@ void Door::hear(Visitor& visitor) {
 
 void Door::read_outside() {
   const auto bytes = read_waiting(outside_.get(), scratch_);
-  if (!bytes || !reader_.add(*bytes, for_inside_, for_outside_)) return close();
+  if (!bytes || !reader_.add(*bytes, for_inside_, for_outside_)) close();
   write_what_fits(inside_.get(), for_inside_);
 }
 
 void Door::read_inside() {
   const auto bytes = read_waiting(inside_.get(), scratch_);
-  if (!bytes) return close();
-  wire::append_websocket_message(for_outside_, *bytes);
+  if (!bytes) close();
+  wire::append_websocket_message(for_outside_, bytes.value_or(""));
   write_what_fits(outside_.get(), for_outside_);
 }
 

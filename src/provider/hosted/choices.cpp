@@ -65,7 +65,7 @@ bool Choices::flag(const std::string& name, bool usual) const {
 
 std::string Choices::required(const std::string& name) {
   const auto given = value_of(text(name));
-  const std::string value(trim(given.value_or("")));
+  std::string value(trim(given.value_or("")));
   const auto is_plain = [](unsigned char byte) { return byte > ' ' && byte < 0x7F; };
   if (!value.empty() && std::ranges::all_of(value, is_plain)) return value;
 

@@ -40,8 +40,8 @@ class Daytona final : public Vendor {
  public:
   explicit Daytona(const Context& context)
       : Vendor(context, "daytona", "Daytona", "https://app.daytona.io/api") {
-    remote_.credentials = {{"Authorization", "Bearer " + choices_.secret("api_key")},
-                           {"X-Daytona-SDK-Version", "0.230.0"}};
+    remote().credentials = {{"Authorization", "Bearer " + choices().secret("api_key")},
+                            {"X-Daytona-SDK-Version", "0.230.0"}};
   }
 
   void declare(Capabilities& can) const override {
@@ -57,34 +57,34 @@ class Daytona final : public Vendor {
                 {"autoDeleteInterval", -1},
                 {"ttlMinutes", 0}};
     if (!order.is_open) body["networkBlockAll"] = true;
-    if (const std::string target = choices_.text("target"); !target.empty())
+    if (const std::string target = choices().text("target"); !target.empty())
       body["target"] = target;
     const bool is_base = order.origin.kind == Artifact::Kind::base;
-    if (const auto snapshot = is_base ? choices_.text("base_snapshot") : order.origin.id;
+    if (const auto snapshot = is_base ? choices().text("base_snapshot") : order.origin.id;
         !snapshot.empty()) {
       CO_TRY(co_await await_active(snapshot));
       body["snapshot"] = snapshot;
     }
-    const auto sandbox = co_await remote_.ask(
+    const auto sandbox = co_await remote().ask(
         {.method = "POST", .target = "/sandbox", .body = body, .is_repeatable = false});
     if (!sandbox) co_return with_network_advice(Failure(sandbox.error()));
     machine.id = text_at(*sandbox, {"id"});
-    if (machine.id.empty()) co_return remote_.puzzled("the sandbox's id");
+    if (machine.id.empty()) co_return remote().puzzled("the sandbox's id");
     if (!order.is_open && at(*sandbox, {"networkBlockAll"}) == json::Value(false))
       co_return fail(Errc::unsupported, "Daytona did not block the sandbox's network when asked");
     co_return co_await await_phase(machine, Phase::running);
   }
 
   Async<Result<bool>> find(Machine& machine, const std::set<std::string>& /*others*/) override {
-    const auto sandbox = co_await remote_.get("/sandbox/" + machine.name);
+    const auto sandbox = co_await remote().get("/sandbox/" + machine.name);
     if (!failed_with(sandbox, Errc::not_found)) machine.id = text_at(CO_TRY(sandbox), {"id"});
     co_return !machine.id.empty();
   }
 
   Async<Result<std::vector<Listed>>> list() override {
     std::vector<Listed> found;
-    CO_TRY(co_await for_each_page(remote_, [&](std::string cursor) -> Async<Result<std::string>> {
-      const auto page = CO_TRY(co_await remote_.get(
+    CO_TRY(co_await for_each_page(remote(), [&](std::string cursor) -> Async<Result<std::string>> {
+      const auto page = CO_TRY(co_await remote().get(
           "/sandbox" +
           query_of({{"labels", json::serialize(labels())}, {"limit", "200"}, {"cursor", cursor}})));
       for (const json::Value& sandbox : list_at(page, {"items"})) {
@@ -97,7 +97,7 @@ class Daytona final : public Vendor {
   }
 
   Async<Result<Status>> look(Machine& machine) override {
-    const auto found = co_await remote_.get(path_of(machine));
+    const auto found = co_await remote().get(path_of(machine));
     if (failed_with(found, Errc::not_found)) co_return Status{Phase::gone, "gone"};
     const json::Value sandbox = CO_TRY(found);
     if (const std::string url = text_at(sandbox, {"toolboxProxyUrl"}); !url.empty())
@@ -118,12 +118,12 @@ class Daytona final : public Vendor {
     return bring_to(machine, Phase::asleep, "stop");
   }
   Async<Result<>> keep_awake(const Machine& machine) override {
-    return remote_.tell({"POST", path_of(machine) + "/last-activity"});
+    return remote().tell({"POST", path_of(machine) + "/last-activity"});
   }
 
   Async<Result<>> destroy(Machine& machine) override {
-    for (Polling polling(remote_.patience());;) {
-      const Result<> removed = co_await remote_.remove(path_of(machine));
+    for (Polling polling(remote().patience());;) {
+      const Result<> removed = co_await remote().remove(path_of(machine));
       if (removed) co_return co_await await_phase(machine, Phase::gone);
       if (CO_TRY(co_await look(machine)).phase == Phase::gone) co_return Result<>{};
       if (removed.error().code != Errc::conflict || !co_await polling.again()) co_return removed;
@@ -131,11 +131,11 @@ class Daytona final : public Vendor {
   }
 
   Async<Result<Ran>> run(Machine& machine, std::string script) override {
-    const auto seconds = std::chrono::ceil<Seconds>(remote_.patience()).count();
+    const auto seconds = std::chrono::ceil<Seconds>(remote().patience()).count();
     Call call = CO_TRY(co_await toolbox_call(machine, "/process/execute"));
     call.body = Object{{"command", "sh -c " + shell_word(script)}, {"timeout", seconds}};
-    const json::Value ran = CO_TRY(co_await remote_.ask(call));
-    if (!at(ran, {"exitCode"}).is_int64()) co_return remote_.puzzled("an exit code");
+    const json::Value ran = CO_TRY(co_await remote().ask(call));
+    if (!at(ran, {"exitCode"}).is_int64()) co_return remote().puzzled("an exit code");
     co_return Ran{number_at(ran, {"exitCode"}), text_at(ran, {"result"})};
   }
 
@@ -149,12 +149,12 @@ class Daytona final : public Vendor {
         "{0}\"files[0].path\"\r\n\r\n{1}\r\n{0}\"files[0].file\"; filename=\"file\"\r\n"
         "Content-Type: application/octet-stream\r\n\r\n{2}\r\n--{3}--\r\n",
         part, path, bytes, boundary);
-    co_return co_await remote_.tell(std::move(call));
+    co_return co_await remote().tell(std::move(call));
   }
 
   // Asked for each time, since the token changes with each start.
   Async<Result<Entrance>> entrance(Machine& machine) override {
-    const auto preview = CO_TRY(co_await remote_.get(
+    const auto preview = CO_TRY(co_await remote().get(
         format("{}/ports/{}/preview-url", path_of(machine), wire::websocket_port)));
     co_return Entrance{text_at(preview, {"url"}),
                        {{"X-Daytona-Preview-Token", text_at(preview, {"token"})},
@@ -162,25 +162,25 @@ class Daytona final : public Vendor {
   }
 
   Async<Result<>> set_open(Machine& machine, bool is_open) override {
-    co_return with_network_advice(co_await remote_.tell(
+    co_return with_network_advice(co_await remote().tell(
         {"POST", path_of(machine) + "/network-settings", Object{{"networkBlockAll", !is_open}}}));
   }
 
   Async<Result<>> capture(Machine& machine, Artifact& artifact) override {
     CO_TRY(co_await stop(machine));
-    CO_TRY(co_await remote_.tell({.method = "POST",
-                                  .target = path_of(machine) + "/snapshot",
-                                  .body = Object{{"name", artifact.name}},
-                                  .is_repeatable = false}));
+    CO_TRY(co_await remote().tell({.method = "POST",
+                                   .target = path_of(machine) + "/snapshot",
+                                   .body = Object{{"name", artifact.name}},
+                                   .is_repeatable = false}));
     if (CO_TRY(co_await recover(artifact))) co_return Result<>{};
-    co_return remote_.puzzled("the snapshot that it was asked for");
+    co_return remote().puzzled("the snapshot that it was asked for");
   }
 
   // The snapshot may not be listed until its sandbox is done with it.
   Async<Result<bool>> recover(Artifact& artifact) override {
     Machine source{artifact.source_name, artifact.source_id};
-    CO_TRY(co_await settle(source, remote_.long_patience()));
-    const auto snapshot = co_await remote_.get(snapshot_path(artifact.name));
+    CO_TRY(co_await settle(source, remote().long_patience()));
+    const auto snapshot = co_await remote().get(snapshot_path(artifact.name));
     if (failed_with(snapshot, Errc::not_found)) co_return false;
     artifact.id = text_at(CO_TRY(snapshot), {"id"});
     CO_TRY(co_await await_active(artifact.id));
@@ -188,11 +188,11 @@ class Daytona final : public Vendor {
   }
 
   Async<Result<>> remove(const Artifact& artifact) override {
-    return remote_.remove(snapshot_path(artifact.id));
+    return remote().remove(snapshot_path(artifact.id));
   }
 
   Async<Result<>> adopt(Artifact& artifact) override {
-    artifact.id = text_at(CO_TRY(co_await remote_.get(snapshot_path(artifact.name))), {"id"});
+    artifact.id = text_at(CO_TRY(co_await remote().get(snapshot_path(artifact.name))), {"id"});
     co_return Result<>{};
   }
 
@@ -206,7 +206,7 @@ class Daytona final : public Vendor {
   }
 
   Async<Result<>> await_phase(Machine& machine, Phase wanted) {
-    const Status status = CO_TRY(co_await settle(machine, remote_.long_patience()));
+    const Status status = CO_TRY(co_await settle(machine, remote().long_patience()));
     if (status.phase == wanted) co_return Result<>{};
     co_return fail(Errc::unavailable, "Daytona has the machine {} as {}", machine.name,
                    quote(status.word));
@@ -214,23 +214,23 @@ class Daytona final : public Vendor {
 
   // It refuses to do either twice.
   Async<Result<>> bring_to(Machine& machine, Phase wanted, std::string action) {
-    const Status before = CO_TRY(co_await settle(machine, remote_.patience()));
+    const Status before = CO_TRY(co_await settle(machine, remote().patience()));
     if (before.phase == Phase::gone) co_return fail(Errc::not_found, "Daytona no longer has it");
     if (before.phase == wanted) co_return Result<>{};
     const Result<> asked =
-        co_await remote_.tell({"POST", format("{}/{}", path_of(machine), action)});
+        co_await remote().tell({"POST", format("{}/{}", path_of(machine), action)});
     const Result<> done = co_await await_phase(machine, wanted);
     co_return done || asked ? done : asked;
   }
 
   // One that has not been used for two weeks must be activated.
   Async<Result<>> await_active(std::string name) {
-    for (Polling polling(remote_.long_patience());;) {
-      const json::Value snapshot = CO_TRY(co_await remote_.get(snapshot_path(name)));
+    for (Polling polling(remote().long_patience());;) {
+      const json::Value snapshot = CO_TRY(co_await remote().get(snapshot_path(name)));
       const std::string state = text_at(snapshot, {"state"});
       if (state == "active") co_return Result<>{};
       if (state == "inactive")
-        CO_TRY(co_await remote_.tell(
+        CO_TRY(co_await remote().tell(
             {"POST", snapshot_path(text_at(snapshot, {"id"})) + "/activate"}));
       const bool is_lost = state == "error" || state == "build_failed" || state == "removing";
       if (!is_lost && co_await polling.again()) continue;
@@ -242,11 +242,12 @@ class Daytona final : public Vendor {
   Async<Result<Call>> toolbox_call(Machine& machine, std::string path) {
     std::string& url = machine.access["toolbox"];
     if (url.empty())
-      url = text_at(CO_TRY(co_await remote_.get(path_of(machine) + "/toolbox-proxy-url")), {"url"});
+      url =
+          text_at(CO_TRY(co_await remote().get(path_of(machine) + "/toolbox-proxy-url")), {"url"});
     co_return Call{
         .method = "POST",
         .target = format("{}{}{}{}", url, url.ends_with('/') ? "" : "/", machine.id, path),
-        .headers = remote_.credentials};
+        .headers = remote().credentials};
   }
 };
 

@@ -33,28 +33,29 @@ std::optional<Ran> outcome_in(std::string_view stream) {
 class E2b final : public Vendor {
  public:
   explicit E2b(const Context& context) : Vendor(context, "e2b", "E2B", "https://api.e2b.app") {
-    remote_.credentials = {{"X-API-Key", choices_.secret("api_key")}};
+    remote().credentials = {{"X-API-Key", choices().secret("api_key")}};
   }
 
   void declare(Capabilities& can) const override {
     can.lifecycle.stop_keeps_processes = true;
     can.lifecycle.pauses = true;
-    can.lifecycle.max_lifetime = choices_.period("ttl", std::chrono::hours(2)).count();
+    can.lifecycle.max_lifetime = choices().period("ttl", std::chrono::hours(2)).count();
   }
 
   Async<Result<>> create(Machine& machine, const Order& order) override {
     const bool is_base = order.origin.kind == Artifact::Kind::base;
-    const Object body{{"templateID", is_base ? choices_.text("template", "base") : order.origin.id},
-                      {"timeout", seconds_of(order)},
-                      {"metadata", Object{{"managedBy", "berth"}, {"name", machine.name}}},
-                      {"allow_internet_access", order.is_open},
-                      {"autoPause", choices_.flag("auto_pause", true)},
-                      {"network", Object{{"allowPublicTraffic", false}}}};
-    co_return note(machine, co_await remote_.ask({.method = "POST",
-                                                  .target = "/v2/sandboxes",
-                                                  .body = body,
-                                                  .key = machine.name,
-                                                  .is_repeatable = false}));
+    const Object body{
+        {"templateID", is_base ? choices().text("template", "base") : order.origin.id},
+        {"timeout", seconds_of(order)},
+        {"metadata", Object{{"managedBy", "berth"}, {"name", machine.name}}},
+        {"allow_internet_access", order.is_open},
+        {"autoPause", choices().flag("auto_pause", true)},
+        {"network", Object{{"allowPublicTraffic", false}}}};
+    co_return note(machine, co_await remote().ask({.method = "POST",
+                                                   .target = "/v2/sandboxes",
+                                                   .body = body,
+                                                   .key = machine.name,
+                                                   .is_repeatable = false}));
   }
 
   Async<Result<bool>> find(Machine& machine, const std::set<std::string>& /*others*/) override {
@@ -67,7 +68,7 @@ class E2b final : public Vendor {
   Async<Result<std::vector<Listed>>> list() override { return list_with("managedBy", "berth"); }
 
   Async<Result<Status>> look(Machine& machine) override {
-    const auto sandbox = co_await remote_.get(path_of(machine));
+    const auto sandbox = co_await remote().get(path_of(machine));
     if (failed_with(sandbox, Errc::not_found)) co_return Status{Phase::gone, "gone"};
     const std::string state = text_at(CO_TRY(sandbox), {"state"});
     co_return Status{phase_of(state), state};
@@ -78,14 +79,14 @@ class E2b final : public Vendor {
   }
 
   Async<Result<>> stop(Machine& machine) override {
-    const Result<> paused = co_await remote_.tell({.method = "POST",
-                                                   .target = path_of(machine) + "/pause",
-                                                   .body = Object{{"memory", true}},
-                                                   .is_slow = true});
+    const Result<> paused = co_await remote().tell({.method = "POST",
+                                                    .target = path_of(machine) + "/pause",
+                                                    .body = Object{{"memory", true}},
+                                                    .is_slow = true});
     co_return failed_with(paused, Errc::conflict) ? Result<>{} : paused;
   }
 
-  Async<Result<>> destroy(Machine& machine) override { return remote_.remove(path_of(machine)); }
+  Async<Result<>> destroy(Machine& machine) override { return remote().remove(path_of(machine)); }
 
   Async<Result<Ran>> run(Machine& machine, std::string script) override {
     const Object process{{"cmd", "/bin/sh"}, {"args", json::Array{"-c", script}}, {"cwd", "/"}};
@@ -94,8 +95,8 @@ class E2b final : public Vendor {
     call.headers.emplace_back("Connect-Protocol-Version", "1");
     call.headers.emplace_back("Authorization", "Basic " + to_base64("root:"));
     call.bytes = envelope(json::serialize(Object{{"process", process}, {"stdin", false}}));
-    if (auto ran = outcome_in(CO_TRY(co_await remote_.send(call)).body)) co_return *ran;
-    co_return remote_.puzzled("the end of a command");
+    if (auto ran = outcome_in(CO_TRY(co_await remote().send(call)).body)) co_return *ran;
+    co_return remote().puzzled("the end of a command");
   }
 
   Async<Result<>> upload(Machine& machine, std::string path, std::string bytes) override {
@@ -103,7 +104,7 @@ class E2b final : public Vendor {
         co_await envd_call(machine, "/files" + query_of({{"path", path}, {"username", "root"}}),
                            "application/octet-stream"));
     call.bytes = std::move(bytes);
-    co_return co_await remote_.tell(std::move(call));
+    co_return co_await remote().tell(std::move(call));
   }
 
   Async<Result<Entrance>> entrance(Machine& machine) override {
@@ -112,23 +113,23 @@ class E2b final : public Vendor {
   }
 
   Async<Result<>> set_open(Machine& machine, bool is_open) override {
-    return remote_.tell(
+    return remote().tell(
         {"PUT", path_of(machine) + "/network", Object{{"allow_internet_access", is_open}}});
   }
 
   Async<Result<>> capture(Machine& machine, Artifact& artifact) override {
     const Object body{{"name", artifact.name}, {"memory", false}};
-    artifact.id = text_at(CO_TRY(co_await remote_.ask({.method = "POST",
-                                                       .target = path_of(machine) + "/snapshots",
-                                                       .body = body,
-                                                       .is_repeatable = false,
-                                                       .is_slow = true})),
+    artifact.id = text_at(CO_TRY(co_await remote().ask({.method = "POST",
+                                                        .target = path_of(machine) + "/snapshots",
+                                                        .body = body,
+                                                        .is_repeatable = false,
+                                                        .is_slow = true})),
                           {"snapshotID"});
     co_return Result<>{};
   }
 
   Async<Result<bool>> recover(Artifact& artifact) override {
-    const auto found = CO_TRY(co_await remote_.ask(
+    const auto found = CO_TRY(co_await remote().ask(
         {"GET", "/snapshots" + query_of({{"name", artifact.name}}), {}, Call::Answer::list}));
     for (const json::Value& snapshot : list_at(found)) {
       // In case the filter is ever ignored.
@@ -139,14 +140,14 @@ class E2b final : public Vendor {
   }
 
   Async<Result<>> remove(const Artifact& artifact) override {
-    Result<> removed = co_await remote_.remove("/templates/" + percent_encode(artifact.id));
+    Result<> removed = co_await remote().remove("/templates/" + percent_encode(artifact.id));
     // It refuses while there is a sandbox that was made from it.
     if (failed_with(removed, Errc::invalid_request)) removed.error().code = Errc::conflict;
     co_return removed;
   }
 
   Async<Result<>> adopt(Artifact& artifact) override {
-    const auto found = co_await remote_.get("/templates/aliases/" + percent_encode(artifact.name));
+    const auto found = co_await remote().get("/templates/aliases/" + percent_encode(artifact.name));
     // So it answers for another team's, which may be public.
     if (!failed_with(found, Errc::forbidden)) CO_TRY(found);
     artifact.id = artifact.name;
@@ -168,7 +169,7 @@ class E2b final : public Vendor {
 
   // Never shortens its time.
   Async<Result<json::Value>> connect(const Machine& machine, std::int64_t seconds) {
-    return remote_.ask(
+    return remote().ask(
         {"POST", format("/v2{}/connect", path_of(machine)), Object{{"timeout", seconds}}});
   }
 
@@ -180,7 +181,7 @@ class E2b final : public Vendor {
           "change the plan";
     }
     const json::Value sandbox = TRY(reply);
-    if (text_at(sandbox, {"sandboxID"}).empty()) return remote_.puzzled("the sandbox's id");
+    if (text_at(sandbox, {"sandboxID"}).empty()) return remote().puzzled("the sandbox's id");
     machine.id = text_at(sandbox, {"sandboxID"});
     const std::string domain = text_at(sandbox, {"domain"});
     machine.access = {{"domain", domain.empty() ? "e2b.app" : domain},
@@ -202,12 +203,12 @@ class E2b final : public Vendor {
   // The filter is encoded three times, which changes nothing in these names but for the "=".
   Async<Result<std::vector<Listed>>> list_with(std::string key, std::string value) {
     std::vector<Listed> found;
-    CO_TRY(co_await for_each_page(remote_, [&](std::string cursor) -> Async<Result<std::string>> {
+    CO_TRY(co_await for_each_page(remote(), [&](std::string cursor) -> Async<Result<std::string>> {
       const std::string query = query_of({{"metadata", format("{}={}", key, value)},
                                           {"state", "running,paused"},
                                           {"nextToken", cursor}});
       const Reply page =
-          CO_TRY(co_await remote_.send({"GET", "/v2/sandboxes" + query, {}, Call::Answer::list}));
+          CO_TRY(co_await remote().send({"GET", "/v2/sandboxes" + query, {}, Call::Answer::list}));
       for (const json::Value& sandbox : list_at(page.json)) {
         if (text_at(sandbox, {"metadata", key}) != value) continue;
         found.push_back({{text_at(sandbox, {"metadata", "name"}), text_at(sandbox, {"sandboxID"})},

@@ -155,6 +155,8 @@ class HostedProvider final : public Provider {
   }
 
   Async<Result<FoundImage>> adopt_image(const std::string& id, const std::string& name) override {
+    if (!(co_await describe()).available())
+      co_return fail(Errc::image_not_found, "there is no image {}", quote(name));
     const Result<> adopted = co_await images_.adopt(id, name);
     if (failed_with(adopted, Errc::not_found)) {
       co_return fail(Errc::image_not_found, "there is no image {}: {}", quote(name),

@@ -63,7 +63,7 @@ void note_tunnels(Machine& machine, const google::protobuf::RepeatedPtrField<mod
 class Modal final : public Vendor {
  public:
   explicit Modal(const Context& context)
-      : Vendor(context, "modal", "Modal", "https://api.modal.com"), client_(remote_, choices_) {}
+      : Vendor(context, "modal", "Modal", "https://api.modal.com"), client_(remote(), choices()) {}
 
   void declare(Capabilities& can) const override {
     can.isolation = Isolation::namespaces;
@@ -95,7 +95,7 @@ class Modal final : public Vendor {
       co_return Result<>{};
     if (!made) app_id_.clear();  // The app may have been stopped.
     const modal::CreateReply reply = CO_TRY(made);
-    if (reply.id().empty()) co_return remote_.puzzled("the sandbox's id");
+    if (reply.id().empty()) co_return remote().puzzled("the sandbox's id");
     machine.id = reply.id();
     machine.access = {
         {"task", reply.task_id()}, {"jwt", reply.router().jwt()}, {"router", reply.router().url()}};
@@ -106,7 +106,7 @@ class Modal final : public Vendor {
   Async<Result<bool>> find(Machine& machine, const std::set<std::string>& /*others*/) override {
     modal::NameRequest request;
     request.set_name(machine.name);
-    request.set_environment(choices_.text("environment"));
+    request.set_environment(choices().text("environment"));
     request.set_app(app_name());
     const auto found = co_await client_.control<modal::Id>("SandboxGetFromNameV2", request);
     if (!failed_with(found, Errc::not_found)) machine.id = CO_TRY(found).id();
@@ -118,7 +118,7 @@ class Modal final : public Vendor {
     request.set_app_id(CO_TRY(co_await app()));
     std::vector<Listed> found;
     CO_TRY(
-        co_await for_each_page(remote_, [&](std::string /*cursor*/) -> Async<Result<std::string>> {
+        co_await for_each_page(remote(), [&](std::string /*cursor*/) -> Async<Result<std::string>> {
           const auto page =
               CO_TRY(co_await client_.control<modal::ListReply>("SandboxListV2", request));
           for (const auto& sandbox : page.sandboxes()) {
@@ -141,7 +141,7 @@ class Modal final : public Vendor {
 
   Async<Result<>> destroy(Machine& machine) override {
     CO_TRY(co_await tell_unless_gone("SandboxTerminateV2", machine.id));
-    for (Polling polling(remote_.patience());
+    for (Polling polling(remote().patience());
          CO_TRY(co_await look(machine)).phase != Phase::gone;) {
       if (!co_await polling.again()) co_return fail(Errc::unavailable, "Modal is slow to end it");
     }
@@ -161,12 +161,12 @@ class Modal final : public Vendor {
 
   Async<Result<Entrance>> entrance(Machine& machine) override {
     if (!machine.access.contains("url")) {
-      const auto wait = wait_for(machine.id, remote_.patience() / 2);
+      const auto wait = wait_for(machine.id, remote().patience() / 2);
       note_tunnels(
           machine,
           CO_TRY(co_await client_.control<modal::Tunnels>("SandboxGetTunnelsV2", wait)).tunnels());
     }
-    if (!machine.access.contains("url")) co_return remote_.puzzled("the guest's port");
+    if (!machine.access.contains("url")) co_return remote().puzzled("the guest's port");
     co_return Entrance{machine.access["url"]};
   }
 
@@ -213,7 +213,7 @@ class Modal final : public Vendor {
   }
 
  private:
-  [[nodiscard]] std::string app_name() const { return choices_.text("app", "berth"); }
+  [[nodiscard]] std::string app_name() const { return choices().text("app", "berth"); }
 
   Async<Result<>> tell_unless_gone(std::string method, std::string id) {
     const auto told = co_await client_.control<modal::Nothing>(std::move(method), id_of(id));
@@ -225,11 +225,11 @@ class Modal final : public Vendor {
     if (!app_id_.empty()) co_return app_id_;
     modal::AppRequest request;
     request.set_name(app_name());
-    request.set_environment(choices_.text("environment"));
+    request.set_environment(choices().text("environment"));
     request.set_creation(1);  // If it is missing.
     const std::string id =
         CO_TRY(co_await client_.control<modal::Id>("AppGetOrCreate", request)).id();
-    if (id.empty()) co_return remote_.puzzled("the app's id");
+    if (id.empty()) co_return remote().puzzled("the app's id");
     co_return app_id_ = id;
   }
 
@@ -237,10 +237,10 @@ class Modal final : public Vendor {
   Async<Result<std::string>> image_for(const Artifact& origin) {
     if (origin.kind == Artifact::Kind::captured) co_return origin.id;
     const bool is_base = origin.kind == Artifact::Kind::base;
-    const std::string name = is_base ? choices_.text("base_image", base_image) : origin.name;
+    const std::string name = is_base ? choices().text("base_image", base_image) : origin.name;
     if (builder_version_.empty()) {
       const auto environment = CO_TRY(co_await client_.control<modal::Environment>(
-          "EnvironmentGetOrCreate", id_of(choices_.text("environment"))));
+          "EnvironmentGetOrCreate", id_of(choices().text("environment"))));
       builder_version_ = environment.metadata().builder_version().id();
     }
     modal::ImageRequest request;
@@ -250,10 +250,10 @@ class Modal final : public Vendor {
       request.mutable_image()->add_dockerfile_commands(line);
     const auto image =
         CO_TRY(co_await client_.control<modal::ImageReply>("ImageGetOrCreate", request));
-    if (image.id().empty()) co_return remote_.puzzled("the image's id");
+    if (image.id().empty()) co_return remote().puzzled("the image's id");
 
     modal::Outcome outcome = image.outcome();
-    modal::Wait wait = wait_for(image.id(), remote_.patience() / 2);
+    modal::Wait wait = wait_for(image.id(), remote().patience() / 2);
     for (Polling polling(longest_build);
          outcome.status() == unfinished && co_await polling.again();) {
       const auto progress =
@@ -269,7 +269,7 @@ class Modal final : public Vendor {
 
   Async<Result<std::string>> task_of(Machine& machine) {
     std::string& id = machine.access["task"];
-    for (Polling polling(remote_.long_patience()); id.empty() && co_await polling.again();) {
+    for (Polling polling(remote().long_patience()); id.empty() && co_await polling.again();) {
       const auto task =
           CO_TRY(co_await client_.control<modal::Task>("SandboxGetTaskIdV2", id_of(machine.id)));
       id = task.id();
@@ -278,7 +278,7 @@ class Modal final : public Vendor {
                        quote(task.outcome().exception()));
       }
     }
-    if (id.empty()) co_return remote_.puzzled("the sandbox's task");
+    if (id.empty()) co_return remote().puzzled("the sandbox's task");
     co_return id;
   }
 
@@ -308,7 +308,7 @@ class Modal final : public Vendor {
       if (modal::Output output; output.ParseFromString(message)) ran.output += output.data();
     }
     const auto exit = CO_TRY(co_await client_.route<modal::Exit>(machine, "TaskExecWait", exec));
-    if (!exit.has_code() && !exit.has_signal()) co_return remote_.puzzled("the end of a command");
+    if (!exit.has_code() && !exit.has_signal()) co_return remote().puzzled("the end of a command");
     ran.status = exit.has_code() ? exit.code() : 128 + exit.signal();
     co_return ran;
   }

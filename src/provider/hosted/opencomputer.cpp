@@ -24,9 +24,9 @@ class OpenComputer final : public Vendor {
  public:
   explicit OpenComputer(const Context& context)
       : Vendor(context, "opencomputer", "OpenComputer", "https://app.opencomputer.dev/api") {
-    remote_.credentials = {{"X-API-Key", choices_.secret("api_key")}};
-    if (!choices_.text("anthropic_api_key").empty())
-      variables_["ANTHROPIC_API_KEY"] = choices_.secret("anthropic_api_key");
+    remote().credentials = {{"X-API-Key", choices().secret("api_key")}};
+    if (!choices().text("anthropic_api_key").empty())
+      variables_["ANTHROPIC_API_KEY"] = choices().secret("anthropic_api_key");
   }
 
   void declare(Capabilities& can) const override {
@@ -48,13 +48,13 @@ class OpenComputer final : public Vendor {
     if (origin.kind == Artifact::Kind::captured) {
       path += "/from-checkpoint/" + percent_encode(origin.id);
     } else {
-      body["templateID"] = choices_.text("template", "base");
+      body["templateID"] = choices().text("template", "base");
       if (origin.kind == Artifact::Kind::named) body["snapshot"] = origin.id;
     }
-    const auto sandbox = CO_TRY(co_await remote_.ask(
+    const auto sandbox = CO_TRY(co_await remote().ask(
         {.method = "POST", .target = path, .body = body, .is_repeatable = false, .is_slow = true}));
     machine.id = text_at(sandbox, {"sandboxID"});
-    if (machine.id.empty()) co_return remote_.puzzled("the sandbox's id");
+    if (machine.id.empty()) co_return remote().puzzled("the sandbox's id");
     if (const std::string domain = text_at(sandbox, {"sandboxDomain"}); !domain.empty())
       machine.access["host"] = format("{}-p{}.{}", machine.id, wire::websocket_port, domain);
     // One from a checkpoint has lost its timeout.
@@ -69,7 +69,7 @@ class OpenComputer final : public Vendor {
       const auto started = parse_time(text_at(sandbox, {"startedAt"})).value_or(machine.asked_ms);
       const Milliseconds delay(started - machine.asked_ms);
       if (others.contains(candidate.id) || phase_of(text_at(sandbox, {"status"})) == Phase::gone ||
-          delay < -clock_error || delay > clock_error + remote_.long_patience())
+          delay < -clock_error || delay > clock_error + remote().long_patience())
         continue;
       if (!names_.contains(candidate.id)) {
         const auto said = co_await run(candidate, format("echo \"${}\"", name_variable));
@@ -94,11 +94,11 @@ class OpenComputer final : public Vendor {
 
   // Its index lags, so it may not yet know of a create or a wake.
   Async<Result<Status>> look(Machine& machine) override {
-    const auto sandbox = co_await remote_.get(path_of(machine));
+    const auto sandbox = co_await remote().get(path_of(machine));
     const bool is_listed = !failed_with(sandbox, Errc::not_found);
     const std::string status = is_listed ? text_at(CO_TRY(sandbox), {"status"}) : "not listed";
     const auto woke_ms = parse_number<std::int64_t>(machine.access["wokeMs"]).value_or(0);
-    const bool has_just_woken = unix_time_ms() - woke_ms < remote_.patience().count();
+    const bool has_just_woken = unix_time_ms() - woke_ms < remote().patience().count();
     if (has_just_woken && (!is_listed || phase_of(status) == Phase::asleep))
       co_return Status{Phase::running, status};
     co_return Status{is_listed ? phase_of(status) : Phase::gone, status};
@@ -112,10 +112,10 @@ class OpenComputer final : public Vendor {
 
   Async<Result<>> stop(Machine& machine) override {
     machine.access.erase("wokeMs");
-    const Result<> asked = co_await remote_.tell(
+    const Result<> asked = co_await remote().tell(
         {.method = "POST", .target = path_of(machine) + "/hibernate", .is_slow = true});
     if (!failed_with(asked, Errc::invalid_request)) co_return asked;
-    for (Polling polling(remote_.patience());
+    for (Polling polling(remote().patience());
          CO_TRY(co_await look(machine)).phase == Phase::running;) {
       if (!co_await polling.again()) co_return asked;
     }
@@ -123,37 +123,37 @@ class OpenComputer final : public Vendor {
   }
 
   Async<Result<>> keep_awake(const Machine& machine) override {
-    return remote_.tell(
+    return remote().tell(
         {"POST", path_of(machine) + "/timeout", Object{{"timeout", seconds_to_hibernation}}});
   }
 
-  Async<Result<>> destroy(Machine& machine) override { return remote_.remove(path_of(machine)); }
+  Async<Result<>> destroy(Machine& machine) override { return remote().remove(path_of(machine)); }
 
   // Not by the stream, which drops output.
   Async<Result<Ran>> run(Machine& machine, std::string script) override {
     const Object body{{"cmd", "sh"},
                       {"args", json::Array{"-c", script}},
-                      {"timeout", std::chrono::ceil<Seconds>(remote_.patience()).count()}};
+                      {"timeout", std::chrono::ceil<Seconds>(remote().patience()).count()}};
     const auto begun =
-        CO_TRY(co_await remote_.ask({"POST", path_of(machine) + "/exec/run-async", body}));
+        CO_TRY(co_await remote().ask({"POST", path_of(machine) + "/exec/run-async", body}));
     const std::string id = text_at(begun, {"execId"});
-    if (id.empty()) co_return remote_.puzzled("the command's id");
-    for (Polling polling(2 * remote_.patience()); co_await polling.again();) {
+    if (id.empty()) co_return remote().puzzled("the command's id");
+    for (Polling polling(2 * remote().patience()); co_await polling.again();) {
       const auto result = CO_TRY(
-          co_await remote_.get(format("{}/exec/{}/result", path_of(machine), percent_encode(id))));
+          co_await remote().get(format("{}/exec/{}/result", path_of(machine), percent_encode(id))));
       if (flag_at(result, {"running"})) continue;
       if (!at(result, {"exitCode"}).is_int64()) break;
       co_return Ran{number_at(result, {"exitCode"}),
                     text_at(result, {"stdout"}) + text_at(result, {"stderr"})};
     }
-    co_return remote_.puzzled("the end of a command");
+    co_return remote().puzzled("the end of a command");
   }
 
   Async<Result<>> upload(Machine& machine, std::string path, std::string bytes) override {
-    return remote_.tell({.method = "PUT",
-                         .target = path_of(machine) + "/files" + query_of({{"path", path}}),
-                         .headers = {{"Content-Type", "application/octet-stream"}},
-                         .bytes = std::move(bytes)});
+    return remote().tell({.method = "PUT",
+                          .target = path_of(machine) + "/files" + query_of({{"path", path}}),
+                          .headers = {{"Content-Type", "application/octet-stream"}},
+                          .bytes = std::move(bytes)});
   }
 
   Async<Result<Entrance>> entrance(Machine& machine) override {
@@ -161,7 +161,7 @@ class OpenComputer final : public Vendor {
     std::string& host = machine.access["host"];
     if (host.empty()) {
       const Object body{{"port", wire::websocket_port}};
-      host = text_at(CO_TRY(co_await remote_.ask({"POST", path_of(machine) + "/preview", body})),
+      host = text_at(CO_TRY(co_await remote().ask({"POST", path_of(machine) + "/preview", body})),
                      {"hostname"});
     }
     co_return Entrance{"https://" + host, {{"Authorization", "Bearer " + machine.access["token"]}}};
@@ -172,18 +172,18 @@ class OpenComputer final : public Vendor {
   }
 
   Async<Result<>> capture(Machine& machine, Artifact& artifact) override {
-    CO_TRY(co_await remote_.tell({.method = "POST",
-                                  .target = path_of(machine) + "/checkpoints",
-                                  .body = Object{{"name", artifact.name}, {"kind", "disk_only"}},
-                                  .is_repeatable = false}));
+    CO_TRY(co_await remote().tell({.method = "POST",
+                                   .target = path_of(machine) + "/checkpoints",
+                                   .body = Object{{"name", artifact.name}, {"kind", "disk_only"}},
+                                   .is_repeatable = false}));
     if (CO_TRY(co_await recover(artifact))) co_return Result<>{};
-    co_return remote_.puzzled("the checkpoint that it was asked for");
+    co_return remote().puzzled("the checkpoint that it was asked for");
   }
 
   Async<Result<bool>> recover(Artifact& artifact) override {
-    for (Polling polling(remote_.long_patience());;) {
+    for (Polling polling(remote().long_patience());;) {
       const auto all =
-          co_await remote_.ask({"GET", checkpoints_of(artifact), {}, Call::Answer::list});
+          co_await remote().ask({"GET", checkpoints_of(artifact), {}, Call::Answer::list});
       if (failed_with(all, Errc::not_found)) co_return false;
       std::string status;
       for (const json::Value listing = CO_TRY(all);
@@ -199,12 +199,12 @@ class OpenComputer final : public Vendor {
   }
 
   Async<Result<>> remove(const Artifact& artifact) override {
-    return remote_.remove(format("{}/{}", checkpoints_of(artifact), percent_encode(artifact.id)));
+    return remote().remove(format("{}/{}", checkpoints_of(artifact), percent_encode(artifact.id)));
   }
 
   Async<Result<>> adopt(Artifact& artifact) override {
     artifact.id = artifact.name;
-    return remote_.tell({"GET", "/snapshots/" + percent_encode(artifact.name)});
+    return remote().tell({"GET", "/snapshots/" + percent_encode(artifact.name)});
   }
 
  private:
@@ -218,9 +218,10 @@ class OpenComputer final : public Vendor {
   // Every port is public until the sandbox has a token for them.
   Async<Result<>> close_ports(Machine& machine) {
     if (!machine.access["token"].empty()) co_return Result<>{};
-    const auto reply = CO_TRY(co_await remote_.ask({"POST", path_of(machine) + "/preview/rotate"}));
+    const auto reply =
+        CO_TRY(co_await remote().ask({"POST", path_of(machine) + "/preview/rotate"}));
     machine.access["token"] = text_at(reply, {"previewAuthToken"});
-    co_return machine.access["token"].empty() ? remote_.puzzled("a token for ports") : Result<>{};
+    co_return machine.access["token"].empty() ? remote().puzzled("a token for ports") : Result<>{};
   }
 
   Async<Result<>> note_awake(Machine& machine) {
@@ -230,7 +231,7 @@ class OpenComputer final : public Vendor {
 
   // The newest 200 alone. The broker looks for each of the rest itself.
   Async<Result<json::Value>> listed() {
-    return remote_.ask({"GET", "/sandboxes", {}, Call::Answer::list});
+    return remote().ask({"GET", "/sandboxes", {}, Call::Answer::list});
   }
 
   StringMap variables_;

@@ -52,6 +52,8 @@ class Vendor {
   virtual ~Vendor() = default;
 
   [[nodiscard]] const Choices& choices() const { return choices_; }
+  [[nodiscard]] const Remote& remote() const { return remote_; }
+  Choices& choices() { return choices_; }
   Remote& remote() { return remote_; }
 
   // Changes those that all vendors have.
@@ -95,7 +97,7 @@ class Vendor {
   // If not empty, its base is captured once with the guest in it. Changes when the base does.
   [[nodiscard]] virtual std::string base_to_capture() const { return ""; }
 
- protected:
+ private:
   Choices choices_;
   Remote remote_;
 };

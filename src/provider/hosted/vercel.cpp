@@ -40,13 +40,13 @@ class Vercel final : public Vendor {
  public:
   explicit Vercel(const Context& context)
       : Vendor(context, "vercel", "Vercel", "https://api.vercel.com") {
-    remote_.credentials = {{"Authorization", "Bearer " + choices_.secret("token")}};
-    team_ = choices_.required("team_id");
-    project_ = choices_.required("project_id");
+    remote().credentials = {{"Authorization", "Bearer " + choices().secret("token")}};
+    team_ = choices().required("team_id");
+    project_ = choices().required("project_id");
   }
 
   void declare(Capabilities& can) const override {
-    const int vcpus = parse_number<int>(choices_.text("max_vcpus")).value_or(8);
+    const int vcpus = parse_number<int>(choices().text("max_vcpus")).value_or(8);
     can.limits_cpu = can.limits_memory = true;
     can.least = {.cpu_cores = 1, .memory_mib = mib_per_vcpu};
     can.most = {.cpu_cores = vcpus, .memory_mib = vcpus * mib_per_vcpu};
@@ -57,11 +57,11 @@ class Vercel final : public Vendor {
     can.lifecycle.saved_state = lifecycle::SavedState::snapshot;
     can.lifecycle.stop_keeps_files = false;
     can.lifecycle.snapshot_stops_machine = true;
-    can.lifecycle.max_lifetime = choices_.period("max_lifetime", std::chrono::minutes(45)).count();
+    can.lifecycle.max_lifetime = choices().period("max_lifetime", std::chrono::minutes(45)).count();
   }
 
   [[nodiscard]] std::string base_to_capture() const override {
-    return format("{} {} {}", team_, project_, choices_.text("base_image"));
+    return format("{} {} {}", team_, project_, choices().text("base_image"));
   }
 
   Async<Result<>> create(Machine& machine, const Order& order) override {
@@ -73,23 +73,23 @@ class Vercel final : public Vendor {
                 {"networkPolicy", policy_for(order.is_open)}};
     if (const auto vcpus = vcpus_for(order.settings)) body["resources"] = Object{{"vcpus", *vcpus}};
     const Artifact& origin = order.origin;
-    const std::string image = origin.id.empty() ? choices_.text("base_image") : origin.id;
+    const std::string image = origin.id.empty() ? choices().text("base_image") : origin.id;
     if (origin.kind == Artifact::Kind::captured) {
       body["source"] = Object{{"type", "snapshot"}, {"snapshotId", origin.id}};
     } else if (!image.empty()) {
       body["image"] = image;
     }
-    auto made = co_await remote_.ask({.method = "POST",
-                                      .target = "/v3/sandboxes" + query_of({{"teamId", team_}}),
-                                      .body = body,
-                                      .is_repeatable = false});
+    auto made = co_await remote().ask({.method = "POST",
+                                       .target = "/v3/sandboxes" + query_of({{"teamId", team_}}),
+                                       .body = body,
+                                       .is_repeatable = false});
     if (failed_with(made, Errc::invalid_request))
       made.error().message += ". providers.vercel.max_lifetime and max_vcpus must fit the plan";
     co_return note(machine, CO_TRY(made));
   }
 
   Async<Result<bool>> find(Machine& machine, const std::set<std::string>& /*others*/) override {
-    const auto found = co_await remote_.get(sandbox_path(machine));
+    const auto found = co_await remote().get(sandbox_path(machine));
     if (failed_with(found, Errc::not_found)) co_return false;
     CO_TRY(note(machine, CO_TRY(found)));
     co_return true;
@@ -97,13 +97,13 @@ class Vercel final : public Vendor {
 
   Async<Result<std::vector<Listed>>> list() override {
     std::vector<Listed> found;
-    CO_TRY(co_await for_each_page(remote_, [&](std::string cursor) -> Async<Result<std::string>> {
+    CO_TRY(co_await for_each_page(remote(), [&](std::string cursor) -> Async<Result<std::string>> {
       const auto page =
-          CO_TRY(co_await remote_.get("/v2/sandboxes" + query_of({{"teamId", team_},
-                                                                  {"project", project_},
-                                                                  {"sortBy", "name"},
-                                                                  {"namePrefix", name_prefix},
-                                                                  {"cursor", cursor}})));
+          CO_TRY(co_await remote().get("/v2/sandboxes" + query_of({{"teamId", team_},
+                                                                   {"project", project_},
+                                                                   {"sortBy", "name"},
+                                                                   {"namePrefix", name_prefix},
+                                                                   {"cursor", cursor}})));
       for (const json::Value& sandbox : list_at(page, {"sandboxes"})) {
         found.push_back({{text_at(sandbox, {"name"}), text_at(sandbox, {"currentSessionId"})},
                          phase_of(text_at(sandbox, {"status"}))});
@@ -114,7 +114,7 @@ class Vercel final : public Vendor {
   }
 
   Async<Result<Status>> look(Machine& machine) override {
-    const auto found = co_await remote_.get(session_path(machine));
+    const auto found = co_await remote().get(session_path(machine));
     if (failed_with(found, Errc::not_found)) co_return Status{Phase::gone, "gone"};
     const std::string status = text_at(CO_TRY(found), {"session", "status"});
     co_return Status{phase_of(status), status};
@@ -122,8 +122,8 @@ class Vercel final : public Vendor {
 
   // Its snapshots stay.
   Async<Result<>> destroy(Machine& machine) override {
-    for (Polling polling(remote_.patience());;) {
-      const Result<> removed = co_await remote_.remove(sandbox_path(machine));
+    for (Polling polling(remote().patience());;) {
+      const Result<> removed = co_await remote().remove(sandbox_path(machine));
       if (!failed_with(removed, Errc::conflict) || !co_await polling.again()) co_return removed;
     }
   }
@@ -134,7 +134,7 @@ class Vercel final : public Vendor {
                       {"env", Object{}}, {"sudo", false},
                       {"wait", true},    {"logs", true}};
     const Reply reply =
-        CO_TRY(co_await remote_.send({"POST", session_path(machine, "/cmd"), body}));
+        CO_TRY(co_await remote().send({"POST", session_path(machine, "/cmd"), body}));
     std::string output;
     for (const std::string_view text : split(reply.body, '\n')) {
       const json::Value line = json::parse(text).value_or(nullptr);
@@ -142,13 +142,13 @@ class Vercel final : public Vendor {
       if (const auto* status = at(line, {"command", "exitCode"}).if_int64())
         co_return Ran{*status, output};
     }
-    co_return remote_.puzzled("the end of a command");
+    co_return remote().puzzled("the end of a command");
   }
 
   Async<Result<>> upload(Machine& machine, std::string path, std::string bytes) override {
     std::string packed = CO_TRY(co_await async::offload(
         async::Lane::blocking, [&] { return gzipped_tar(path.substr(1), bytes); }));
-    co_return co_await remote_.tell(
+    co_return co_await remote().tell(
         {.method = "POST",
          .target = session_path(machine, "/fs/write"),
          .headers = {{"Content-Type", "application/gzip"}, {"x-cwd", "/"}},
@@ -157,32 +157,32 @@ class Vercel final : public Vendor {
 
   Async<Result<Entrance>> entrance(Machine& machine) override {
     if (machine.access["url"].empty())
-      CO_TRY(note(machine, CO_TRY(co_await remote_.get(session_path(machine)))));
+      CO_TRY(note(machine, CO_TRY(co_await remote().get(session_path(machine)))));
     co_return Entrance{machine.access["url"]};
   }
 
   Async<Result<>> set_open(Machine& machine, bool is_open) override {
-    return remote_.tell({"POST", session_path(machine, "/network-policy"), policy_for(is_open)});
+    return remote().tell({"POST", session_path(machine, "/network-policy"), policy_for(is_open)});
   }
 
   Async<Result<>> capture(Machine& machine, Artifact& artifact) override {
-    const auto taken = CO_TRY(co_await remote_.ask({.method = "POST",
-                                                    .target = session_path(machine, "/snapshot"),
-                                                    .body = Object{{"expiration", 0}},
-                                                    .is_repeatable = false,
-                                                    .is_slow = true}));
+    const auto taken = CO_TRY(co_await remote().ask({.method = "POST",
+                                                     .target = session_path(machine, "/snapshot"),
+                                                     .body = Object{{"expiration", 0}},
+                                                     .is_repeatable = false,
+                                                     .is_slow = true}));
     if (text_at(taken, {"snapshot", "status"}) == "failed")
       co_return fail(Errc::damaged, "Vercel failed to take the snapshot");
     artifact.id = text_at(taken, {"snapshot", "id"});
-    ignore(co_await settle(machine, remote_.long_patience()));
+    ignore(co_await settle(machine, remote().long_patience()));
     co_return Result<>{};
   }
 
   // A session has one at most, since that ends it.
   Async<Result<bool>> recover(Artifact& artifact) override {
     Machine source{artifact.source_name, artifact.source_id};
-    CO_TRY(co_await settle(source, remote_.long_patience()));
-    const auto page = co_await remote_.get(
+    CO_TRY(co_await settle(source, remote().long_patience()));
+    const auto page = co_await remote().get(
         "/v2/sandboxes/snapshots" +
         query_of({{"teamId", team_}, {"project", project_}, {"name", source.name}}));
     if (failed_with(page, Errc::not_found)) co_return false;
@@ -196,11 +196,11 @@ class Vercel final : public Vendor {
   }
 
   Async<Result<>> remove(const Artifact& artifact) override {
-    return remote_.remove(snapshot_path(artifact));
+    return remote().remove(snapshot_path(artifact));
   }
 
   Async<bool> lacks(const Artifact& artifact) override {
-    const auto found = co_await remote_.get(snapshot_path(artifact));
+    const auto found = co_await remote().get(snapshot_path(artifact));
     co_return found ? text_at(*found, {"snapshot", "status"}) != "created"
                     : found.error().code == Errc::not_found;
   }
@@ -229,7 +229,7 @@ class Vercel final : public Vendor {
   }
 
   Result<> note(Machine& machine, const json::Value& reply) const {
-    if (text_at(reply, {"session", "id"}).empty()) return remote_.puzzled("the session's id");
+    if (text_at(reply, {"session", "id"}).empty()) return remote().puzzled("the session's id");
     machine.id = text_at(reply, {"session", "id"});
     for (const json::Value& route : list_at(reply, {"routes"})) {
       if (number_at(route, {"port"}) == wire::websocket_port)
