@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <climits>
 
 #include "base/units.hpp"
 
@@ -20,7 +21,7 @@ bool should_retry(int fd, short awaited) {
 }
 
 void close_from(int first) noexcept {
-  if (::close_range(first, ~0U, 0) == 0) return;
+  if (::close_range(first, INT_MAX, 0) == 0) return;  // gVisor refuses a higher number.
   rlimit limit{};  // Kernels before 5.9, and some container runtimes, lack close_range.
   ::getrlimit(RLIMIT_NOFILE, &limit);
   for (rlim_t fd = first; fd < limit.rlim_cur; ++fd) ::close(static_cast<int>(fd));

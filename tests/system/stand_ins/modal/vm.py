@@ -114,7 +114,8 @@ class Vm:
             "name": self._name, "provider": "vm", "image": self._image, "rootfs": "writable",
             "user": "root", "egress": {"mode": "off"}, "idleTimeoutMs": 0, "env": env,
             "settings": settings})
-        await self._post(f"{self._path}/start", {})
+        # No machine of Modal's has these mounts.
+        await self.run(["umount", "/history", "/files"])
 
     async def run(self, argv):
         await self._post(f"{self._path}/exec", {"argv": argv})
