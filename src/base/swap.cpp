@@ -10,7 +10,7 @@ namespace berth {
 
 // As mkswap would: a version and the last page's number, and a mark that ends the first page.
 Result<> turn_on_swap(const std::string& path, std::uint64_t bytes) {
-  constexpr std::size_t page = 4 * kib;
+  constexpr std::size_t page = swap_header_size;
   constexpr std::string_view mark = "SWAPSPACE2";
   const std::array<std::uint32_t, 2> header{1, static_cast<std::uint32_t>(bytes / page)};
   std::string first(kib, '\0');

@@ -100,7 +100,8 @@ Result<> add_swap(std::uint64_t bytes) {
   const auto add_at = [&](const std::string& path) -> Result<> {
     TRY(remove_tree(AT_FDCWD, path));
     const auto file = TRY(open_at(AT_FDCWD, path, O_WRONLY | O_CREAT | O_EXCL, 0600));
-    TRY(check(::fallocate(file.get(), 0, 0, static_cast<off_t>(bytes)), "make a swap file"));
+    const auto size = static_cast<off_t>(bytes + swap_header_size);
+    TRY(check(::fallocate(file.get(), 0, 0, size), "make a swap file"));
     return turn_on_swap(path, bytes);
   };
   Result<> added;
