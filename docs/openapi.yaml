@@ -2816,7 +2816,7 @@ components:
             images: {type: boolean, description: Whether it runs imported images.}
             imports: {type: boolean, description: Whether images can be imported or pulled for it.}
             hosted: {type: boolean, description: Whether its machines are a vendor's.}
-            offersVms: {type: boolean, description: Whether it makes VMs too, beside containers.}
+            offersVms: {type: boolean, description: Whether it makes both containers and VMs.}
             builds: {type: boolean, description: Whether it builds Dockerfiles.}
             writableRootfs: {type: boolean}
             switchUser: {type: boolean}

@@ -1,16 +1,25 @@
 """The tests here that name no provider run on all five."""
 
+import zlib
+
 import pytest
 
 from support import servers, vendors
 from support.agents import GIT_TOKEN, Agent, Remote
 
+SAMPLED = ("test_faults.py", "test_operating.py")  # On two of them, in the short form.
+
 
 def pytest_generate_tests(metafunc):
     marks = metafunc.definition.iter_markers("parametrize")
     is_chosen = any("provider" in mark.args[0] for mark in marks)
-    if "provider" in metafunc.fixturenames and not is_chosen:
-        metafunc.parametrize("provider", vendors.NAMES)
+    if "provider" not in metafunc.fixturenames or is_chosen:
+        return
+    test, names = metafunc.definition, vendors.NAMES
+    if test.path.name in SAMPLED and not test.config.getoption("--full"):
+        first = zlib.crc32(test.name.encode()) % len(names)
+        names = (names * 2)[first:first + 2]
+    metafunc.parametrize("provider", names)
 
 
 @pytest.fixture
