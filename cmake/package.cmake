@@ -2,6 +2,9 @@
 install(FILES README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
 
+# scripts/build makes it, with Vite.
+install(DIRECTORY ${PROJECT_BINARY_DIR}/share/berth/console DESTINATION share/berth OPTIONAL)
+
 # Nothing enables the service, and its configuration is the operator's to copy into /etc.
 install(FILES deploy/systemd/berth.service deploy/systemd/berth-sandboxes.service
   DESTINATION lib/systemd/system)

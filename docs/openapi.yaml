@@ -5,9 +5,9 @@ info:
   description: |
     Sandboxes for AI agents. docs/api.md is the guided tour, and docs/limits.md lists the limits.
 
-    Every route but `/healthz` needs `Authorization: Bearer TOKEN`. Errors are RFC 9457 problem
-    documents. A request with an unknown field or query parameter is refused; replies may gain
-    fields.
+    Every route but `/healthz` and `signIn` needs `Authorization: Bearer TOKEN`, or a browser's
+    session. Errors are RFC 9457 problem documents. A request with an unknown field or query
+    parameter is refused; replies may gain fields.
 
     A member's token reaches only what that member owns. With the header `Berth-Owner: NAME`, the
     operator's call is about that member's things, and is not bound by the member's ceilings.
@@ -18,6 +18,7 @@ servers:
   - url: http://127.0.0.1:7411
 security:
   - token: []
+  - session: []
 
 paths:
   /healthz:
@@ -58,6 +59,61 @@ paths:
                   running: {type: integer}
         default: {$ref: "#/components/responses/Problem"}
 
+  /v1/session:
+    post:
+      operationId: signIn
+      summary: Sign a browser in, for seven days
+      description: The request's `Origin` must be the console's. See console.md.
+      security: []
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              description: Give one of these.
+              properties:
+                token: {type: string}
+                ticket: {type: string}
+      responses:
+        "201":
+          description: The session. Its cookie is set.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [owner, csrfToken, expiresAt]
+                properties:
+                  owner: {type: string}
+                  csrfToken: {type: string}
+                  expiresAt: {type: string, format: date-time}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: signOut
+      summary: End this session, and its open calls
+      responses:
+        "204": {description: Ended.}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/session/tickets:
+    post:
+      operationId: issueTicket
+      summary: A ticket that signs a browser in as the caller, once, within five minutes
+      description: It takes a token; a session cannot begin another.
+      responses:
+        "201":
+          description: The ticket. Open `/console/#/sign-in/TICKET`.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [ticket, expiresAt]
+                properties:
+                  ticket: {type: string}
+                  expiresAt: {type: string, format: date-time}
+                  brokerUrl: {type: string, description: "`console_url`, or the port that a private broker has opened."}
+        default: {$ref: "#/components/responses/Problem"}
+
   /v1/providers:
     get:
       operationId: listProviders
@@ -78,6 +134,11 @@ paths:
     get:
       operationId: getSettings
       summary: The settings that a new sandbox gets where it gives none
+      parameters:
+        - name: onlyChosen
+          in: query
+          description: Leave out berth's defaults, so that the reply can be changed and put back.
+          schema: {type: boolean, default: false}
       responses:
         "200": {$ref: "#/components/responses/Settings"}
         default: {$ref: "#/components/responses/Problem"}
@@ -109,6 +170,7 @@ paths:
         - {name: Last-Event-ID, in: header, description: Overrides `after`., schema: {type: integer}}
         - {name: follow, in: query, description: Whether to wait for more., schema: {type: boolean, default: true}}
         - {name: sandbox, in: query, description: Only those of this sandbox., schema: {type: string}}
+        - $ref: "#/components/parameters/allOwners"
       responses:
         "200":
           description: The stream.
@@ -322,6 +384,7 @@ paths:
         - $ref: "#/components/parameters/cursor"
         - $ref: "#/components/parameters/limit"
         - {name: label, in: query, description: Only those with this KEY=VALUE. May repeat., schema: {type: string}}
+        - $ref: "#/components/parameters/allOwners"
       responses:
         "200":
           description: One page.
@@ -363,6 +426,28 @@ paths:
                         removed: {type: boolean}
                         commit: {$ref: "#/components/schemas/Report"}
                         error: {$ref: "#/components/schemas/Problem"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/usage:
+    get:
+      operationId: measureSandboxes
+      summary: The CPU time and memory of the sandboxes that are running or paused. Starts nothing
+      parameters:
+        - name: id
+          in: query
+          description: Only the sandboxes that have these ids.
+          schema: {type: array, items: {type: string}}
+        - $ref: "#/components/parameters/allOwners"
+      responses:
+        "200":
+          description: One item for each. What cannot be measured is left out.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items]
+                properties:
+                  items: {type: array, items: {$ref: "#/components/schemas/Measurement"}}
         default: {$ref: "#/components/responses/Problem"}
 
   /v1/sandboxes/{name}:
@@ -576,6 +661,25 @@ paths:
         A signal wakes a sandbox that is paused.
       responses:
         "101": {description: A WebSocket.}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/sandboxes/{name}/commands:
+    parameters:
+      - $ref: "#/components/parameters/name"
+    get:
+      operationId: listRecentCommands
+      summary: The newest 32 commands that a caller waited for, oldest first. Starts no machine
+      description: They outlast a stop of the sandbox, but not a restart of the broker.
+      responses:
+        "200":
+          description: The commands.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items]
+                properties:
+                  items: {type: array, items: {$ref: "#/components/schemas/RecentCommand"}}
         default: {$ref: "#/components/responses/Problem"}
 
   /v1/sandboxes/{name}/processes:
@@ -1981,6 +2085,13 @@ paths:
 components:
   securitySchemes:
     token: {type: http, scheme: bearer}
+    session:
+      type: apiKey
+      in: header
+      name: Berth-Csrf-Token
+      description: |
+        From `signIn`. It counts only with that reply's cookie, and from the console's origin. A link
+        or a WebSocket has it in the query as `csrfToken`, and `Berth-Owner` as `owner`.
 
   parameters:
     searchPath:
@@ -1997,6 +2108,11 @@ components:
       name: limit
       in: query
       schema: {type: integer, minimum: 1, maximum: 100000, default: 1000}
+    allOwners:
+      name: allOwners
+      in: query
+      description: For the operator. Those of every member too.
+      schema: {type: boolean, default: false}
     name: {name: name, in: path, required: true, schema: {$ref: "#/components/schemas/Name"}}
     workspace: {name: workspace, in: path, required: true, schema: {$ref: "#/components/schemas/WorkspaceName"}}
     member: {name: member, in: path, required: true, schema: {$ref: "#/components/schemas/Name"}}
@@ -2465,6 +2581,14 @@ components:
             cpuMs: {type: integer, description: In this run of the machine.}
             memoryBytes: {type: integer}
             diskBytes: {type: integer, description: Without what it shares with snapshots.}
+    Measurement:
+      type: object
+      required: [id, measuredAt]
+      properties:
+        id: {type: string, description: The sandbox's.}
+        measuredAt: {type: string, format: date-time}
+        cpuMs: {type: integer, description: In this run of the machine.}
+        memoryBytes: {type: integer}
     StopReason:
       enum: [requested, idle, lifetime, heartbeat, machine_lost, failed_start, snapshot, evicted]
     Wake:
@@ -2501,6 +2625,7 @@ components:
                  snapshot.created, snapshot.removed, workspace.committed, egress.changed,
                  agent.deployed, hook.failed, build.queued, build.building, build.ready,
                  build.failed, build.superseded, broker.started, gap]
+        owner: {type: string}
         sandbox: {type: string}
         sandboxId: {type: string}
         agent: {type: string}
@@ -2584,6 +2709,20 @@ components:
             stdoutTruncated: {type: boolean}
             stderrTruncated: {type: boolean}
             wake: {$ref: "#/components/schemas/Wake", description: If the call waited for one.}
+    RecentCommand:
+      type: object
+      required: [id, command, awaited, startedAt, output, outputBytes, outputTruncated]
+      properties:
+        id: {type: string}
+        command: {type: string, description: Its first 2 KiB.}
+        awaited: {type: boolean, description: Whether a caller is waiting for it still.}
+        startedAt: {type: string, format: date-time}
+        output: {type: string, description: The last 4 KiB of both streams.}
+        outputBytes: {type: integer}
+        outputTruncated: {type: boolean}
+        outcome:
+          $ref: "#/components/schemas/Outcome"
+          description: Absent if it did not start, or its caller went away first.
     Process:
       type: object
       required: [id, pid, command, state, terminal, startedAt, outputBytes]

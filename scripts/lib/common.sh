@@ -74,13 +74,22 @@ install_conda_packages() {
   PATH=$PATH:$prefix/bin
 }
 
-# Makes node_modules what package-lock.json says.
-install_node_packages() {
-  cmp -s package-lock.json node_modules/.installed && return
-  (($(node -p 'parseInt(process.versions.node)') >= 20)) ||
-    die "this needs Node 20 or later, and $(command -v node) is $(node --version)"
+# install_node_packages [FOLDER OLDEST_NODE]: makes node_modules what package-lock.json says.
+install_node_packages() (
+  cd "${1:-.}" || exit
+  cmp -s package-lock.json node_modules/.installed && exit
+  (($(node -p 'parseInt(process.versions.node)') >= ${2:-20})) ||
+    die "this needs Node ${2:-20} or later, and $(command -v node) is $(node --version)"
   npm ci --ignore-scripts --no-audit --no-fund --loglevel=error >&2 &&
     cp package-lock.json node_modules/.installed
+)
+
+# Into build/release/share/berth/console, unless that is newer than all of its source.
+build_console() {
+  local built=build/release/share/berth/console/index.html
+  [[ -f $built && -z $(find console/* -name node_modules -prune -o -newer $built -print) ]] && return
+  install_packages "${npm[@]}" && install_node_packages console 18 &&
+    npm --prefix console run --silent build -- --logLevel warn >&2
 }
 
 # One job for each processor, as far as memory allows: a file that uses Beast takes about 1.5 GiB.

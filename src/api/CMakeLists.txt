@@ -12,6 +12,7 @@ file(CONFIGURE OUTPUT generated/interpreter_files.hpp
 
 berth_library(api
   SOURCES access.cpp routing.cpp service.cpp preview/preview.cpp
+          console/origin.cpp console/pages.cpp console/session.cpp
           e2b/bodies.cpp e2b/booting.cpp e2b/building.cpp e2b/call.cpp e2b/connect.cpp
           e2b/drafts.cpp e2b/files.cpp e2b/filesystem_routes.cpp e2b/identity.cpp
           e2b/interpreter.cpp e2b/listing_routes.cpp e2b/network.cpp e2b/process_routes.cpp
@@ -24,8 +25,8 @@ berth_library(api
           rest/event_stream.cpp rest/feed_routes.cpp rest/file_routes.cpp rest/image_routes.cpp
           rest/lifecycle_routes.cpp rest/network_routes.cpp rest/problem.cpp rest/profile_routes.cpp
           rest/relay.cpp rest/requests.cpp rest/sandbox_routes.cpp rest/secret_routes.cpp
-          rest/service.cpp rest/store_routes.cpp rest/stored.cpp rest/text_routes.cpp
-          rest/token_routes.cpp
+          rest/service.cpp rest/session_routes.cpp rest/store_routes.cpp rest/stored.cpp
+          rest/text_routes.cpp rest/token_routes.cpp
           rest/version_routes.cpp rest/views.cpp rest/workspace_routes.cpp rest/workspace_views.cpp
   USES berth_broker berth_check berth_http berth_mcp ${ZLIB})
 target_include_directories(berth_api SYSTEM PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/generated")

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "broker/context.hpp"
+#include "broker/broker.hpp"
 #include "http/server.hpp"
 
 // Who is calling.
@@ -13,8 +13,15 @@ std::optional<broker::Caller> holder_of(const broker::Context& context, std::str
 // By the bearer token alone.
 Result<broker::Caller> identify(const broker::Context& context, const http::Request& request);
 
-// The same, and then the member whom the operator names in Berth-Owner.
-Result<broker::Caller> authenticate(const broker::Context& context, const http::Request& request);
+struct Admitted {
+  broker::Caller caller;
+  std::optional<store::SessionRecord> session;
+  std::vector<std::shared_ptr<void>> attendance;  // While held, losing the credential hangs up.
+};
+
+// By that token or a console session, and then as the member whom the operator names in
+// Berth-Owner.
+Result<Admitted> admit(broker::Broker& broker, http::Exchange& exchange);
 
 // While the result is held, replacing or revoking the owner's token ends the connection.
 Result<std::shared_ptr<void>> attend(broker::Context& context, const std::string& owner,

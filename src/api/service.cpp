@@ -10,12 +10,8 @@
 namespace berth::api {
 namespace {
 
-Async<> handle_preview(broker::Broker& broker, http::Exchange& exchange,
-                       std::optional<broker::Preview> preview) {
-  if (!preview)
-    co_return co_await refuse(
-        exchange, {Errc::not_found, "this is not a preview's host; `berth preview` prints one"});
-  const auto served = co_await serve_preview(broker, exchange, *preview);
+Async<> handle_preview(broker::Broker& broker, http::Exchange& exchange, broker::Preview preview) {
+  const auto served = co_await serve_preview(broker, exchange, preview);
   if (!served && exchange.status() == 0) co_await refuse(exchange, served.error());
   broker.context.metrics.add(broker::Metrics::Name::requests,
                              {{"method", ""},
@@ -23,14 +19,22 @@ Async<> handle_preview(broker::Broker& broker, http::Exchange& exchange,
                               {"status", format("{}xx", std::min(exchange.status() / 100, 5))}});
 }
 
+Async<> handle_page(const broker::Context& context, const console::Pages& pages,
+                    http::Exchange& exchange) {
+  const auto served = co_await pages.serve(context, exchange);
+  if (!served && exchange.status() == 0) co_await refuse(exchange, served.error());
+}
+
 }  // namespace
 
-http::Service make_service(broker::Broker& broker, Door door) {
-  const auto e2b = std::make_shared<e2b::Service>(broker, door == Door::secure);
-  const auto handle = [&broker, door, e2b](http::Exchange& exchange) {
+http::Service make_service(broker::Broker& broker, const console::Pages& pages) {
+  const auto e2b = std::make_shared<e2b::Service>(broker, broker.context.has_tls);
+  const auto handle = [&broker, &pages, e2b](http::Exchange& exchange) {
     auto preview = preview_at(broker.context.preview_site, header_of(exchange.request(), "Host"));
     if (e2b->claims(exchange.request(), preview)) return e2b->serve(exchange, std::move(preview));
-    if (preview || door == Door::side) return handle_preview(broker, exchange, std::move(preview));
+    if (preview) return handle_preview(broker, exchange, std::move(*preview));
+    if (console::Pages::claims(exchange.request()))
+      return handle_page(broker.context, pages, exchange);
     return serve_rest(broker, exchange);
   };
   return {.handle = handle, .refuse = refuse};

@@ -1,5 +1,6 @@
 berth_library(async
-  SOURCES alarm.cpp asio.cpp async.cpp descriptor.cpp event.cpp parcel.cpp ration.cpp stream.cpp
+  SOURCES alarm.cpp asio.cpp async.cpp crew.cpp descriptor.cpp event.cpp parcel.cpp ration.cpp
+          stream.cpp
   USES berth_base Threads::Threads)
 target_compile_definitions(berth_async PUBLIC
   BOOST_ASIO_SEPARATE_COMPILATION BOOST_ASIO_NO_DEPRECATED BOOST_ASIO_HAS_CO_AWAIT

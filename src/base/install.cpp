@@ -34,10 +34,14 @@ Result<std::string> berth_home() {
               "there is no home folder to keep berth's data in; set BERTH_HOME to a folder");
 }
 
-Result<std::string> installed_program(std::string_view relative_path) {
+Result<std::string> installed_path(std::string_view relative_path) {
   const std::string bin = split_path(TRY(read_link(AT_FDCWD, "/proc/self/exe"))).parent;
   const std::string prefix = split_path(bin).parent;
-  std::string path = format("{}/{}", prefix == "/" ? "" : prefix, relative_path);
+  return format("{}/{}", prefix == "/" ? "" : prefix, relative_path);
+}
+
+Result<std::string> installed_program(std::string_view relative_path) {
+  std::string path = TRY(installed_path(relative_path));
   if (::access(path.c_str(), X_OK) != 0) {
     return fail(Errc::unavailable,
                 "{} is missing; berth's programs must be installed together, by the package or by "

@@ -17,6 +17,9 @@ std::optional<std::string> environment_variable(const char* name);
 // BERTH_HOME, else "berth" in the XDG data folder, as an absolute path. It may not exist yet.
 Result<std::string> berth_home();
 
+// Where something that is installed along with this program would be, such as "share/berth".
+Result<std::string> installed_path(std::string_view relative_path);
+
 // The path of another of berth's programs, such as "bin/berthd", installed along with this one.
 Result<std::string> installed_program(std::string_view relative_path);
 

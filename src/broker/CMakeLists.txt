@@ -5,7 +5,7 @@ berth_library(broker
           floor_rules.cpp floor_survey.cpp folders.cpp forks.cpp gate.cpp grants.cpp
           guest_client.cpp guest_folder.cpp head_and_tail.cpp hooks.cpp images.cpp journal.cpp
           members.cpp membership.cpp metrics.cpp network.cpp previews.cpp profiles.cpp
-          reconciling.cpp report.cpp restraint.cpp rounds.cpp sandbox.cpp sandbox_network.cpp
-          sandbox_orders.cpp sandbox_steps.cpp sandboxes.cpp secrets.cpp shells.cpp
-          snapshots.cpp task.cpp terms.cpp trust.cpp tunnel.cpp work.cpp
+          recent_commands.cpp reconciling.cpp report.cpp restraint.cpp rounds.cpp sandbox.cpp
+          sandbox_network.cpp sandbox_orders.cpp sandbox_steps.cpp sandboxes.cpp secrets.cpp
+          sessions.cpp shells.cpp snapshots.cpp task.cpp terms.cpp trust.cpp tunnel.cpp work.cpp
   USES berth_egress berth_image berth_provider berth_storage berth_workspace)

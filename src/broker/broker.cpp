@@ -24,11 +24,18 @@ Result<provider::Provider*> Context::allowed_provider(const std::string& name) c
       quote(name));
 }
 
+std::string Context::sign_as(const std::string& owner, std::string_view message) const {
+  const auto member = members.find(owner);
+  return secrets.key().sign(
+      format("{}\n{}", message, member ? member->token_digest : operator_token));
+}
+
 Async<Result<>> Broker::recover() {
   auto deployment =
       CO_TRY(co_await context.with_store([](store::Store& store) { return store.deployment(); }));
   CO_TRY(co_await context.members.load());
   CO_TRY(co_await context.secrets.load(deployment));
+  CO_TRY(co_await sessions.load());
   context.identity = std::move(deployment.identity);
   context.policy.settings = deployment.settings;
   context.journal.announce({.owner = std::string(operator_owner), .type = "broker.started"});

@@ -8,6 +8,7 @@
 #include "broker/context.hpp"
 #include "broker/images.hpp"
 #include "broker/sandboxes.hpp"
+#include "broker/sessions.hpp"
 #include "broker/terms.hpp"
 
 namespace berth::broker {
@@ -51,6 +52,8 @@ struct Broker {
   Terms terms{context, sandboxes};
   ImageBuilds image_builds{context, images, sandboxes};
   Prebuilds prebuilds{context, images, sandboxes};
+  Sessions sessions{context.store,
+                    [this](const std::string& owner) { return context.sign_as(owner, "session"); }};
 
  private:
   Async<Result<>> apply_ceiling(const std::string& owner);

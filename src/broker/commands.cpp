@@ -88,6 +88,23 @@ Async<Result<Background>> find_again(Sandbox& sandbox, const std::string& id,
       "as after a stop. It is not run again; to do that, use a new key");
 }
 
+// As a person would type it, or at least its start.
+std::string line_of(const CommandRequest& request) {
+  constexpr std::size_t enough = RecentCommands::max_command_bytes;
+  if (request.script) return request.script->substr(0, enough);
+  std::string line;
+  for (const std::string_view word : request.argv) {
+    if (line.size() >= enough) break;
+    const std::string_view start = word.substr(0, enough);
+    const bool is_plain = !start.empty() && std::ranges::all_of(start, [](unsigned char letter) {
+      return std::isalnum(letter) != 0 ||
+             std::string_view("%+,-./:=@_").contains(static_cast<char>(letter));
+    });
+    line += (line.empty() ? "" : " ") + (is_plain ? std::string(start) : shell_word(start));
+  }
+  return line;
+}
+
 Failure cannot_answer() {
   return fail(Errc::conflict, "the sandbox is paused, and cannot answer; `berth start` wakes it");
 }
@@ -137,10 +154,15 @@ Async<Result<Access>> open_for(Sandbox& sandbox, const CommandRequest& request) 
   co_return access;
 }
 
-std::unique_ptr<Task> begin_awaited(const Sandbox& sandbox, const Access& access,
+std::unique_ptr<Task> begin_awaited(Sandbox& sandbox, const Access& access,
                                     const CommandRequest& request) {
   auto task = std::make_unique<Task>(access.guest, message_for(sandbox, request, true));
   task->count_as(access.activity);
+  task->observe([entry = sandbox.recent_commands.add(task->id(), line_of(request),
+                                                     task->made_ms())](const Output& output) {
+    entry->append(output.bytes);
+    entry->outcome = output.outcome;
+  });
   task->send_first_input(request.input, !request.open_input);
   return task;
 }

@@ -34,7 +34,7 @@ Result<> validate(const CommandRequest& request);
 Async<Result<Access>> open_for(Sandbox& sandbox, const CommandRequest& request);
 
 // Asks the guest to start a valid command; `Task::started` has its answer.
-std::unique_ptr<Task> begin_awaited(const Sandbox& sandbox, const Access& access,
+std::unique_ptr<Task> begin_awaited(Sandbox& sandbox, const Access& access,
                                     const CommandRequest& request);
 
 // The same for one that outlasts this broker. Begun again in the same boot, it is only rejoined.

@@ -112,6 +112,8 @@ struct Context {
   std::size_t connections = 0;
   std::map<std::string, Share> shares;
   PreviewSite preview_site;
+  bool has_tls = false;
+  std::string console_url;  // Where browsers find the broker, if the operator has said.
   std::function<Result<>()> open_side_port;  // Does nothing if the broker has a TCP port.
   std::uint16_t side_port = 0;
 
@@ -139,6 +141,9 @@ struct Context {
   [[nodiscard]] Result<provider::Provider*> provider(const std::string& name) const;
 
   [[nodiscard]] Result<provider::Provider*> allowed_provider(const std::string& name) const;
+
+  // Signs `message` so that the signature changes when the owner's token does.
+  [[nodiscard]] std::string sign_as(const std::string& owner, std::string_view message) const;
 
   // For files that no later broker needs.
   [[nodiscard]] std::string scratch() const { return home + "/imports"; }

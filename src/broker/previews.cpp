@@ -27,9 +27,7 @@ std::string origin_of(const PreviewSite& site, const Preview& preview) {
 }
 
 std::string sign_for(const Context& context, const Sandbox& sandbox, std::string_view terms) {
-  const auto member = context.members.find(sandbox.record().owner);
-  return context.secrets.key().sign(format("{}\n{}\n{}", terms, sandbox.record().id,
-                                           member ? member->token_digest : context.operator_token));
+  return context.sign_as(sandbox.record().owner, format("{}\n{}", terms, sandbox.record().id));
 }
 
 std::string sign_preview(const Context& context, const Sandbox& sandbox, std::uint16_t port,

@@ -303,7 +303,7 @@ void Sandbox::reconcile_later(lifecycle::Sighting sighting) {
   wind_clock();
 }
 
-Async<Usage> Sandbox::measure() {
+Async<Usage> Sandbox::measure(bool wants_disk) {
   Usage usage;
   const auto provider = context_.provider(spec().provider);
   if (!provider || lifecycle_.presence() == lifecycle::Presence::none) co_return usage;
@@ -313,13 +313,13 @@ Async<Usage> Sandbox::measure() {
     if (measured) usage = {measured->cpu_ms, measured->resident_bytes};
   }
   const auto began = Clock::now();
-  const bool with_disk = began >= disk_stale_at_;
+  const bool with_disk = wants_disk && began >= disk_stale_at_;
   if (with_disk) disk_stale_at_ = async::never;  // One walk at a time.
   const auto measured = co_await (*provider)->measure(record_.id, with_disk);
   if (with_disk) disk_stale_at_ = began + ((Clock::now() - began) * disk_measuring_share);
   if (measured && measured->memory_bytes) usage.memory_bytes = measured->memory_bytes;
   if (measured && measured->disk_bytes) disk_bytes_ = measured->disk_bytes;
-  usage.disk_bytes = disk_bytes_;
+  if (wants_disk) usage.disk_bytes = disk_bytes_;
   co_return usage;
 }
 

@@ -13,6 +13,7 @@
 #include "broker/guest_client.hpp"
 #include "broker/hooks.hpp"
 #include "broker/network.hpp"
+#include "broker/recent_commands.hpp"
 #include "broker/restraint.hpp"
 #include "lifecycle/lifecycle.hpp"
 
@@ -113,7 +114,8 @@ class Sandbox : public std::enable_shared_from_this<Sandbox> {
   // In case the provider failed to apply the last change of its grant.
   Async<> reapply_grant(provider::Provider& provider);
 
-  Async<Usage> measure();
+  // The disk takes a walk, and the rest next to nothing.
+  Async<Usage> measure(bool wants_disk);
 
   // For the free-space floor. `release` undoes a restraint that is still in force.
   Async<Result<>> restrain(Restraint how);
@@ -156,6 +158,7 @@ class Sandbox : public std::enable_shared_from_this<Sandbox> {
   std::shared_ptr<void> e2b_memory;
   std::map<std::string, std::int64_t> mcp_checkpoints;  // Each session's last.
 
+  RecentCommands recent_commands;
   std::map<std::string, std::weak_ptr<async::Mutex>> shell_turns;
   async::Mutex keyed_starts;  // Held while a command that has an Idempotency-Key starts.
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "async/crew.hpp"
 #include "base/defer.hpp"
 #include "base/log.hpp"
 #include "base/random.hpp"
@@ -291,23 +292,12 @@ Async<Result<Report>> Sandboxes::remove(Handle sandbox, Removal removal) {
 
 Async<std::vector<Result<Report>>> Sandboxes::remove_all(const std::vector<Handle>& sandboxes,
                                                          Removal removal) {
-  constexpr int removals_at_once = 8;
+  constexpr std::size_t removals_at_once = 8;
   std::vector<Result<Report>> results(sandboxes.size());
-  std::size_t next = 0;
-  int working = removals_at_once;
-  async::Event one_ended;
-  const auto work = [&]() -> Async<> {
-    const Defer end([&] {
-      --working;
-      one_ended.notify();
-    });
-    while (next < sandboxes.size()) {
-      const std::size_t index = next++;
-      results[index] = co_await remove(sandboxes[index], removal);
-    }
-  };
-  for (int worker = 0; worker < removals_at_once; ++worker) async::spawn(work());
-  co_await one_ended.until([&] { return working == 0; });
+  co_await async::for_each_index(sandboxes.size(), removals_at_once,
+                                 [&](std::size_t index) -> Async<> {
+                                   results[index] = co_await remove(sandboxes[index], removal);
+                                 });
   co_return results;
 }
 

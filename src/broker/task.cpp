@@ -105,6 +105,7 @@ Async<Result<Output>> Task::poll() {
   offset_ = output.offset + output.bytes.size();
   has_ended_ = output.outcome.has_value();
   read_ = has_ended_ ? nullptr : request_output(offset_, long_poll);
+  if (observer_) observer_(output);
   co_return output;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -50,6 +51,9 @@ class Task {
   // It is held for as long as this object lives, and renewed by each input.
   void count_as(Activity activity) { activity_ = std::move(activity); }
 
+  // It is shown all that `next` and `poll` return, and is held for as long as this object lives.
+  void observe(std::function<void(const Output&)> observer) { observer_ = std::move(observer); }
+
   // For a task that this object started.
   Async<Result<wire::Started>> started();
 
@@ -94,6 +98,7 @@ class Task {
 
   std::shared_ptr<GuestClient> guest_;
   Activity activity_;
+  std::function<void(const Output&)> observer_;
   wire::TaskId id_;
   std::int64_t made_ms_ = unix_time_ms();
   bool awaited_ = false;

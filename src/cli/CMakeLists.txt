@@ -16,7 +16,7 @@ target_include_directories(berth_cli SYSTEM PRIVATE "${CMAKE_CURRENT_BINARY_DIR}
 berth_program(berth DESTINATION bin
   SOURCES main.cpp commands/agent.cpp commands/check.cpp commands/checkpoint.cpp commands/cp.cpp
           commands/backup.cpp commands/store.cpp commands/build.cpp commands/compile.cpp
-          commands/deploy.cpp
+          commands/console.cpp commands/deploy.cpp
           commands/create.cpp commands/daemon.cpp commands/doctor.cpp commands/egress.cpp
           commands/e2b.cpp commands/mcp.cpp
           commands/events.cpp commands/exec.cpp commands/fork.cpp commands/image.cpp

@@ -1,6 +1,7 @@
 #include "cli/endpoint.hpp"
 
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -98,6 +99,13 @@ Result<Endpoint> parse_endpoint(std::string_view url) {
   // The value is left out, as it may hold a password.
   return fail(Errc::invalid_request, "{} must be http[s]://HOST[:PORT][/PREFIX] or unix:///PATH",
               url_variable);
+}
+
+std::vector<std::string> own_environment() {
+  std::vector<std::string> variables;
+  for (char** variable = environ; *variable != nullptr; ++variable)
+    variables.emplace_back(*variable);
+  return variables;
 }
 
 Result<std::optional<Endpoint>> configured_endpoint() {

@@ -29,6 +29,9 @@ Result<Endpoint> parse_endpoint(std::string_view url);
 // "NAME=value" for those of berth's own variables that are set.
 std::vector<std::string> passed_on(std::initializer_list<const char*> names);
 
+// The same for every variable.
+std::vector<std::string> own_environment();
+
 // From SANDBOX_BROKER_URL and SANDBOX_BROKER_TOKEN. Nothing if neither is set.
 Result<std::optional<Endpoint>> configured_endpoint();
 

@@ -49,6 +49,7 @@ constexpr auto entries = std::to_array<Entry>({
     {"egress", "Show, grant or log where a sandbox may connect", make_egress},
     {"port", "Forward a local port to a sandbox's", make_port},
     {"preview", "Print a URL for a web server in a sandbox", make_preview},
+    {"console", "Open the web console, signed in", make_console},
     {"mcp", "Give an MCP client a sandbox, over standard input and output", make_mcp},
     {"e2b env", "Print the variables that point the E2B SDKs at the broker", make_e2b_env},
     {"workspace import", "Save a folder as a version", make_workspace_import},

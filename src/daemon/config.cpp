@@ -151,6 +151,21 @@ Result<> read_preview_url(const Parser& parser, const YAML::Node& node, broker::
   return {};
 }
 
+// What the browser shows will do, with /console/ and all.
+Result<> read_console_url(const Parser& parser, const YAML::Node& node, std::string& base) {
+  std::string_view url = trim(node.Scalar());
+  url = url.substr(0, url.find('#'));
+  if (url.ends_with('/')) url.remove_suffix(1);
+  if (split(url, '/').size() > 3 && url.ends_with("/console")) url = url.substr(0, url.rfind('/'));
+  const auto parts = split(url, '/');
+  if (parts.size() < 3 || (parts[0] != "http:" && parts[0] != "https:") || !parts[1].empty() ||
+      !egress::Target::parse(parts[2], 80) || url.find_first_of("? \t") != std::string_view::npos) {
+    return parser.refuse(node.Mark(), "expected a URL such as https://berth.example.com");
+  }
+  base = url;
+  return {};
+}
+
 Result<Config> read_config(const Parser& parser, const YAML::Node& root, bool is_private) {
   Config config;
   broker::Policy& policy = config.policy;
@@ -178,6 +193,8 @@ Result<Config> read_config(const Parser& parser, const YAML::Node& root, bool is
        [&](const YAML::Node& node) {
          return read_preview_url(parser, node, config.preview_site.emplace());
        }},
+      {"console_url",
+       [&](const YAML::Node& node) { return read_console_url(parser, node, config.console_url); }},
       {"secrets_key_file", parser.text(config.secrets_key_file)},
       {"require_limits", parser.boolean(policy.require_limits)},
       {"free_space_floor", parser.size(policy.free_space_floor)},

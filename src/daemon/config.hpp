@@ -22,6 +22,7 @@ struct Config {
   std::string tls_certificate;
   std::string tls_key;
   std::optional<broker::PreviewSite> preview_site;
+  std::string console_url;
   std::string secrets_key_file;
   std::string proxy;
   std::vector<std::string> no_proxy;

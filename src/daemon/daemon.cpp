@@ -87,7 +87,7 @@ Result<Endpoint> open_tcp_endpoint(const std::string& address, std::string token
                   *port};
 }
 
-// A private broker has no port until it is asked for a preview, or for the E2B protocol.
+// A private broker has no port until it is asked for a preview, the console or the E2B protocol.
 Result<> open_side_port(broker::Context& context, http::Service service) {
   Endpoint endpoint = TRY(open_tcp_endpoint("127.0.0.1:0", "", false));
   static async::Descriptor listener(std::move(endpoint.listener));
@@ -218,6 +218,7 @@ Result<> run(const Arguments& arguments) {
   egress::Options egress = TRY(load_egress_options(config));
   std::optional<crypto::Key> key;
   if (!config.secrets_key_file.empty()) key = TRY(load_key(AT_FDCWD, config.secrets_key_file));
+  static const auto pages = api::console::Pages::load();
   const auto user = TRY(find_service_user(config.run_as));
   const std::size_t max_descriptors = prepare_process();
   UniqueFd home_lock = TRY(claim_home(home, user));
@@ -255,17 +256,18 @@ Result<> run(const Arguments& arguments) {
   TRY(storage.open(home, context.store.catalog(), config.s3, context.dialer.options()));
   context.storage = &storage;
   context.operator_token = endpoint.token;
+  context.has_tls = tls.has_value();
+  context.console_url = config.console_url;
   context.max_connections = max_descriptors / 8;
   context.preview_site = config.preview_site.value_or(
       broker::PreviewSite{.is_secure = tls.has_value(), .port = endpoint.port});
   context.open_side_port = [&] {
     if (endpoint.port != 0 || context.side_port != 0) return Result<>{};
-    return open_side_port(context, limited(api::make_service(*broker, api::Door::side)));
+    return open_side_port(context, limited(api::make_service(*broker, pages)));
   };
   if (endpoint.port != 0) context.dialer.note_api_port(endpoint.port);
 
-  http::Service service =
-      limited(api::make_service(*broker, tls ? api::Door::secure : api::Door::plain));
+  http::Service service = limited(api::make_service(*broker, pages));
   if (tls) {
     service.unwrap = [&](UniqueFd socket) {
       return async::socket_for(tls->accept(async::stream_of(std::move(socket))));

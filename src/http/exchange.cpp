@@ -40,7 +40,12 @@ Defer<std::function<void()>> Exchange::on_hangup(std::function<void()> handler) 
   return Defer<std::function<void()>>([this] { connection_.watch_for_hangup({}); });
 }
 
-std::string Exchange::start_response(const Response& response) {
+void Exchange::impose_header(std::string name, std::string value) {
+  imposed_.emplace_back(std::move(name), std::move(value));
+}
+
+std::string Exchange::start_response(Response response) {
+  for (const auto& [name, value] : imposed_) set_header(response.headers, name, value);
   status_ = response.status;
   reusable_ =
       connection_.keep_alive() && connection_.body_finished() && !request_.is_http_1_0 && !is_last_;

@@ -33,6 +33,9 @@ class Exchange {
 
   [[nodiscard]] Milliseconds stall_timeout() const;
 
+  // For whatever response comes, in place of its own header of that name.
+  void impose_header(std::string name, std::string value);
+
   Async<Result<>> respond(const Response& response, std::string_view body = {});
 
   // A streamed response. One that is begun and not finished ends with the connection, so that the
@@ -61,10 +64,11 @@ class Exchange {
   Async<Result<>> send_upstream(Connection& upstream, Request request);
   Async<Result<>> pass_answer_back(Connection& upstream, const std::function<void(Response&)>& edit,
                                    bool may_upgrade);
-  std::string start_response(const Response& response);
+  std::string start_response(Response response);
 
   Connection& connection_;
   Request request_;
+  Headers imposed_;
   int status_ = 0;
   bool invited_ = false;
   bool is_last_ = false;

@@ -1,7 +1,7 @@
 #include "store/columns.hpp"
 #include "store/store.hpp"
 
-// Members and secrets.
+// Members, sessions and secrets.
 namespace berth::store {
 
 Result<std::vector<MemberRecord>> Store::members() {
@@ -42,8 +42,27 @@ Result<> Store::erase(const MemberRecord& member) {
                       "WHERE owner = ?",
                       {member.name}));
     TRY(database_.run("DELETE FROM templates WHERE owner = ?", {member.name}));
+    TRY(database_.run("DELETE FROM sessions WHERE owner = ?", {member.name}));
     return database_.run("DELETE FROM members WHERE owner = ?", {member.name});
   });
+}
+
+Result<std::vector<SessionRecord>> Store::sessions() {
+  std::vector<SessionRecord> found;
+  TRY(database_.run("SELECT * FROM sessions", {}, [&](Row& row) {
+    found.push_back({row.text(), row.text(), row.text(), row.text(), row.integer().value_or(0)});
+  }));
+  return found;
+}
+
+Result<> Store::put(const SessionRecord& session) {
+  return database_.run(
+      "INSERT INTO sessions VALUES (?,?,?,?,?)",
+      {session.digest, session.csrf_digest, session.owner, session.token_seal, session.expires_ms});
+}
+
+Result<> Store::erase(const SessionRecord& session) {
+  return database_.run("DELETE FROM sessions WHERE digest = ?", {session.digest});
 }
 
 Result<std::vector<SecretRecord>> Store::secrets() {

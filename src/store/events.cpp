@@ -11,13 +11,14 @@ Result<std::int64_t> Store::append(const EventRecord& event) {
   return number;
 }
 
-Result<std::vector<EventRecord>> Store::events(const std::string& owner, std::int64_t after,
-                                               std::size_t limit) {
+Result<std::vector<EventRecord>> Store::events(const std::optional<std::string>& owner,
+                                               std::int64_t after, std::size_t limit) {
   std::vector<EventRecord> found;
   TRY(database_.run(R"(
     SELECT number, owner, time_ms, type, sandbox, sandbox_id, details FROM events
-    WHERE number > ? AND (owner = ? OR type = 'broker.started') ORDER BY number LIMIT ?)",
-                    {after, owner, static_cast<std::int64_t>(limit)}, [&](Row& row) {
+    WHERE number > ? AND (owner = coalesce(?, nullif(owner, '')) OR type = 'broker.started')
+    ORDER BY number LIMIT ?)",
+                    {after, or_null(owner), static_cast<std::int64_t>(limit)}, [&](Row& row) {
                       found.push_back({row.integer().value_or(0), row.text(),
                                        row.integer().value_or(0), row.text(), row.text(),
                                        row.text(), row.text()});

@@ -328,6 +328,15 @@ constexpr std::array<std::string_view, 1> steps{R"(
     PRIMARY KEY (owner, name, tag, id)
   ) WITHOUT ROWID;
 
+  -- Browsers that are signed in to the console.
+  CREATE TABLE sessions (
+    digest      TEXT PRIMARY KEY,
+    csrf_digest TEXT NOT NULL,
+    owner       TEXT NOT NULL,
+    token_seal  TEXT NOT NULL,
+    expires_ms  INTEGER NOT NULL
+  ) WITHOUT ROWID;
+
   -- Pools that have lost versions since they were last collected.
   CREATE TABLE untidy_pools (
     number INTEGER PRIMARY KEY AUTOINCREMENT,

@@ -97,6 +97,15 @@ struct MemberRecord {
   Quotas quotas;
 };
 
+// A browser that is signed in. Neither of its two secrets is kept.
+struct SessionRecord {
+  std::string digest;
+  std::string csrf_digest;
+  std::string owner;
+  std::string token_seal;  // Stands for the token that its owner had then.
+  std::int64_t expires_ms = 0;
+};
+
 struct SecretRecord {
   std::string owner;
   std::string name;
@@ -180,8 +189,9 @@ class Store {
   Result<> erase_command_key(const SandboxKey& sandbox, const std::string& key);
 
   Result<std::int64_t> append(const EventRecord& event);  // Returns its number.
-  Result<std::vector<EventRecord>> events(const std::string& owner, std::int64_t after,
-                                          std::size_t limit);
+  // Without an owner, everyone's.
+  Result<std::vector<EventRecord>> events(const std::optional<std::string>& owner,
+                                          std::int64_t after, std::size_t limit);
   Result<EventRange> event_range();
   Result<> erase_events_up_to(std::int64_t number);
 
@@ -192,7 +202,11 @@ class Store {
 
   Result<std::vector<MemberRecord>> members();
   Result<> put(const MemberRecord& member);
-  Result<> erase(const MemberRecord& member);  // With its events and templates.
+  Result<> erase(const MemberRecord& member);  // With its events, sessions and templates.
+
+  Result<std::vector<SessionRecord>> sessions();
+  Result<> put(const SessionRecord& session);
+  Result<> erase(const SessionRecord& session);
 
   Result<std::vector<SecretRecord>> secrets();
   Result<> put(const SecretRecord& secret);

@@ -105,7 +105,7 @@ def pytest_collection_modifyitems(config, items):
             item.add_marker("workspace")
         elif item.path.is_relative_to(PROFILES_SUITE):
             item.add_marker("profiles")
-        elif item.path.parent.name in ("e2b", "hosted", "mcp", "s3"):
+        elif item.path.parent.name in ("console", "e2b", "hosted", "mcp", "s3"):
             item.add_marker(item.path.parent.name)
         elif not marked_providers(item) and not item.get_closest_marker("hosted"):
             raise pytest.UsageError(f"{item.nodeid} is in no suite: mark it with a provider")

@@ -14,7 +14,7 @@ constexpr Milliseconds patience = Seconds(50);  // The SDKs give up on a request
 constexpr std::size_t quoted_bytes = 2 * kib;
 const auto broker_began = std::chrono::system_clock::now();
 
-Async<Result<broker::Collected>> run(const Sandbox& sandbox, const Access& access,
+Async<Result<broker::Collected>> run(Sandbox& sandbox, const Access& access,
                                      CommandRequest request) {
   request.timeout_ms = patience.count();
   const auto task = begin_awaited(sandbox, access, request);
@@ -22,7 +22,7 @@ Async<Result<broker::Collected>> run(const Sandbox& sandbox, const Access& acces
   co_return co_await collect(*task, quoted_bytes);
 }
 
-Async<Result<>> copy_seeds(const Sandbox& sandbox, const Access& access) {
+Async<Result<>> copy_seeds(Sandbox& sandbox, const Access& access) {
   constexpr std::string_view script =
       R"(for name in work workspace; do [ ! -d "$0/$name" ] || cp -a "$0/$name/." "/$name" || exit; done)";
   const auto copied =

@@ -111,7 +111,7 @@ Async<Result<>> list_snapshots(Call& call) {
 Async<> take_sample(const broker::Context& context, broker::Sandbox& sandbox) {
   std::deque<Memory::Sample>& samples = memory_of(sandbox).samples;
   if (!samples.empty() && samples.back().time_ms / 1000 == unix_time_ms() / 1000) co_return;
-  const broker::Usage usage = co_await sandbox.measure();
+  const broker::Usage usage = co_await sandbox.measure(true);
   const std::int64_t now = unix_time_ms();
   const std::uint64_t cpu_ms = usage.cpu_ms.value_or(0);
 

@@ -79,7 +79,8 @@ Async<Result<>> set_up(Call& call) {
 
 Async<Result<>> show_settings(Call& call) {
   const Settings& chosen = call.broker.context.policy.settings;
-  co_return co_await call.reply(200, view_of(resolve(default_settings, chosen)));
+  const bool is_bare = CO_TRY(call.flag("onlyChosen"));
+  co_return co_await call.reply(200, view_of(is_bare ? chosen : resolve(default_settings, chosen)));
 }
 
 Async<Result<>> replace_settings(Call& call) {
@@ -112,10 +113,10 @@ std::span<const Route> broker_routes() {
       Route{"GET", "/v1/providers", "", list_providers},
       Route{"POST", "/v1/providers/{provider}/setup", "", for_operator<set_up>},
       Route{"POST", "/v1/doctor", "provider", for_operator<doctor>},
-      Route{"GET", "/v1/settings", "", show_settings},
+      Route{"GET", "/v1/settings", "onlyChosen", show_settings},
       Route{"PUT", "/v1/settings", "", for_operator<replace_settings>},
       Route{"POST", "/v1/e2b", "", open_e2b},
-      Route{"GET", "/v1/events", "after follow sandbox", stream_events},
+      Route{"GET", "/v1/events", "after follow sandbox allOwners", stream_events},
       Route{"GET", "/metrics", "", for_operator<metrics>},
   };
   return routes;

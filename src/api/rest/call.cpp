@@ -62,6 +62,16 @@ Result<std::uint64_t> Call::number(std::string_view name, std::uint64_t otherwis
               least, most, quote(*text));
 }
 
+Result<bool> Call::is_about_everyone() const {
+  if (!TRY(flag("allOwners"))) return false;
+  TRY(require_operator());
+  return true;
+}
+
+Result<std::vector<broker::Sandboxes::Handle>> Call::sandboxes() const {
+  return TRY(is_about_everyone()) ? broker.sandboxes.all() : broker.sandboxes.list(owner);
+}
+
 Result<broker::Sandboxes::Handle> Call::sandbox() const {
   return broker.sandboxes.find(owner, path_value("name"));
 }

@@ -25,6 +25,8 @@ struct Call {
   bool is_member = false;
   Parameters path;
   Parameters query;
+  std::optional<store::SessionRecord> session;    // If a browser made it, with no token.
+  std::vector<std::shared_ptr<void>> attendance;  // As in Admitted.
 
   // Set by a route that runs a command, so that an error can say whether it started.
   std::optional<std::optional<bool>> command_started;
@@ -39,6 +41,9 @@ struct Call {
   [[nodiscard]] Result<std::uint64_t> number(std::string_view name, std::uint64_t otherwise,
                                              std::uint64_t least, std::uint64_t most) const;
 
+  // The caller's, or with `allOwners` in the operator's query, everyone's.
+  [[nodiscard]] Result<bool> is_about_everyone() const;
+  [[nodiscard]] Result<std::vector<broker::Sandboxes::Handle>> sandboxes() const;
   // The one that the path names.
   [[nodiscard]] Result<broker::Sandboxes::Handle> sandbox() const;
 
@@ -117,6 +122,7 @@ std::span<const Route> feed_routes();
 std::span<const Route> network_routes();
 std::span<const Route> secret_routes();
 std::span<const Route> token_routes();
+std::span<const Route> session_routes();
 std::span<const Route> store_routes();
 
 }  // namespace berth::api

@@ -104,6 +104,23 @@ Async<Result<>> list(Call& call) {
   co_return co_await call.reply(200, page.finish());
 }
 
+Async<Result<>> list_recent(Call& call) {
+  const auto sandbox = CO_TRY(call.sandbox());
+  json::Array items;
+  for (const auto& entry : sandbox->recent_commands.entries()) {
+    json::Object item{{"id", entry->id},
+                      {"command", to_utf8(entry->command)},
+                      {"awaited", !entry->outcome && broker::RecentCommands::is_awaited(entry)},
+                      {"startedAt", format_time(entry->started_ms)},
+                      {"outputBytes", entry->output_bytes},
+                      {"outputTruncated", entry->output_bytes > entry->tail.size()},
+                      {"output", to_utf8(entry->tail)}};
+    if (const auto& outcome = entry->outcome) item["outcome"] = view_of(*outcome, *sandbox);
+    items.emplace_back(std::move(item));
+  }
+  co_return co_await call.reply(200, json::Object{{"items", std::move(items)}});
+}
+
 Async<Result<>> inspect(Call& call) {
   const auto target = CO_TRY(target_of(call));
   const auto info = CO_TRY(co_await target.task->inspect());
@@ -174,6 +191,7 @@ std::span<const Route> command_routes() {
   static constexpr std::array routes{
       Route{"POST", "/v1/sandboxes/{name}/exec", "", exec},
       Route{"GET", "/v1/sandboxes/{name}/exec", "", stream_exec},
+      Route{"GET", "/v1/sandboxes/{name}/commands", "", list_recent},
       Route{"GET", "/v1/run", "", stream_run},
       Route{"POST", "/v1/sandboxes/{name}/processes", "", start},
       Route{"GET", "/v1/sandboxes/{name}/processes", "cursor limit", list},

@@ -24,14 +24,16 @@ Result<std::optional<std::int64_t>> position_of(const Call& call) {
 }
 
 Async<Result<Batch>> read_after(Call& call, std::int64_t position) {
+  const auto owner = CO_TRY(call.is_about_everyone()) ? std::nullopt : std::optional(call.owner);
   co_return co_await call.broker.context.with_store([&](store::Store& store) -> Result<Batch> {
-    return Batch{TRY(store.event_range()), TRY(store.events(call.owner, position, events_at_once))};
+    return Batch{TRY(store.event_range()), TRY(store.events(owner, position, events_at_once))};
   });
 }
 
 std::string text_of(const store::EventRecord& event) {
   json::Object view{
       {"id", event.number}, {"time", format_time(event.time_ms)}, {"type", event.type}};
+  if (!event.owner.empty()) view["owner"] = event.owner;
   if (!event.sandbox.empty())
     view.insert({{"sandbox", event.sandbox}, {"sandboxId", event.sandbox_id}});
   if (const auto details = json::parse(event.details); details && details->is_object()) {

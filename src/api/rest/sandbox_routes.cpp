@@ -1,11 +1,13 @@
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include "api/rest/call.hpp"
 #include "api/rest/problem.hpp"
 #include "api/rest/requests.hpp"
 #include "api/rest/views.hpp"
 #include "api/rest/workspace_views.hpp"
+#include "async/crew.hpp"
 
 namespace berth::api {
 namespace {
@@ -33,19 +35,45 @@ Async<Result<>> create(Call& call) {
 
 Async<Result<>> list(Call& call) {
   Page page = CO_TRY(Page::of(call));
-  for (const auto& sandbox : call.broker.sandboxes.list(call.owner)) {
-    if (has_labels(*sandbox, call.query))
-      page.offer(sandbox->record().name, [&] { return view_of(*sandbox); });
+  const bool is_about_everyone = CO_TRY(call.is_about_everyone());
+  for (const auto& sandbox : CO_TRY(call.sandboxes())) {
+    if (!has_labels(*sandbox, call.query)) continue;
+    const store::SandboxRecord& record = sandbox->record();
+    // A space comes before all that a name may hold, so the keys are in order too.
+    page.offer(is_about_everyone ? format("{} {}", record.owner, record.name) : record.name,
+               [&] { return view_of(*sandbox); });
   }
   co_return co_await call.reply(200, page.finish());
 }
 
 Async<Result<>> inspect(Call& call) {
   const auto sandbox = CO_TRY(call.sandbox());
-  const broker::Usage usage = co_await sandbox->measure();
+  const broker::Usage usage = co_await sandbox->measure(true);
   json::Object view = view_of(*sandbox);
   view["usage"] = view_of(usage);
   co_return co_await call.reply(200, std::move(view));
+}
+
+Async<Result<>> measure(Call& call) {
+  constexpr std::size_t measured_at_once = 16;
+  std::set<std::string> ids;
+  for (const auto& [name, value] : call.query) {
+    if (name == "id") ids.insert(value);
+  }
+  auto sandboxes = CO_TRY(call.sandboxes());
+  std::erase_if(sandboxes, [&](const auto& sandbox) {
+    return !sandbox->lifecycle().is_awake() ||
+           (!ids.empty() && !ids.contains(sandbox->record().id));
+  });
+  json::Array items(sandboxes.size());
+  co_await async::for_each_index(
+      sandboxes.size(), measured_at_once, [&](std::size_t index) -> Async<> {
+        json::Object item = view_of(co_await sandboxes[index]->measure(false));
+        item.insert(
+            {{"id", sandboxes[index]->record().id}, {"measuredAt", format_time(unix_time_ms())}});
+        items[index] = std::move(item);
+      });
+  co_return co_await call.reply(200, json::Object{{"items", std::move(items)}});
 }
 
 Result<broker::Removal> removal_of(const Call& call) {
@@ -85,7 +113,8 @@ Async<Result<>> remove_by_label(Call& call) {
 std::span<const Route> sandbox_routes() {
   static constexpr std::array routes{
       Route{"POST", "/v1/sandboxes", "", create},
-      Route{"GET", "/v1/sandboxes", "cursor limit label", list},
+      Route{"GET", "/v1/sandboxes", "cursor limit label allOwners", list},
+      Route{"GET", "/v1/usage", "id allOwners", measure},
       Route{"DELETE", "/v1/sandboxes", "force label", remove_by_label},
       Route{"GET", "/v1/sandboxes/{name}", "", inspect},
       Route{"DELETE", "/v1/sandboxes/{name}", "force", remove},

@@ -1,6 +1,7 @@
 #include "api/rest/service.hpp"
 
 #include "api/access.hpp"
+#include "api/console/session.hpp"
 #include "api/mcp/route.hpp"
 #include "api/rest/call.hpp"
 #include "api/rest/problem.hpp"
@@ -13,10 +14,11 @@ const std::vector<Route>& all_routes() {
   static const auto all = [] {
     std::vector<Route> routes;
     for (const auto group :
-         {command_routes(), file_routes(), sandbox_routes(), lifecycle_routes(), feed_routes(),
-          workspace_routes(), version_routes(), agent_routes(), profile_routes(), build_routes(),
-          image_routes(), broker_routes(), network_routes(), secret_routes(), token_routes(),
-          check_routes(), text_routes(), store_routes(), mcp::routes()}) {
+         {command_routes(), file_routes(),      sandbox_routes(), lifecycle_routes(),
+          feed_routes(),    workspace_routes(), version_routes(), agent_routes(),
+          profile_routes(), build_routes(),     image_routes(),   broker_routes(),
+          network_routes(), secret_routes(),    token_routes(),   check_routes(),
+          text_routes(),    store_routes(),     session_routes(), mcp::routes()}) {
       routes.insert(routes.end(), group.begin(), group.end());
     }
     return routes;
@@ -28,12 +30,12 @@ const std::vector<Route>& all_routes() {
 Async<Result<>> dispatch(Call& call, const Lookup<Route>& lookup) {
   broker::Context& context = call.broker.context;
   const http::Request& request = call.exchange.request();
-  std::shared_ptr<void> attendance;
   if (lookup.route == nullptr || !lookup.route->is_public) {
-    const broker::Caller caller = CO_TRY(authenticate(context, request));
-    call.owner = caller.owner;
-    call.is_member = caller.is_member;
-    attendance = CO_TRY(attend(context, call.owner, call.exchange));
+    Admitted admitted = CO_TRY(admit(call.broker, call.exchange));
+    call.owner = admitted.caller.owner;
+    call.is_member = admitted.caller.is_member;
+    call.session = std::move(admitted.session);
+    call.attendance = std::move(admitted.attendance);
   }
   if (lookup.route == nullptr && lookup.other_methods.empty()) {
     co_return fail(Errc::not_found, "there is no such route; docs/openapi.yaml lists them");
@@ -42,7 +44,9 @@ Async<Result<>> dispatch(Call& call, const Lookup<Route>& lookup) {
     co_return fail(Errc::method_not_allowed, "this route takes {}",
                    join(lookup.other_methods, ", "));
   }
-  call.query = CO_TRY(query_of(request, lookup.route->query));
+  std::string known(lookup.route->query);
+  if (call.session) known += format(" {}", console::query_parameters);
+  call.query = CO_TRY(query_of(request, known));
   const auto under_way = CO_TRY(begin_call(context, lookup.route->is_resumable));
   co_return co_await lookup.route->handle(call);
 }

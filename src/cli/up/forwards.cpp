@@ -23,13 +23,6 @@ std::vector<ProcessIdentity> started_for(const std::string& folder) {
   return wire::decode<Running>(record).value_or(Running{}).processes;
 }
 
-std::vector<std::string> own_environment() {
-  std::vector<std::string> variables;
-  for (char** variable = environ; *variable != nullptr; ++variable)
-    variables.emplace_back(*variable);
-  return variables;
-}
-
 }  // namespace
 
 bool Forwards::are_running() const {

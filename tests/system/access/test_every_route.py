@@ -7,6 +7,7 @@ import pytest
 from support import archives, openapi
 from support.client import Client
 from support.members import add_member
+from support.sessions import sign_in
 from support.workspaces import Workspace
 
 pytestmark = pytest.mark.native
@@ -31,6 +32,7 @@ ON_WHAT_IS_OWNED = [
     ("GET", SANDBOX + "/exec", {"headers": UPGRADE}),
     ("POST", SANDBOX + "/processes", {"body": {"command": "true"}}),
     ("GET", SANDBOX + "/processes", {}),
+    ("GET", SANDBOX + "/commands", {}),
     ("GET", PROCESS, {"id": "process"}),
     ("GET", PROCESS + "/output", {"id": "process"}),
     ("GET", PROCESS + "/attach", {"id": "process", "headers": UPGRADE}),
@@ -121,6 +123,8 @@ FOR_ANY_MEMBER = [
     ("GET", "/v1/providers", {}),
     ("GET", "/v1/settings", {}),
     ("POST", "/v1/e2b", {}),
+    ("GET", "/v1/usage", {}),
+    ("POST", "/v1/session/tickets", {}),
     ("POST", "/mcp", {"body": {"jsonrpc": "2.0", "id": 1, "method": "ping"}}),
     ("GET", "/v1/run", {"headers": UPGRADE}),
     ("POST", "/v1/sandboxes", {"body": {"name": MARK}}),
@@ -134,6 +138,9 @@ FOR_ANY_MEMBER = [
 ]
 FOR_THE_OPERATOR = [
     ("GET", "/metrics", {}),
+    ("GET", "/v1/sandboxes", {"query": {"allOwners": True}}),
+    ("GET", "/v1/usage", {"query": {"allOwners": True}}),
+    ("GET", "/v1/events", {"query": {"allOwners": True, "follow": False}}),
     ("PUT", "/v1/settings", {"body": {}}),
     ("POST", "/v1/doctor", {}),
     ("POST", "/v1/providers/{provider}/setup", {}),
@@ -154,6 +161,7 @@ FOR_THE_OPERATOR = [
 ]
 BY_THE_CLI = [("PUT", WORKSPACE + "/tree", {})]
 EVERY_CALL = ON_WHAT_IS_OWNED + LISTINGS + FOR_ANY_MEMBER + FOR_THE_OPERATOR + BY_THE_CLI
+EVERY_CALL += [("DELETE", "/v1/session", {})]
 
 
 class Belongings:
@@ -210,7 +218,7 @@ def second(api):
 
 def test_these_calls_are_all_the_routes():
     called = {(method, route) for method, route, _ in EVERY_CALL}
-    assert called | {("GET", "/healthz")} == set(openapi.OPERATIONS)
+    assert called | {("GET", "/healthz"), ("POST", "/v1/session")} == set(openapi.OPERATIONS)
 
 
 def test_without_a_known_token_each_is_refused(api, things):
@@ -272,4 +280,19 @@ def test_the_operators_routes_are_refused_to_members(api, things, second):
         assert things.call(things.owner, *call)[0] == things.call(second, *call)[0] == 403, call
     for call in FOR_THE_OPERATOR:
         status, body = things.call(api, *call)
+        assert status < 300, (call, body)
+
+
+def test_a_session_counts_only_whole_and_gives_no_more_than_its_token(api, things, second):
+    before = things.picture()
+    session = sign_in(things.owner)
+    for call in EVERY_CALL:
+        assert things.call(session, *call, {"Berth-Csrf-Token": None})[0] == 403, call
+        assert things.call(session, *call, {"Origin": "http://localhost:1"})[0] == 403, call
+        assert things.call(session, *call, {"Cookie": None})[0] == 401, call
+    for call in FOR_THE_OPERATOR:
+        assert things.call(session, *call)[0] == 403, call
+    assert things.picture() == before
+    for call in ON_WHAT_IS_OWNED:
+        status, body = things.call(session, *call)
         assert status < 300, (call, body)

@@ -121,6 +121,9 @@ TEST(Config, AMistakeIsNamedWithItsLine) {
       {"\ndefault_egress: ['https://a.com']", "berth.yaml:2: 'https://a.com' is not a host"},
       {"default_egress: [*.a.com]", "put quotes around"},
       {"preview_url: https://previews.test", "such as https://*."},
+      {"console_url: berth.test", "such as https://berth.example.com"},
+      {"console_url: https://*.berth.test", "such as https://berth.example.com"},
+      {"console_url: [https://berth.test]", "such as https://berth.example.com"},
       {"http: {stall_timeout: soon}", "such as 30s"},
       {"workspaces:\n  max_size: lots", "berth.yaml:2: expected a size such as 500MiB"},
       {"agents: {max_size: 0}", "expected a size"},
@@ -135,6 +138,13 @@ TEST(Config, AMistakeIsNamedWithItsLine) {
   };
   for (const auto& [text, words] : mistakes)
     EXPECT_TRUE(fails(parse(text), Errc::invalid_request, words));
+}
+
+TEST(Config, TheConsolesUrlMayBeCopiedFromTheBrowser) {
+  for (const std::string end : {"", "/", "/console", "/console/", "/console/#/sandboxes"}) {
+    for (const std::string base : {"https://berth.test", "http://console:7411", "https://a.test/b"})
+      EXPECT_EQ(must(parse(format("console_url: {}{}", base, end))).console_url, base) << end;
+  }
 }
 
 }  // namespace

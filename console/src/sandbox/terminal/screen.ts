@@ -1,0 +1,93 @@
+import { FitAddon } from "@xterm/addon-fit";
+import { Terminal } from "@xterm/xterm";
+import "@xterm/xterm/css/xterm.css";
+
+// xterm.js styles itself with <style> elements and style attributes, which the content security
+// policy forbids. The CSS object model is allowed, so it is given elements that go through that.
+
+function styleStandIn(): HTMLElement {
+  const sheet = new CSSStyleSheet();
+  document.adoptedStyleSheets.push(sheet);
+  const element = Document.prototype.createElement.call(document, "template");
+  Object.defineProperty(element, "textContent", { set: (css: string) => sheet.replaceSync(css) });
+  element.remove = () => {
+    document.adoptedStyleSheets = document.adoptedStyleSheets.filter((each) => each !== sheet);
+  };
+  return element;
+}
+
+function setAttribute(this: HTMLElement, name: string, value: string): void {
+  if (name === "style") this.style.cssText = value;
+  else Element.prototype.setAttribute.call(this, name, value);
+}
+
+function createElement(tag: string): HTMLElement {
+  if (tag === "style") return styleStandIn();
+  return Object.assign(Document.prototype.createElement.call(document, tag), { setAttribute });
+}
+
+const documentOverride = new Proxy(document, {
+  get(real, name): unknown {
+    const value: unknown = name === "createElement" ? createElement : Reflect.get(real, name);
+    return typeof value === "function" ? value.bind(real) : value;
+  },
+});
+
+const theme = {
+  background: "#0d1013",
+  foreground: "#dde2e7",
+  cursor: "#5eead4",
+  selectionBackground: "#2a4a52",
+  black: "#2a3038",
+  red: "#f87171",
+  green: "#4ade80",
+  yellow: "#facc15",
+  blue: "#60a5fa",
+  magenta: "#e879f9",
+  cyan: "#22d3ee",
+  white: "#dde2e7",
+  brightBlack: "#7d8793",
+  brightRed: "#fca5a5",
+  brightGreen: "#86efac",
+  brightYellow: "#fde047",
+  brightBlue: "#93c5fd",
+  brightMagenta: "#f0abfc",
+  brightCyan: "#67e8f9",
+  brightWhite: "#ffffff",
+};
+
+/** The cells are measured once, so the font must be there first. */
+export const fontLoaded = document.fonts.load('13px "JetBrains Mono"').catch(() => []);
+
+/** A terminal that fills `parent`, until `signal` aborts. */
+export function openScreen(parent: HTMLElement, signal: AbortSignal): Terminal {
+  const fontFamily = '"JetBrains Mono", ui-monospace, monospace';
+  const terminal = new Terminal({
+    documentOverride,
+    theme,
+    fontFamily,
+    fontSize: 13,
+    lineHeight: 1.2,
+    scrollback: 10_000,
+  });
+  const fit = new FitAddon();
+  terminal.loadAddon(fit);
+  terminal.parser.registerOscHandler(8, () => true); // Output stays text, and makes no links.
+
+  // Its scroll bar is made from the real document, whatever the override.
+  Object.assign(document, { createElement });
+  try {
+    terminal.open(parent);
+  } finally {
+    Reflect.deleteProperty(document, "createElement");
+  }
+
+  fit.fit();
+  const observer = new ResizeObserver(() => fit.fit());
+  observer.observe(parent);
+  signal.addEventListener("abort", () => {
+    observer.disconnect();
+    terminal.dispose();
+  });
+  return terminal;
+}
