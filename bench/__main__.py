@@ -10,6 +10,7 @@
   egress     a download in a sandbox, against the same on the host's loopback (needs root)
   idle       the memory of an idle sandbox (needs root)
   capacity   what berthd spends on 1,000 native sandboxes, and on 100 pods (needs root)
+  console    the console's list with 1,000 running sandboxes, against the same with 30
   wake       a command's result from paused and from stopped, against exec and create (needs root)
   fork       snapshots of a node_modules, and forks of one against create
   deploy     `berth deploy` of an unchanged context, against `sha256sum` of its files
@@ -31,8 +32,8 @@ import os
 import platform
 from typing import Any
 
-from . import (capacity, deploy, docker, e2b, egress, idle, kubernetes, latency, lifecycle, process,
-               s3, scale, transfer, vm, workspace)
+from . import (capacity, console, deploy, docker, e2b, egress, idle, kubernetes, latency, lifecycle,
+               process, s3, scale, transfer, vm, workspace)
 from .broker import running_broker
 from .measure import Result, Unavailable
 
@@ -47,6 +48,7 @@ BENCHMARKS = {
     "egress": egress.download,
     "idle": idle.idle,
     "capacity": capacity.capacity,
+    "console": console.long_list,
     "wake": lifecycle.wake,
     "fork": lifecycle.fork,
     "deploy": deploy.unchanged,

@@ -36,14 +36,7 @@ def create(quick: bool) -> list[Result]:
             broker.cli("e2b", "env", "--json", stdout=output.fileno())
         env = {**process.ENVIRONMENT, **json.loads((folder / "variables").read_text())}
 
-        with subprocess.Popen([node, REPOSITORY / "bench/e2b.js"], env=env, bufsize=0,
-                              stdin=subprocess.PIPE, stdout=subprocess.PIPE) as client:
-            def order(word: bytes) -> None:
-                assert client.stdin and client.stdout
-                client.stdin.write(word + b"\n")
-                if client.stdout.read(64) != b"done\n":
-                    raise RuntimeError("the SDK failed")
-
+        with process.taking_orders([node, str(REPOSITORY / "bench/e2b.js")], env) as order:
             ours = Contender("e2b on berth", lambda: order(b"start"), tidy=lambda: order(b"kill"))
             argv = [*docker, "run", "--rm", *HARDENING, "base", "true"]
             return [compare("`Sandbox.create()`, then a first `true`", ours,

@@ -1,7 +1,9 @@
 """Starting processes with little overhead, and reading their memory use."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+import subprocess
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 ENVIRONMENT = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin"}
@@ -48,3 +50,17 @@ def command_lines() -> Iterator[tuple[int, list[str]]]:
             yield int(path.parent.name), os.fsdecode(path.read_bytes()).split("\0")
         except OSError:
             pass  # It has just ended.
+
+
+@contextmanager
+def taking_orders(argv: list[str], env: dict[str, str]) -> Iterator[Callable[[bytes], None]]:
+    """Starts a program that answers each line of its input with `done`."""
+    with subprocess.Popen(argv, env=env, bufsize=0, stdin=subprocess.PIPE,
+                          stdout=subprocess.PIPE) as program:
+        def order(word: bytes) -> None:
+            assert program.stdin and program.stdout
+            program.stdin.write(word + b"\n")
+            if program.stdout.read(64) != b"done\n":
+                raise RuntimeError(f"{argv[1]} failed")
+
+        yield order

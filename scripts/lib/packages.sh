@@ -44,5 +44,5 @@ lint_packages=(clang-format-19 clang-tidy-22 shellcheck python3-flake8 python3-m
 deb_packages=(dpkg-dev file)
 bench_packages=(
   python3 bubblewrap runc git restic zstd busybox-static curl "${npm[@]}" "${docker_packages[@]}"
-  "${vm_packages[@]}"
+  "${vm_packages[@]}" "${browser_packages[@]}"
 )

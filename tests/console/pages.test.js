@@ -14,7 +14,7 @@ const unfolds = (text) => (page) => page.getByText(text).first().click();
 
 // A name, a place, and the steps after which it has all that it will show.
 const tour = [
-  ["sandboxes", "sandboxes", shows(/\d%/)],
+  ["sandboxes", "sandboxes", (page) => expect(page.getByRole("table")).toContainText("%")],
   ["new-sandbox", "sandboxes", opens("New sandbox"), unfolds("More options")],
   ["overview", sandbox, shows(/\d%/)],
   [

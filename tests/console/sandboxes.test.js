@@ -86,7 +86,7 @@ test("commands show with their output, and looking wakes nothing", async (t) => 
     command: "printf '\\033[31m10%%\\r99%%\\n'; exit 3",
   });
   const page = await signedIn(t, "sandboxes/operator/worker/commands");
-  await page.getByText("Exit 3").click();
+  await page.getByText("Exit 3", { exact: true }).click();
   await expect(page.getByRole("log")).toHaveText("99%");
 
   await page
@@ -113,7 +113,7 @@ test("commands show with their output, and looking wakes nothing", async (t) => 
     await expect(page.getByText("worker is not running")).toBeVisible();
   }
   await link(page, "Commands").click();
-  await expect(page.getByText("Exit 3")).toBeVisible();
+  await expect(page.getByText("Exit 3", { exact: true })).toBeVisible();
   assert.equal(await stateOf("worker"), "stopped");
 });
 
@@ -162,6 +162,11 @@ test("of a thousand and more, only a screenful is drawn, and each can be reached
   await page.keyboard.press("End");
   await expect(link(page, "rollout-1000")).toBeInViewport();
   await expect(link(page, "worker")).toBeInViewport(); // Which is on the API's second page.
+  await page.setViewportSize({ width: 375, height: 700 });
+  await expect(async () => {
+    await page.keyboard.press("End");
+    await expect(link(page, "worker")).toBeInViewport({ timeout: 1000 });
+  }).toPass();
   await page.getByLabel("Filter by name or label").fill("run=7 -777");
-  await expect(page.getByRole("row")).toHaveText([/Name/, /rollout-777/]);
+  await expect(page.getByRole("row")).toHaveText([/rollout-777/]);
 });

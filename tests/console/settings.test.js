@@ -23,7 +23,12 @@ test(`${provider} is shown, with the fields that it honours and a note on the re
   const card = page.getByRole("region", { name: "Provider" });
   await expect(card.locator("strong")).toHaveText(provider);
   await expect(card.locator("input, select, button")).toHaveCount(0);
-  if (hasNoTimeout) return;
+});
+
+test("only what is changed is saved", async (t) => {
+  const page = await signedIn(t, "settings/sandbox");
+  await expect(page.getByRole("form", { name: "Limits" })).toBeVisible();
+  if (hasNoTimeout) return expect(button(page, "Save")).toBeHidden();
 
   await api("PUT", "/v1/settings", { maxProcesses: 99 });
   await page.getByLabel("Timeout").fill("99999999");

@@ -59,7 +59,7 @@ test("a member sees only its own things, and is refused the operator's", async (
 
   await chooseAction(operator, "Actions for ci", "Change its terms");
   await operator.getByLabel("The most egress").selectOption("open");
-  await operator.getByLabel("Sandboxes", { exact: true }).fill("5");
+  await operator.getByRole("spinbutton", { name: "Sandboxes" }).fill("5");
   await submit(operator, "Save");
   await submit(member, "Create");
   await expect(member.getByText("Connected", { exact: true })).toBeVisible();
@@ -131,14 +131,14 @@ test("a pasted .env becomes secrets, whose values are never shown", async (t) =>
   assert.ok(!(await page.content()).includes("hunter"));
 
   await button(page, "New secret").click();
-  await page.getByRole("dialog").getByLabel("Name").fill("BOUND");
+  await page.getByRole("dialog").getByLabel("Name").fill("SITE_KEY");
   await page.getByLabel("Value").fill("hunter4");
   await page.getByLabel("Who may use it").selectOption("deployment");
   await page.getByText("Keep the value out of the sandbox").click();
   await page.getByLabel("Hosts").fill("site.test");
   await submit(page, "Save");
-  await expect(row(page, "BOUND")).toContainText("Every membersite.test");
-  await button(page, "Remove BOUND").click();
+  await expect(row(page, "SITE_KEY")).toContainText("Every membersite.test");
+  await button(page, "Remove SITE_KEY").click();
   await submit(page, "Remove");
   assert.equal((await api("GET", "/v1/secrets")).items.length, 7);
 });

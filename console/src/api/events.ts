@@ -6,7 +6,7 @@ import { linkTo } from "./client";
 import type { BrokerEvent } from "./types";
 
 const topicsBySubject: Record<string, string[] | undefined> = {
-  sandbox: ["sandboxes", "workspaces"],
+  sandbox: ["sandboxes", "workspaces", "members"],
   egress: ["sandboxes"],
   hook: ["sandboxes"],
   snapshot: ["workspaces"],

@@ -42,7 +42,7 @@ export function SignIn({ hasEnded }: { hasEnded: boolean }): ReactNode {
         <img src="icon.svg" alt="" width={40} height={40} />
         <h1>Sign in to berth</h1>
         {hasEnded && <Notice>Your session has ended. Sign in again to go on.</Notice>}
-        <Field label="Token" hint="The operator's, or a member's. The browser does not keep it.">
+        <Field label="Token" hint="The operator's, or a member's.">
           <input name="token" type="password" required autoFocus autoComplete="current-password" />
         </Field>
         {failure}

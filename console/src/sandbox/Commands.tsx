@@ -1,5 +1,5 @@
 import { useQuery } from "@tanstack/react-query";
-import { Play, Square, SquareTerminal } from "lucide-react";
+import { Play, CircleStop, SquareTerminal } from "lucide-react";
 import { type ReactNode, useState } from "react";
 
 import { api, body, everyItem } from "../api/client";
@@ -118,7 +118,7 @@ function CommandRow({
       )}
       {hasProcesses && (
         <Button
-          icon={Square}
+          icon={CircleStop}
           action={() =>
             api(owner).DELETE("/v1/sandboxes/{name}/processes/{id}", { params: { path } })
           }
@@ -186,7 +186,7 @@ export function Commands({ sandbox }: { sandbox: Sandbox }): ReactNode {
           name="command"
           className="mono grow"
           aria-label="Command"
-          placeholder="A command to run, such as make test"
+          placeholder="Run a command"
           required
           {...verbatim}
         />

@@ -128,14 +128,12 @@ export function EgressLog({ sandbox }: { sandbox: Sandbox }): ReactNode {
     {
       title: "Times",
       width: 5,
-      from: "small",
       align: "end",
       cell: ({ count }) => count.toLocaleString("en"),
     },
     {
       title: "Last",
       width: 7.5,
-      from: "small",
       align: "end",
       cell: ({ lastAt }) => (
         <span className="muted">

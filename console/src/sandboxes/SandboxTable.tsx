@@ -80,7 +80,6 @@ export function SandboxTable({ sandboxes, selected, onSelect }: SandboxTableProp
       title: "Selected",
       width: 2.25,
       align: "controls",
-      from: "small",
       header: (
         <input
           type="checkbox"
@@ -114,7 +113,7 @@ export function SandboxTable({ sandboxes, selected, onSelect }: SandboxTableProp
         </span>
       ),
     },
-    { title: "State", width: 12.5, cell: (sandbox) => <SandboxState sandbox={sandbox} /> },
+    { title: "State", width: 12, cell: (sandbox) => <SandboxState sandbox={sandbox} /> },
     isOperator && { title: "Owner", width: 6.5, from: "medium", cell: ({ owner }) => owner },
     { title: "Provider", width: 6.5, from: "medium", cell: ({ provider }) => provider },
     {
@@ -133,7 +132,6 @@ export function SandboxTable({ sandboxes, selected, onSelect }: SandboxTableProp
     {
       title: "CPU",
       width: 6,
-      from: "small",
       align: "end",
       sorting: sorting("cpu"),
       cell: (sandbox) => (
@@ -147,7 +145,6 @@ export function SandboxTable({ sandboxes, selected, onSelect }: SandboxTableProp
     {
       title: "Memory",
       width: 7.5,
-      from: "small",
       align: "end",
       sorting: sorting("memory"),
       cell: (sandbox) => (

@@ -1,5 +1,5 @@
 import { useQuery } from "@tanstack/react-query";
-import { Boxes, Plus, SearchX, Square, Trash2 } from "lucide-react";
+import { Boxes, Plus, SearchX, CircleStop, Trash2 } from "lucide-react";
 import { type ReactNode, useMemo, useState } from "react";
 
 import { api, everyItem, maxListed, messageOf } from "../api/client";
@@ -82,7 +82,7 @@ function SandboxList({ all }: { all: Sandbox[] }): ReactNode {
               : matching.length < all.length && `${matching.length} of ${all.length}`}
           </span>
           {targets.some(canStop) && (
-            <Button icon={Square} action={() => stopAll(targets)}>
+            <Button icon={CircleStop} action={() => stopAll(targets)}>
               Stop
             </Button>
           )}

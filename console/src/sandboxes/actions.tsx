@@ -1,4 +1,4 @@
-import { GitFork, Pause, Play, Square, Trash2 } from "lucide-react";
+import { GitFork, Pause, Play, CircleStop, Trash2 } from "lucide-react";
 
 import { api, body } from "../api/client";
 import type { Provider, Sandbox } from "../api/types";
@@ -55,7 +55,7 @@ export function changesFor(sandbox: Sandbox, can?: Provider["capabilities"]): Ch
     },
     state === "running" &&
       can?.pause === true && { text: "Pause", icon: Pause, run: () => pause(sandbox) },
-    canStop(sandbox) && { text: "Stop", icon: Square, run: () => stop(sandbox) },
+    canStop(sandbox) && { text: "Stop", icon: CircleStop, run: () => stop(sandbox) },
   ].filter((change) => change !== false);
 }
 

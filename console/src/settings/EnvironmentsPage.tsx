@@ -44,7 +44,12 @@ function Environment({
       ) : (
         image
       )}
-      <span className="muted"> · {counted(repositories.length, "repository", "repositories")}</span>
+      {repositories.length > 0 && (
+        <span className="muted">
+          {" "}
+          · {counted(repositories.length, "repository", "repositories")}
+        </span>
+      )}
     </span>
   );
 }
@@ -68,7 +73,6 @@ function Deployed({ owner, agents }: { owner: string; agents: Agent[] }): ReactN
     {
       title: "Deployed",
       width: 7.5,
-      from: "small",
       cell: ({ deployedAt = "" }) => (
         <span className="muted">
           <Time at={deployedAt} />

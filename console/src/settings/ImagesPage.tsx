@@ -82,7 +82,7 @@ function ImageTable({ owner, images }: { owner: string; images: Image[] }): Reac
         </span>
       ),
     },
-    { title: "Provider", width: 7.5, from: "small", cell: ({ provider }) => provider ?? <None /> },
+    { title: "Provider", width: 7.5, cell: ({ provider }) => provider ?? <None /> },
     {
       title: "Size",
       width: 6.5,
@@ -92,7 +92,6 @@ function ImageTable({ owner, images }: { owner: string; images: Image[] }): Reac
     {
       title: "Added",
       width: 7.5,
-      from: "small",
       align: "end",
       cell: ({ createdAt }) =>
         createdAt ? (
@@ -148,7 +147,6 @@ function Prebuilt({ owner }: { owner: string }): ReactNode {
     {
       title: "Serving",
       width: 8,
-      from: "small",
       cell: ({ prebuild }) => <Fingerprint of={prebuild?.serving?.fingerprint} />,
     },
     ...prebuildColumns(owner),

@@ -44,7 +44,6 @@ function columnsFor(owner: string): Column<Secret>[] {
     },
     {
       title: "Bound to",
-      from: "small",
       cell: ({ hosts = [] }) =>
         hosts.length ? <span className="mono muted">{hosts.join(", ")}</span> : <None />,
     },

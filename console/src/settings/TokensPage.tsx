@@ -56,14 +56,12 @@ const columns: Column<Member>[] = [
   {
     title: "Egress ceiling",
     width: 8.5,
-    from: "small",
     cell: ({ egress }) =>
       egress && <span title={egress.allow?.join("\n")}>{egressInWords(egress)}</span>,
   },
   {
     title: "Created",
     width: 7.5,
-    from: "small",
     align: "end",
     cell: ({ createdAt }) => (
       <span className="muted">

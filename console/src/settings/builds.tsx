@@ -1,5 +1,5 @@
 import { useQuery } from "@tanstack/react-query";
-import { Hammer, Square } from "lucide-react";
+import { Hammer, CircleStop } from "lucide-react";
 import type { ReactNode } from "react";
 
 import { api, body, everyItem } from "../api/client";
@@ -88,7 +88,7 @@ function BuildDialog({ owner, opened }: { owner: string; opened: Build }): React
       {isUnderWay(build) && (
         <div className="row">
           <Button
-            icon={Square}
+            icon={CircleStop}
             action={() => api(owner).POST("/v1/builds/{id}/cancel", { params: { path } })}
           >
             Cancel the build
@@ -133,14 +133,12 @@ export function Builds({
     {
       title: "Kind",
       width: 7.5,
-      from: "small",
       cell: ({ kind }) => <span className="muted">{inWords(kind)}</span>,
     },
     { title: "Status", width: 10.5, cell: (build) => <BuildState build={build} /> },
     {
       title: "Fingerprint",
       width: 8,
-      from: "small",
       cell: ({ fingerprint }) => <Fingerprint of={fingerprint} />,
     },
     { title: "Provider", width: 7.5, from: "large", cell: ({ provider }) => provider },

@@ -93,7 +93,6 @@ export function prebuildColumns(owner: string): Column<Agent>[] {
     {
       title: "Actions",
       width: 6.5,
-      from: "small",
       align: "controls",
       cell: (agent) => <BuildNow owner={owner} agent={agent} />,
     },

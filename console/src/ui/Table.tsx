@@ -13,7 +13,7 @@ export interface Column<Row> {
   /** In rem. The columns with none share what is left. */
   width?: number;
   /** The narrowest table that has room for it. */
-  from?: "small" | "medium" | "large";
+  from?: "medium" | "large";
   align?: "end" | "controls";
   sorting?: { direction?: "ascending" | "descending"; toggle: () => void };
 }
@@ -29,10 +29,9 @@ interface TableProps<Row> {
 
 // Up to here all rows are drawn, so that the browser's own search finds them.
 const mostDrawnWhole = 100;
-const rowHeight = 44; // As in table.css.
 
-function classOf<Row>({ from, align, width = 0 }: Column<Row>): string {
-  return [from && `from-${from}`, align, width > 9 && "shrinks"].filter(Boolean).join(" ");
+function classOf<Row>({ from, align }: Column<Row>): string {
+  return [from && `from-${from}`, align].filter(Boolean).join(" ");
 }
 
 function Heading<Row>({ column }: { column: Column<Row> }): ReactNode {
@@ -60,20 +59,24 @@ function Heading<Row>({ column }: { column: Column<Row> }): ReactNode {
 export function Table<Row>({ label, rows, columns, keyOf, onShown }: TableProps<Row>): ReactNode {
   const body = useRef<HTMLTableSectionElement>(null);
   const [top, setTop] = useState(0);
+  const [rowHeight, setRowHeight] = useState(44);
   const isLong = rows.length > mostDrawnWhole;
-  useLayoutEffect(() => {
-    if (!isLong) return;
-    const observer = new ResizeObserver(() =>
-      setTop((body.current?.getBoundingClientRect().top ?? 0) + scrollY),
-    );
-    observer.observe(document.body);
-    return () => observer.disconnect();
-  }, [isLong]);
-  const { range } = useWindowVirtualizer({
+  const scrolling = useWindowVirtualizer({
     count: rows.length,
     estimateSize: () => rowHeight,
     scrollMargin: top,
   });
+  useLayoutEffect(() => {
+    if (!isLong) return;
+    const observer = new ResizeObserver(() => {
+      setTop((body.current?.getBoundingClientRect().top ?? 0) + scrollY);
+      setRowHeight(body.current?.querySelector<HTMLElement>("[aria-rowindex]")?.offsetHeight ?? 44);
+    });
+    observer.observe(document.body);
+    return () => observer.disconnect();
+  }, [isLong]);
+  useLayoutEffect(() => scrolling.measure(), [scrolling, rowHeight]);
+  const range = isLong ? scrolling.calculateRange() : null;
   const margin = 12;
   const first = isLong ? Math.max(0, (range?.startIndex ?? 0) - margin) : 0;
   const drawn = isLong ? rows.slice(first, (range?.endIndex ?? 0) + margin) : rows;
@@ -83,9 +86,10 @@ export function Table<Row>({ label, rows, columns, keyOf, onShown }: TableProps<
   useEffect(() => onShown?.(JSON.parse(keys) as string[]), [keys, onShown]);
 
   const present = columns.filter((column) => column !== false);
+  const main = present.find(({ width }) => width === undefined);
   return (
     <>
-      <div className="table">
+      <div className={isLong ? "table long" : "table"}>
         <table aria-label={label} aria-rowcount={rows.length + 1}>
           <thead>
             <tr>
@@ -99,7 +103,11 @@ export function Table<Row>({ label, rows, columns, keyOf, onShown }: TableProps<
             {drawn.map((row, index) => (
               <tr key={keyOf(row)} aria-rowindex={first + index + 2}>
                 {present.map((column) => (
-                  <td key={column.title} className={classOf(column)}>
+                  <td
+                    key={column.title}
+                    className={column === main ? "main" : classOf(column)}
+                    data-title={column.title}
+                  >
                     {column.cell(row)}
                   </td>
                 ))}

@@ -33,7 +33,6 @@ const columns: Column<Workspace>[] = [
   {
     title: "Kind",
     width: 9,
-    from: "small",
     cell: ({ kind }) => <span className="muted">{kinds[kind]}</span>,
   },
   {
@@ -55,7 +54,6 @@ const columns: Column<Workspace>[] = [
   {
     title: "Updated",
     width: 8,
-    from: "small",
     align: "end",
     cell: ({ updatedAt }) => (
       <span className="muted">
@@ -65,10 +63,15 @@ const columns: Column<Workspace>[] = [
   },
 ];
 
+/** Every agent has two folders, whether or not it uses them. */
+function isWorthListing({ kind, version }: Workspace): boolean {
+  return version > 0 || (kind !== "memory" && kind !== "skills");
+}
+
 function WorkspaceList({ workspaces }: { workspaces: Workspace[] }): ReactNode {
   const { q = "", kind = "" } = useRoute().query;
   const all = Object.keys(kinds).flatMap((each) =>
-    workspaces.filter((workspace) => workspace.kind === each),
+    workspaces.filter((workspace) => workspace.kind === each && isWorthListing(workspace)),
   );
   const rows = all.filter(
     (each) =>

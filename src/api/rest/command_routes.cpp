@@ -115,7 +115,8 @@ Async<Result<>> list_recent(Call& call) {
                       {"outputBytes", entry->output_bytes},
                       {"outputTruncated", entry->output_bytes > entry->tail.size()},
                       {"output", to_utf8(entry->tail)}};
-    if (const auto& outcome = entry->outcome) item["outcome"] = view_of(*outcome, *sandbox);
+    if (const auto& outcome = entry->outcome)
+      item["outcome"] = view_of(*outcome, *sandbox, entry->started_ms);
     items.emplace_back(std::move(item));
   }
   co_return co_await call.reply(200, json::Object{{"items", std::move(items)}});

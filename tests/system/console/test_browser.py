@@ -12,17 +12,19 @@ TESTS = programs.REPOSITORY / "tests/console"
 
 
 @pytest.fixture
-def world(scratch):
+def world(provider, scratch):
     """The broker and the browser run on its host, from which no real network can be reached."""
+    if provider in vendors.NAMES:  # Their stand-ins are on this host's loopback.
+        yield None
+        return
     with World(scratch) as world, world.host.entered():
         yield world
 
 
 @pytest.fixture
-def broker(request, start_broker, broker_config, provider):
-    if provider != "native":
+def broker(world, start_broker, broker_config):
+    if not world:
         return start_broker(broker_config)
-    world = request.getfixturevalue("world")
     config = {"egress": {"ca_file": str(world.authority.certificate)}, **broker_config}
     return start_broker(config, wrapper=world.with_its_resolver())
 

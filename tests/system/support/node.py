@@ -26,4 +26,4 @@ def run_tests(cli, files, **variables):
     result = cli.host_command([*argv, *files], env={"BERTH": str(cli.program), **variables})
     report = result.stdout.decode()
     assert result.returncode == 0, report.rpartition("failing tests:")[2] + result.stderr.decode()
-    assert int(re.search(r" pass (\d+)", report)[1]) >= len(files), report
+    assert int(re.search(r" pass (\d+)", report)[1]) > len(files), report

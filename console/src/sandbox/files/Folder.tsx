@@ -78,7 +78,6 @@ function columnsOf(folder: Place): Column<FileEntry>[] {
     {
       title: "Modified",
       width: 8.5,
-      from: "small",
       align: "end",
       cell: ({ modifiedAt }) => (
         <span className="muted">

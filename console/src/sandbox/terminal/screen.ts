@@ -3,12 +3,12 @@ import { Terminal } from "@xterm/xterm";
 import "@xterm/xterm/css/xterm.css";
 
 // xterm.js styles itself with <style> elements and style attributes, which the content security
-// policy forbids. The CSS object model is allowed, so it is given elements that go through that.
+// policy forbids. The CSS object model is allowed, so both are made to go through that.
 
 function styleStandIn(): HTMLElement {
   const sheet = new CSSStyleSheet();
   document.adoptedStyleSheets.push(sheet);
-  const element = Document.prototype.createElement.call(document, "template");
+  const element = document.createElement("template");
   Object.defineProperty(element, "textContent", { set: (css: string) => sheet.replaceSync(css) });
   element.remove = () => {
     document.adoptedStyleSheets = document.adoptedStyleSheets.filter((each) => each !== sheet);
@@ -16,22 +16,21 @@ function styleStandIn(): HTMLElement {
   return element;
 }
 
-function setAttribute(this: HTMLElement, name: string, value: string): void {
+function withStyleStandIns(work: () => void): void {
+  document.createElement = (tag: string) =>
+    tag === "style" ? styleStandIn() : Document.prototype.createElement.call(document, tag);
+  try {
+    work();
+  } finally {
+    Reflect.deleteProperty(document, "createElement");
+  }
+}
+
+// For the cells that have a 24-bit colour.
+HTMLSpanElement.prototype.setAttribute = function (name: string, value: string): void {
   if (name === "style") this.style.cssText = value;
   else Element.prototype.setAttribute.call(this, name, value);
-}
-
-function createElement(tag: string): HTMLElement {
-  if (tag === "style") return styleStandIn();
-  return Object.assign(Document.prototype.createElement.call(document, tag), { setAttribute });
-}
-
-const documentOverride = new Proxy(document, {
-  get(real, name): unknown {
-    const value: unknown = name === "createElement" ? createElement : Reflect.get(real, name);
-    return typeof value === "function" ? value.bind(real) : value;
-  },
-});
+};
 
 const theme = {
   background: "#0d1013",
@@ -63,7 +62,6 @@ export const fontLoaded = document.fonts.load('13px "JetBrains Mono"').catch(() 
 export function openScreen(parent: HTMLElement, signal: AbortSignal): Terminal {
   const fontFamily = '"JetBrains Mono", ui-monospace, monospace';
   const terminal = new Terminal({
-    documentOverride,
     theme,
     fontFamily,
     fontSize: 13,
@@ -73,14 +71,7 @@ export function openScreen(parent: HTMLElement, signal: AbortSignal): Terminal {
   const fit = new FitAddon();
   terminal.loadAddon(fit);
   terminal.parser.registerOscHandler(8, () => true); // Output stays text, and makes no links.
-
-  // Its scroll bar is made from the real document, whatever the override.
-  Object.assign(document, { createElement });
-  try {
-    terminal.open(parent);
-  } finally {
-    Reflect.deleteProperty(document, "createElement");
-  }
+  withStyleStandIns(() => terminal.open(parent));
 
   fit.fit();
   const observer = new ResizeObserver(() => fit.fit());
