@@ -37,5 +37,6 @@ def long_list(quick: bool) -> list[Result]:
                          for name, order in orders.items())
             return compare(title, many, few, reach=2, rounds=5 if quick else 30, settle_seconds=0.3)
 
-        return [measure("loading the console's list", b"load"),
-                measure("  filtering it to one row", b"filter")]
+        results = [measure("loading the console's list", b"load"),
+                   measure("  filtering it to one row", b"filter")]
+    return results

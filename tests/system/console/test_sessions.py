@@ -66,9 +66,9 @@ def test_another_sessions_csrf_token_and_another_sites_request_are_refused(api):
     session, other = sign_in(api), sign_in(api)
     with refused("unauthorized"):
         session.request("GET", "/v1/status", headers={"Cookie": other.headers["Cookie"]})
-    for site in "same-site", "cross-site":
-        assert answer(session, "/v1/status", Origin=None, **{"Sec-Fetch-Site": site}).status == 403
-    assert answer(session, "/v1/status", Origin=None, **{"Sec-Fetch-Site": "same-origin"}).status == 200
+    for site, status in ("same-site", 403), ("cross-site", 403), ("same-origin", 200):
+        headers = {"Origin": None, "Sec-Fetch-Site": site}
+        assert answer(session, "/v1/status", **headers).status == status
     with refused("forbidden"):
         session.request("POST", "/v1/sandboxes", headers={"Origin": None})
     assert api.names() == []
@@ -80,7 +80,8 @@ def test_a_websocket_needs_the_origin_the_host_and_the_csrf_token(api, sandbox):
     token = {"csrfToken": session.headers["Berth-Csrf-Token"]}
 
     def status(query, **headers):
-        return answer(session, path, query, **UPGRADE, **{"Berth-Csrf-Token": None}, **headers).status
+        headers = {**UPGRADE, "Berth-Csrf-Token": None, **headers}
+        return answer(session, path, query, **headers).status
 
     assert status(token) == 101
     assert status({}) == 403
@@ -152,7 +153,7 @@ def test_the_pages_need_no_token_and_come_with_a_strict_policy(api):
     stranger = Client(api.address, None, {"Authorization": None})
     assert answer(stranger, "/").headers["Location"] == "console/"
     page = answer(stranger, "/console/")
-    policy = dict(part.split(" ", 1) for part in page.headers["Content-Security-Policy"].split("; "))
+    policy = dict(re.findall(r"([\w-]+) ([^;]+)", page.headers["Content-Security-Policy"]))
     assert policy["default-src"] == policy["frame-ancestors"] == policy["base-uri"] == "'none'"
     assert policy["script-src"] == policy["style-src"] == policy["connect-src"] == "'self'"
     assert page.headers["Cache-Control"] == "no-cache"
@@ -164,7 +165,7 @@ def test_the_pages_need_no_token_and_come_with_a_strict_policy(api):
 
 def test_berth_console_opens_a_link_to_a_private_broker(private_berth, scratch):
     browser = scratch / "browser"
-    browser.write_text(f'#!/bin/sh\necho "$1" > {scratch}/new && mv {scratch}/new {scratch}/opened\n')
+    browser.write_text(f'#!/bin/sh\ncd {scratch} && echo "$1" > new && mv new opened\n')
     browser.chmod(0o755)
     link = private_berth("console", env={"BROWSER": str(browser)})
     until((scratch / "opened").exists, "the browser is given the link")
