@@ -116,4 +116,11 @@ Result<> PrivateBroker::await_announcement(int pipe) const {
   return fail(Errc::unavailable, "the broker ended as it started; see {}", log_path());
 }
 
+Result<std::optional<Endpoint>> endpoint_if_running() {
+  if (auto configured = TRY(configured_endpoint())) return configured;
+  const auto broker = TRY(PrivateBroker::locate());
+  if (!TRY(broker.connect())) return std::nullopt;
+  return broker.endpoint();
+}
+
 }  // namespace berth::cli

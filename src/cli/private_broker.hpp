@@ -36,4 +36,7 @@ class PrivateBroker {
   std::string home_;
 };
 
+// That of the broker which the environment names, or else the private one's if that is running.
+Result<std::optional<Endpoint>> endpoint_if_running();
+
 }  // namespace berth::cli

@@ -54,7 +54,9 @@ Result<std::optional<std::string>> text_of(tree::Objects& objects, const Entry* 
 Result<std::string> patch_for(const tree::Side& old_side, const tree::Side& new_side,
                               const std::string& path, const Entry* before, const Entry* after) {
   if (before == nullptr && after == nullptr) return "";
-  if (before != nullptr && after != nullptr && before->kind != after->kind) {
+  // A link that leads elsewhere is told as a new one, or it would read as a file of one line.
+  if (before != nullptr && after != nullptr &&
+      (before->kind != after->kind || before->target != after->target)) {
     const std::string removal = TRY(patch_for(old_side, new_side, path, before, nullptr));
     return removal + TRY(patch_for(old_side, new_side, path, nullptr, after));
   }

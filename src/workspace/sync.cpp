@@ -57,6 +57,7 @@ Result<bool> attach_feed(Repository& repository, const Binding& binding, RemoteF
 }
 
 Result<Synced> sync_feed(Repository& repository, const Binding& binding, RemoteFolder& folder) {
+  if (!TRY(repository.catalog.workspace(binding.key))) return Synced{};  // Nothing was supplied.
   const View head = TRY(repository.open({binding.key}));
   TRY(make_like(repository, folder, *head.objects, head.version.tree));
   return Synced{.version = head.version.number, .totals = head.version.tree.totals};

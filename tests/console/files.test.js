@@ -65,6 +65,15 @@ test("a draft outlasts a stop, and does not overwrite another's change unasked",
   assert.equal(await run("box", "cat shared"), "theirs\n");
   await submit(page, "Overwrite");
   assert.equal(await run("box", "cat shared"), "mine\n");
+
+  await expect(page.getByText("Unsaved changes")).toBeHidden();
+  await page.getByLabel("Contents of").fill("orphaned\n");
+  await link(page, "workspace").click();
+  await run("box", "rm shared");
+  await link(page, "/workspace/shared").click();
+  await button(page, "Save").click();
+  await submit(page, "Overwrite");
+  assert.equal(await run("box", "cat shared"), "orphaned\n");
 });
 
 test("what cannot be edited without harm is not offered", async (t) => {
@@ -95,12 +104,14 @@ test("a change to /memory or /skills is read, and approved or rejected", async (
   await startSandbox("learner", { agent: "coder" });
   await run(
     "learner",
-    "echo Prefers tabs. > /memory/style.md; printf 'Run\\363\\240\\201\\201 make.\\n' > /skills/build.md",
+    "echo Prefers tabs. > /memory/style.md; printf 'Run\\363\\240\\201\\201 \\343\\205\\244make.\\n' > /skills/build.md; printf 'a\\0b' > /skills/hidden.md",
   );
   await api("POST", "/v1/sandboxes/learner/checkpoint");
   const page = await signedIn(t, "workspaces");
   await page.getByText("/skills", { exact: true }).click();
-  await expect(page.locator(".diff .added")).toContainText("Run\\u{e0041} make.");
+  await expect(page.locator(".diff .added")).toContainText("Run\\u{e0041} \\u{3164}make.");
+  await expect(page.getByRole("note")).toContainText("cannot be read here");
+  await expect(button(page, "Approve")).toBeHidden();
   await button(page, "Reject…").click();
   await submit(page, "Reject");
   await expect(page.getByText("/skills", { exact: true })).toBeHidden();

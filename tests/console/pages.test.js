@@ -60,7 +60,10 @@ const tour = [
 const looks = {
   light: { colorScheme: "light" },
   narrow: { colorScheme: "dark", viewport: { width: 375, height: 740 }, hasTouch: true },
-  ...(isFull && { dark: { colorScheme: "dark", deviceScaleFactor: 2 } }),
+  ...(isFull && {
+    dark: { colorScheme: "dark", deviceScaleFactor: 2 },
+    tablet: { viewport: { width: 768, height: 1024 } },
+  }),
 };
 
 /** What sticks out of the window, and controls that have no name. */

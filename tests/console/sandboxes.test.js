@@ -135,6 +135,10 @@ test("a preview finds the server, and its page cannot use the console's session"
   };
   assert.equal(await framed.locator("body").evaluate(reach), "SecurityError");
   assert.ok((await page.evaluate(reach)) > 0);
+
+  // Out of view, the page would not hear of a stop, and the frame's requests would undo it.
+  await page.evaluate(() => document.dispatchEvent(new Event("visibilitychange")));
+  await expect(page.locator("iframe")).toHaveCount(0);
 });
 
 test("a failure says why, and the page recovers by itself", async (t) => {
@@ -156,12 +160,16 @@ test("of a thousand and more, only a screenful is drawn, and each can be reached
   await api("POST", "/v1/sandboxes/seed/fork", { names, labels: { run: "7" } });
   t.after(() => api("DELETE", "/v1/sandboxes?label=run=7&force=true"));
   const page = await signedIn(t, "sandboxes");
-  await expect(link(page, "worker")).toBeHidden();
   await expect(link(page, "rollout-1")).toBeVisible();
+  await expect(link(page, "worker")).toBeHidden();
   assert.ok((await page.getByRole("row").count()) < 60);
   await page.keyboard.press("End");
   await expect(link(page, "rollout-1000")).toBeInViewport();
   await expect(link(page, "worker")).toBeInViewport(); // Which is on the API's second page.
+  await link(page, "rollout-1000").click();
+  await expect(page.getByRole("heading", { name: "rollout-1000" })).toBeVisible();
+  await page.goBack();
+  await expect(link(page, "rollout-1000")).toBeInViewport();
   await page.setViewportSize({ width: 375, height: 700 });
   await expect(async () => {
     await page.keyboard.press("End");

@@ -86,6 +86,12 @@ test("a closed address takes a second look before it is allowed", async (t) => {
   await expect(page.getByRole("dialog")).toContainText("wiki.corp.test leads to 10.77.0.10");
   await submit(page, "Allow");
   assert.equal(await fetchWiki(), "200");
+
+  const hosts = page.locator("td.main");
+  const before = await hosts.allTextContents();
+  await run("curious", "curl -s http://other.test/; true");
+  await expect(hosts.filter({ hasText: "other.test" }).first()).toBeVisible();
+  assert.deepEqual((await hosts.allTextContents()).slice(0, before.length), before);
 });
 
 test("a pasted .env becomes secrets, whose values are never shown", async (t) => {
@@ -138,6 +144,11 @@ test("a pasted .env becomes secrets, whose values are never shown", async (t) =>
   await page.getByLabel("Hosts").fill("site.test");
   await submit(page, "Save");
   await expect(row(page, "SITE_KEY")).toContainText("Every membersite.test");
+  await api("PUT", "/v1/secrets/TWICE", { value: "x", hosts: ["site.test"] });
+  await button(page, "Replace TWICE").click();
+  await page.getByLabel("Value").fill("still bound");
+  await submit(page, "Save");
+  await expect(row(page, "TWICE")).toContainText("site.test");
   await button(page, "Remove SITE_KEY").click();
   await submit(page, "Remove");
   assert.equal((await api("GET", "/v1/secrets")).items.length, 7);

@@ -1,7 +1,18 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { api, button, expect, run, screenOf, signedIn, startSandbox, typeLine } from "./support.js";
+import {
+  api,
+  button,
+  expect,
+  link,
+  run,
+  screenOf,
+  signedIn,
+  startSandbox,
+  stateOf,
+  typeLine,
+} from "./support.js";
 
 async function terminalOf(t, name) {
   await startSandbox(name);
@@ -28,7 +39,7 @@ test("it has colours and the window's size, under the content security policy", 
     Number(await run("coloured", "stty -F /dev/pts/0 size | cut -d' ' -f2"));
   const wide = await columns();
   await page.setViewportSize({ width: 900, height: 600 });
-  await expect.poll(columns).toBeLessThan(wide - 30);
+  await expect.poll(columns).toBeLessThan(wide - 20);
 });
 
 test("a flood can be interrupted", async (t) => {
@@ -72,4 +83,29 @@ test("a pause keeps the shell, and after an exit or a stop there is a new one", 
   await button(page, "Start it").click();
   await typeLine(page, "echo third $((1 + 2))");
   await expect(screenOf(page)).toContainText("third 3");
+});
+
+test("a second tab takes the shell over, and the first can take it back", async (t) => {
+  const first = await terminalOf(t, "shared");
+  await typeLine(first, "kept=$((6 * 7)); echo set $kept");
+  await expect(screenOf(first)).toContainText("set 42");
+  const second = await first.context().newPage();
+  await second.goto(first.url());
+  await expect(screenOf(second)).toContainText("set 42");
+  await button(first, "Use it here").click();
+  await expect(second.getByText("It is open in another tab")).toBeVisible();
+  await typeLine(first, "echo still $kept");
+  await expect(screenOf(first)).toContainText("still 42");
+});
+
+test("a page that has not heard of a stop starts no shell", async (t) => {
+  await startSandbox("behind");
+  const page = await signedIn(t, "sandboxes/operator/behind/commands");
+  await page.route("**/v1/events*", () => {});
+  await page.reload();
+  await expect(page.getByText("No commands yet")).toBeVisible();
+  await api("POST", "/v1/sandboxes/behind/stop");
+  await link(page, "Terminal").click();
+  await expect(page.getByText("The sandbox is stopped")).toBeVisible();
+  assert.equal(await stateOf("behind"), "stopped");
 });

@@ -19,7 +19,26 @@ function currentRoute(): Route {
 }
 
 const route = createStore(currentRoute());
-addEventListener("hashchange", () => route.set(currentRoute()));
+const positions = new Map<string, number>();
+history.scrollRestoration = "manual";
+
+/** Shows the page that the URL now names, scrolled as it was left. */
+function arrive(from: string): void {
+  positions.set(from, scrollY);
+  route.set(currentRoute());
+  const [url, top, deadline] = [
+    location.href,
+    positions.get(location.href) ?? 0,
+    Date.now() + 1000,
+  ];
+  const scrollBack = (): void => {
+    if (location.href !== url) return;
+    scrollTo(0, top);
+    if (scrollY < top - 1 && Date.now() < deadline) requestAnimationFrame(scrollBack); // Its rows may be loading.
+  };
+  requestAnimationFrame(scrollBack);
+}
+addEventListener("hashchange", ({ oldURL }) => arrive(oldURL));
 
 export function useRoute(): Route {
   return useStore(route);
@@ -31,9 +50,14 @@ export function href(path: readonly string[], query: Query = {}): string {
 }
 
 export function navigate(to: string, how: "push" | "replace" = "push"): void {
-  if (how === "push") history.pushState(null, "", to);
-  else history.replaceState(null, "", to);
-  route.set(currentRoute());
+  const from = location.href;
+  if (how === "push") {
+    history.pushState(null, "", to);
+    arrive(from);
+  } else {
+    history.replaceState(null, "", to);
+    route.set(currentRoute());
+  }
 }
 
 /** Changes part of this page's query, with no new entry in the history. "" removes a value. */

@@ -105,7 +105,7 @@ function CommandRow({
       {(known.command.length > 40 || known.command.includes("\n")) && (
         <pre className="script">{visibleLines(known.command)}</pre>
       )}
-      {recent ? (
+      {recent && (recent.awaited || recent.outcome || !process) ? (
         <Log label="Output" text={recent.output} isCut={recent.outputTruncated} />
       ) : (
         <LiveLog label="Output" read={read} />

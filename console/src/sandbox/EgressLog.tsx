@@ -2,7 +2,7 @@ import { useQuery } from "@tanstack/react-query";
 import { Check, Pencil, ShieldCheck } from "lucide-react";
 import type { ReactNode } from "react";
 
-import { api, everyItem } from "../api/client";
+import { api, everyItem, maxListed } from "../api/client";
 import { useViewer } from "../api/session";
 import type { Decision, Egress, Sandbox } from "../api/types";
 import { visible } from "../text/visible";
@@ -29,6 +29,16 @@ const grants: Record<Egress["mode"], string> = {
   allow: "It can reach only these hosts.",
   open: "It can reach the public internet.",
 };
+
+function keyOf({ host, port, verdict }: Decision): string {
+  return `${host} ${port} ${verdict}`;
+}
+
+/** Rows that are shown stay where they are, or a sandbox could slip another host under a click. */
+function inSteadyOrder(shown: Decision[], log: Decision[]): Decision[] {
+  const rows = new Map([...shown, ...log.toReversed()].map((row) => [keyOf(row), row]));
+  return [...rows.values()].slice(0, maxListed);
+}
 
 function grant({ owner, name }: Sandbox, egress: Egress, add: boolean): Promise<unknown> {
   return api(owner).PUT("/v1/sandboxes/{name}/egress", {
@@ -69,6 +79,12 @@ function Remedy({
       </span>
     );
   if (!isOperator) return <span className="muted">Ask the operator</span>;
+  if (allowWith.endsWith(":PORT"))
+    return (
+      <Button title={`Add ${allowWith}`} onClick={() => editGrant(sandbox)}>
+        Change…
+      </Button>
+    );
   const allow = (): Promise<unknown> => grant(sandbox, { mode: "allow", allow: [allowWith] }, true);
   if (verdict !== "closed_address")
     return (
@@ -93,16 +109,17 @@ export function EgressLog({ sandbox }: { sandbox: Sandbox }): ReactNode {
   const { isOperator } = useViewer();
   const log = useQuery({
     queryKey: ["egress", sandbox.id],
-    queryFn: () =>
-      everyItem((cursor) =>
-        api(owner).GET("/v1/sandboxes/{name}/egress/log", {
-          params: { path: { name }, query: { cursor } },
-        }),
+    queryFn: async ({ client, queryKey }) =>
+      inSteadyOrder(
+        client.getQueryData(queryKey) ?? [],
+        await everyItem((cursor) =>
+          api(owner).GET("/v1/sandboxes/{name}/egress/log", {
+            params: { path: { name }, query: { cursor } },
+          }),
+        ),
       ),
-    // By when each was first seen, so that a host that is retried does not move under the pointer.
-    select: (decisions) =>
-      decisions.toSorted((one, other) => Date.parse(other.firstAt) - Date.parse(one.firstAt)),
     refetchInterval: 2000,
+    gcTime: 0,
   });
   const columns: Column<Decision>[] = [
     {
@@ -122,7 +139,7 @@ export function EgressLog({ sandbox }: { sandbox: Sandbox }): ReactNode {
     {
       title: "Address",
       width: 11,
-      from: "medium",
+      isLabelled: true,
       cell: ({ address }) => <span className="mono muted">{address}</span>,
     },
     {
@@ -163,16 +180,14 @@ export function EgressLog({ sandbox }: { sandbox: Sandbox }): ReactNode {
       >
         <Tags of={egress.allow ?? []} none={null} />
       </Section>
-      <Section title="Log" about="Each host that it has tried, newest first.">
+      <Section
+        title="Log"
+        about="Each host that it has tried, newest first. Those that come while you look are added below."
+      >
         <Loaded query={log}>
           {(decisions) =>
             decisions.length ? (
-              <Table
-                label="Egress log"
-                rows={decisions}
-                columns={columns}
-                keyOf={(each) => `${each.host} ${each.port} ${each.verdict}`}
-              />
+              <Table label="Egress log" rows={decisions} columns={columns} keyOf={keyOf} />
             ) : (
               <Empty icon={ShieldCheck} title="It has tried no host yet" />
             )

@@ -1,6 +1,6 @@
 import { useQuery } from "@tanstack/react-query";
 import { ExternalLink, Globe, RefreshCw } from "lucide-react";
-import { type ReactNode, useState } from "react";
+import { type ReactNode, useEffect, useState } from "react";
 
 import { onlyWhenAsked } from "../api/cache";
 import { api, body } from "../api/client";
@@ -39,11 +39,13 @@ async function listeningPorts({ owner, name }: Sandbox): Promise<number[]> {
   return [...new Set(ports)].sort((one, other) => one - other);
 }
 
-function PreviewFrame({
-  preview: { port, url, expiresAt, madeAt },
-}: {
-  preview: Preview;
-}): ReactNode {
+function PreviewFrame({ preview: { port, url, expiresAt } }: { preview: Preview }): ReactNode {
+  const [isShown, setShown] = useState(true);
+  useEffect(() => {
+    const close = (): void => setShown(false);
+    document.addEventListener("visibilitychange", close);
+    return () => document.removeEventListener("visibilitychange", close);
+  }, []);
   return (
     <>
       <div className="toolbar">
@@ -53,15 +55,24 @@ function PreviewFrame({
           Open in a tab
         </a>
       </div>
-      {/* It has an origin of its own, and may not navigate this page. */}
-      <iframe
-        key={madeAt}
-        className="preview"
-        title={`Preview of port ${port}`}
-        src={url}
-        sandbox="allow-scripts allow-same-origin allow-forms"
-        referrerPolicy="no-referrer"
-      />
+      {isShown ? (
+        // It has an origin of its own, and may not navigate this page.
+        <iframe
+          className="preview"
+          title={`Preview of port ${port}`}
+          src={url}
+          sandbox="allow-scripts allow-same-origin allow-forms"
+          referrerPolicy="no-referrer"
+        />
+      ) : (
+        <Empty
+          icon={Globe}
+          title="Closed while you were away"
+          action={<Button onClick={() => setShown(true)}>Show it again</Button>}
+        >
+          Its requests would have kept the sandbox awake.
+        </Empty>
+      )}
       <p className="muted small">
         Anyone who has the link can use this port until it expires, <Time at={expiresAt} />.
       </p>
@@ -132,7 +143,7 @@ export function Ports({ sandbox }: { sandbox: Sandbox }): ReactNode {
       </form>
       {failure}
       {preview ? (
-        <PreviewFrame preview={preview} />
+        <PreviewFrame key={preview.madeAt} preview={preview} />
       ) : (
         <Empty icon={Globe} title="Preview a web server">
           Start one in the sandbox, and choose its port. For any other TCP, use{" "}

@@ -4,6 +4,7 @@ import { type ReactNode, Suspense, lazy } from "react";
 
 import { api, body, hasCode } from "../api/client";
 import { useCapabilities } from "../api/queries";
+import { useViewer } from "../api/session";
 import type { Sandbox } from "../api/types";
 import { href, navigate, sandboxHref, workspaceHref } from "../app/router";
 import { changesFor, dialogsFor, start } from "../sandboxes/actions";
@@ -51,7 +52,8 @@ function Actions({ sandbox }: { sandbox: Sandbox }): ReactNode {
         </Button>
       )}
       {changesFor(sandbox, can).map(({ text, icon, run }) => (
-        <Button key={text} icon={icon} action={run}>
+        // Pause becomes Resume, and keeps the focus.
+        <Button key={text === "Stop" ? text : "other"} icon={icon} action={run}>
           {text}
         </Button>
       ))}
@@ -113,6 +115,7 @@ export function SandboxPage({
   name: string;
   tab?: string;
 }): ReactNode {
+  const viewer = useViewer();
   const tab = tabs.find((each) => each === asked) ?? "overview";
   const query = useQuery({
     queryKey: ["sandboxes", owner, name],
@@ -132,6 +135,7 @@ export function SandboxPage({
           </span>
         )
       }
+      about={owner !== viewer.name && `Owned by ${owner}`}
       actions={present && <Actions sandbox={present} />}
     >
       <Loaded query={query}>

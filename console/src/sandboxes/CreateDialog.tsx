@@ -119,7 +119,7 @@ export function CreateDialog(): ReactNode {
             )}
             {honoured.includes("memoryMib") && (
               <Field label="Memory, in MiB">
-                <input name="memoryMib" type="number" step="any" placeholder="Default" />
+                <input name="memoryMib" type="number" min={16} placeholder="Default" />
               </Field>
             )}
             <Field label="Secrets">

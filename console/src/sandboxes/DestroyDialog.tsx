@@ -1,6 +1,7 @@
 import { type ReactNode, useState } from "react";
 
 import { api, hasCode, messageOf } from "../api/client";
+import { useViewer } from "../api/session";
 import type { Sandbox } from "../api/types";
 import { counted } from "../text/format";
 import { Dialog } from "../ui/Dialog";
@@ -39,14 +40,21 @@ export function DestroyDialog({
   onDestroyed?: () => void;
 }): ReactNode {
   const [left, setLeft] = useState(sandboxes);
+  const [gone, setGone] = useState(0);
   const only = left.length === 1 ? left[0] : undefined;
-  const subject = only?.name ?? counted(left.length, "sandbox", "sandboxes");
+  const viewer = useViewer();
+  const fullName = ({ owner, name }: Sandbox): string =>
+    owner === viewer.name ? name : `${owner}/${name}`;
+  const subject = only ? fullName(only) : counted(left.length, "sandbox", "sandboxes");
   const kept = left.flatMap((each) =>
     each.workspace && !each.privateWorkspace ? [each.workspace] : [],
   );
 
   const run = async (form: FormData): Promise<void> => {
-    const failures = await forEachOf(left, (sandbox) => destroy(sandbox, form.has("force")));
+    const failures = await forEachOf(left, async (sandbox) => {
+      await destroy(sandbox, form.has("force"));
+      setGone((count) => count + 1);
+    });
     if (failures[0]) {
       setLeft(failures.map(({ item }) => item));
       throw new Error(`${failures[0].item.name} is still there: ${messageOf(failures[0].error)}`);
@@ -60,11 +68,16 @@ export function DestroyDialog({
         <strong>{only ? "Its" : "Their"} files go for good</strong>, with {only ? "its" : "their"}{" "}
         processes, private versions and snapshots. This cannot be undone.
       </p>
-      {!only && <Tags of={someOf([...new Set(left.map(({ name }) => name))])} />}
+      {!only && <Tags of={someOf(left.map(fullName))} />}
       {kept.length > 0 && (
         <p className="muted">
           A named workspace is kept, and its writer&apos;s changes are saved first:{" "}
           <Tags of={someOf([...new Set(kept)])} />
+        </p>
+      )}
+      {gone > 0 && sandboxes.length > 1 && (
+        <p className="muted">
+          {gone} of {sandboxes.length} are gone.
         </p>
       )}
       {left !== sandboxes && (

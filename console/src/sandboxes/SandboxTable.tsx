@@ -28,11 +28,9 @@ function Gauge({
   return (
     <span className="gauge" title={limit ? `${format(value)} of ${format(limit)}` : undefined}>
       {format(value)}
-      {share !== undefined && (
-        <span className={share > 0.9 ? "bar full" : "bar"}>
-          <span style={{ width: `${share * 100}%` }} />
-        </span>
-      )}
+      <span className={share === undefined ? "bar unknown" : share > 0.9 ? "bar full" : "bar"}>
+        <span style={{ width: `${(share ?? 0) * 100}%` }} />
+      </span>
     </span>
   );
 }
@@ -114,12 +112,12 @@ export function SandboxTable({ sandboxes, selected, onSelect }: SandboxTableProp
       ),
     },
     { title: "State", width: 12, cell: (sandbox) => <SandboxState sandbox={sandbox} /> },
-    isOperator && { title: "Owner", width: 6.5, from: "medium", cell: ({ owner }) => owner },
-    { title: "Provider", width: 6.5, from: "medium", cell: ({ provider }) => provider },
+    isOperator && { title: "Owner", width: 6.5, isLabelled: true, cell: ({ owner }) => owner },
+    { title: "Provider", width: 6.5, isLabelled: true, cell: ({ provider }) => provider },
     {
       title: "Egress",
       width: 5.25,
-      from: "medium",
+      isLabelled: true,
       cell: ({ egress }) => (
         <span
           className={egress.mode === "off" ? "muted" : undefined}
@@ -158,7 +156,7 @@ export function SandboxTable({ sandboxes, selected, onSelect }: SandboxTableProp
     {
       title: "Created",
       width: 6.75,
-      from: "large",
+      isMinor: true,
       align: "end",
       sorting: sorting("created"),
       cell: ({ createdAt }) => (

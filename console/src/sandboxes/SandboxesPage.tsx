@@ -1,5 +1,5 @@
 import { useQuery } from "@tanstack/react-query";
-import { Boxes, Plus, SearchX, CircleStop, Trash2 } from "lucide-react";
+import { Boxes, Plus, SearchX, CircleStop, Trash2, X } from "lucide-react";
 import { type ReactNode, useMemo, useState } from "react";
 
 import { api, everyItem, maxListed, messageOf } from "../api/client";
@@ -75,24 +75,29 @@ function SandboxList({ all }: { all: Sandbox[] }): ReactNode {
         {isOperator && <Facet name="owner" sandboxes={all} />}
         <Facet name="provider" sandboxes={all} />
         <Facet name="egress" sandboxes={all} />
-        <div className="row end">
-          <span className="muted" role="status">
-            {targets.length
-              ? `${targets.length} selected`
-              : matching.length < all.length && `${matching.length} of ${all.length}`}
-          </span>
+        <span className="muted end" role="status">
+          {matching.length < all.length && `${matching.length} of ${all.length}`}
+        </span>
+      </div>
+      {targets.length > 0 && (
+        <div className="row selection" role="toolbar" aria-label="Selected sandboxes">
+          <span>{targets.length} selected</span>
           {targets.some(canStop) && (
             <Button icon={CircleStop} action={() => stopAll(targets)}>
               Stop
             </Button>
           )}
-          {targets.length > 0 && (
-            <Button icon={Trash2} onClick={() => showDialog(<DestroyDialog sandboxes={targets} />)}>
-              Destroy…
-            </Button>
-          )}
+          <Button icon={Trash2} onClick={() => showDialog(<DestroyDialog sandboxes={targets} />)}>
+            Destroy…
+          </Button>
+          <Button
+            look="quiet"
+            icon={X}
+            label="Select none"
+            onClick={() => setSelected(new Set())}
+          />
         </div>
-      </div>
+      )}
       {matching.length ? (
         <SandboxTable sandboxes={matching} selected={selected} onSelect={setSelected} />
       ) : (

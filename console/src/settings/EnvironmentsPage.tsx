@@ -67,7 +67,7 @@ function Deployed({ owner, agents }: { owner: string; agents: Agent[] }): ReactN
     {
       title: "Environment",
       width: 19,
-      from: "medium",
+      isLabelled: true,
       cell: (agent) => <Environment owner={owner} agent={agent} />,
     },
     {

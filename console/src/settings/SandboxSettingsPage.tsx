@@ -34,7 +34,7 @@ const fields = [
     label: "Timeout, in minutes",
     hint: "A sandbox that has run this long is saved and stopped.",
     unit: 60_000,
-    least: 0,
+    least: 0.01,
   },
 ] as const;
 
@@ -88,7 +88,7 @@ function Limits({
     <form className="card stack" aria-label="Limits" onSubmit={onSubmit}>
       <h2>Limits</h2>
       {honoured.map(({ name, label, hint, unit, least }) => (
-        <Field key={`${name} ${chosen[name]}`} label={label} hint={hint}>
+        <Field key={name} label={label} hint={hint}>
           <input
             name={name}
             type="number"

@@ -50,7 +50,7 @@ function columnsFor(owner: string): Column<Secret>[] {
     {
       title: "Updated",
       width: 7.5,
-      from: "medium",
+
       align: "end",
       cell: ({ updatedAt }) => (
         <span className="muted">

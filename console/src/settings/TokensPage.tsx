@@ -72,7 +72,7 @@ const columns: Column<Member>[] = [
   {
     title: "Rotated",
     width: 7.5,
-    from: "medium",
+
     align: "end",
     cell: ({ rotatedAt }) =>
       rotatedAt ? (

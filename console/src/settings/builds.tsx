@@ -141,18 +141,18 @@ export function Builds({
       width: 8,
       cell: ({ fingerprint }) => <Fingerprint of={fingerprint} />,
     },
-    { title: "Provider", width: 7.5, from: "large", cell: ({ provider }) => provider },
+    { title: "Provider", width: 7.5, isMinor: true, cell: ({ provider }) => provider },
     {
       title: "Took",
       width: 6.5,
-      from: "medium",
+
       align: "end",
       cell: (build) => durationOf(build) ?? <None />,
     },
     {
       title: "Asked",
       width: 7.5,
-      from: "medium",
+
       align: "end",
       cell: ({ createdAt }) => (
         <span className="muted">

@@ -146,9 +146,12 @@ export function SecretDialog({ owner, secret }: { owner: string; secret?: Secret
       header: givenText(form, "header"),
       username: givenText(form, "username"),
     };
+    // Left alone, it stays bound as the broker has it, which this page may not have heard of.
+    const { hosts = [], header, username } = secret ?? {};
+    const isRebound = JSON.stringify(binding) !== JSON.stringify({ hosts, header, username });
     await api(owner).PUT("/v1/secrets/{secret}", {
       params: paramsFor(name, scope),
-      body: { value, ...binding },
+      body: { value, ...(isRebound && binding) },
     });
     toast(`Saved ${name}.`);
   };
@@ -169,6 +172,8 @@ export function SecretDialog({ owner, secret }: { owner: string; secret?: Secret
             name="name"
             className="mono"
             placeholder="API_KEY"
+            pattern="\s*[A-Za-z_]\w*\s*"
+            title="Letters, digits and _, with no digit first"
             required
             onPaste={takeDotenv}
             {...verbatim}

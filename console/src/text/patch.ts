@@ -12,6 +12,8 @@ export interface FilePatch {
   change: "added" | "removed" | "modified";
   /** What lines cannot show, such as a change of mode. */
   remarks: string[];
+  /** Whether it has content that its lines do not show as it is. */
+  isOpaque: boolean;
   lines: PatchLine[];
   added: number;
   removed: number;
@@ -38,6 +40,7 @@ function readHeader(file: FilePatch, line: string, previous: string): void {
     file.remarks.push(`Mode ${previous.slice(-4)} → ${mode.slice(2)}`);
   } else if (line.startsWith("Binary files ")) {
     file.remarks.push("Binary, or over 4 MiB");
+    file.isOpaque = file.change !== "removed";
   }
 }
 
@@ -54,6 +57,7 @@ export function parsePatch(patch: string): FilePatch[] {
         path: pathIn(line),
         change: "modified",
         remarks: [],
+        isOpaque: false,
         lines: [],
         added: 0,
         removed: 0,
@@ -67,6 +71,7 @@ export function parsePatch(patch: string): FilePatch[] {
       readHeader(file, line, previous);
     } else if (line.startsWith("+")) {
       file.added += 1;
+      file.isOpaque ||= text.includes("\ufffd");
       file.lines.push({ kind: "added", text, after: after++ });
     } else if (line.startsWith("-")) {
       file.removed += 1;

@@ -1,7 +1,8 @@
 // What comes from a sandbox may be written to mislead its reader.
 
-// Controls, direction marks, and what takes no room. Tabs and the joiners in emoji are left alone.
-const unseen = /(?![\t\u200c\u200d])[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}\u{e0100}-\u{e01ef}]/gu;
+// Controls, direction marks, and what takes no room; but not a tab, nor what shapes an emoji.
+const unseen =
+  /(?!\t|(?<=\p{Extended_Pictographic})\ufe0f|(?<=[\p{Extended_Pictographic}\p{Emoji_Modifier}]\ufe0f?)\u200d\p{Extended_Pictographic})[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]/gu;
 
 /** One line in which every character shows. */
 export function visible(text: string): string {

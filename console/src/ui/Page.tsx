@@ -11,9 +11,8 @@ interface PageProps {
 
 export function Page({ title, parent, beside, about, actions, children }: PageProps): ReactNode {
   const heading = useRef<HTMLHeadingElement>(null);
-  // As after loading a page: it is at its top, and the keyboard goes on from there.
+  // As after loading a page, the keyboard goes on from its top.
   useEffect(() => {
-    scrollTo(0, 0);
     heading.current?.focus({ preventScroll: true });
   }, []);
   return (

@@ -12,8 +12,10 @@ export interface Column<Row> {
   cell: (row: Row) => ReactNode;
   /** In rem. The columns with none share what is left. */
   width?: number;
-  /** The narrowest table that has room for it. */
-  from?: "medium" | "large";
+  /** Whether its values need its title beside them, where the table has no header. */
+  isLabelled?: boolean;
+  /** Whether it is left out of all but a wide table. */
+  isMinor?: boolean;
   align?: "end" | "controls";
   sorting?: { direction?: "ascending" | "descending"; toggle: () => void };
 }
@@ -30,8 +32,8 @@ interface TableProps<Row> {
 // Up to here all rows are drawn, so that the browser's own search finds them.
 const mostDrawnWhole = 100;
 
-function classOf<Row>({ from, align }: Column<Row>): string {
-  return [from && `from-${from}`, align].filter(Boolean).join(" ");
+function classOf<Row>({ isLabelled, isMinor, align }: Column<Row>): string {
+  return [isLabelled && "labelled", isMinor && "minor", align].filter(Boolean).join(" ");
 }
 
 function Heading<Row>({ column }: { column: Column<Row> }): ReactNode {

@@ -61,15 +61,22 @@ function Lines({ file }: { file: FilePatch }): ReactNode {
   );
 }
 
+/** As many of the first as the page can draw quickly. */
+function unfoldedOf(files: FilePatch[]): Set<FilePatch> {
+  const unfolded = new Set<FilePatch>();
+  let room = mostLinesUnfolded;
+  for (const file of files) {
+    if (file.lines.length === 0 || file.lines.length > room) continue;
+    unfolded.add(file);
+    room -= file.lines.length + 10;
+  }
+  return unfolded;
+}
+
 function Files({ patch: { files, isCut }, link }: { patch: Patch; link: string }): ReactNode {
   const total = (name: "added" | "removed"): number =>
     files.reduce((sum, file) => sum + file[name], 0);
-  let room = mostLinesUnfolded;
-  const unfolded = new Set(
-    files.filter(
-      ({ lines }) => lines.length <= room && (room -= lines.length + 10) > -10 && lines.length > 0,
-    ),
-  );
+  const unfolded = unfoldedOf(files);
   return (
     <>
       <div className="row">
@@ -109,14 +116,15 @@ function Files({ patch: { files, isCut }, link }: { patch: Patch; link: string }
   );
 }
 
-/** `link` downloads the patch that `fetch` streams. */
-export function Diff({
-  link,
-  fetch,
-}: {
+interface DiffProps {
+  /** Downloads the patch that `fetch` streams. */
   link: string;
   fetch: (signal: AbortSignal) => Promise<{ response: Response }>;
-}): ReactNode {
+  /** What follows it once it has loaded. It is told whether every change is shown. */
+  children?: (isWhole: boolean) => ReactNode;
+}
+
+export function Diff({ link, fetch, children }: DiffProps): ReactNode {
   const query = useQuery({
     queryKey: ["patch", link],
     queryFn: ({ signal }) => readPatch(fetch(signal)),
@@ -124,15 +132,18 @@ export function Diff({
   });
   return (
     <Loaded query={query}>
-      {(patch) =>
-        patch.files.length ? (
-          <Files key={link} patch={patch} link={link} />
-        ) : (
-          <Empty icon={Equal} title="No file differs">
-            Only times, folders or pipes have changed, if anything has.
-          </Empty>
-        )
-      }
+      {(patch) => (
+        <>
+          {patch.files.length ? (
+            <Files key={link} patch={patch} link={link} />
+          ) : (
+            <Empty icon={Equal} title="No file differs">
+              Only times, folders or pipes have changed, if anything has.
+            </Empty>
+          )}
+          {children?.(!patch.isCut && !patch.files.some(({ isOpaque }) => isOpaque))}
+        </>
+      )}
     </Loaded>
   );
 }

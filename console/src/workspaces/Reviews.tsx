@@ -8,11 +8,14 @@ import type { Agent, PendingChange } from "../api/types";
 import { Button } from "../ui/Button";
 import { confirmFirst } from "../ui/Dialog";
 import { Fold } from "../ui/Fold";
+import { Notice } from "../ui/Notice";
 import { Section } from "../ui/Page";
 import { Loaded } from "../ui/states";
 import { Status, Time } from "../ui/text";
 import { toast, toastNotes } from "../ui/Toasts";
 import { Diff } from "./Diff";
+
+const unread = "Part of this change is binary, not UTF-8 or too long, and cannot be read here.";
 
 function pendingCount({ memory, skills }: Agent): number {
   return memory.pendingChanges + skills.pendingChanges;
@@ -64,15 +67,30 @@ function Review({
             parseAs: "stream",
           })
         }
-      />
-      <div className="row">
-        <Button look="primary" icon={Check} action={approve}>
-          Approve
-        </Button>
-        <Button icon={X} onClick={reject}>
-          Reject…
-        </Button>
-      </div>
+      >
+        {(isWhole) => (
+          <>
+            {!isWhole && <Notice tone="warning">{unread}</Notice>}
+            <div className="row">
+              {isWhole ? (
+                <Button look="primary" icon={Check} action={approve}>
+                  Approve
+                </Button>
+              ) : (
+                <Button
+                  icon={Check}
+                  onClick={() => confirmFirst("Approve it unread?", "Approve", unread, approve)}
+                >
+                  Approve…
+                </Button>
+              )}
+              <Button icon={X} onClick={reject}>
+                Reject…
+              </Button>
+            </div>
+          </>
+        )}
+      </Diff>
     </Fold>
   );
 }

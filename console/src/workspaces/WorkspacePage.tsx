@@ -68,7 +68,13 @@ function Timeline({
   versions: Version[];
   chosen: number;
 }): ReactNode {
-  const [count, setCount] = useState(listedAtOnce);
+  const [count, setCount] = useState(
+    listedAtOnce +
+      Math.max(
+        0,
+        versions.findIndex(({ version }) => version === chosen),
+      ),
+  );
   return (
     <nav className="timeline" aria-label="Versions">
       {versions.slice(0, count).map(({ version, side, cause, sandbox, createdAt }) => (
@@ -158,7 +164,7 @@ function VersionView({
           A side version holds changes that never became the head. Roll back to it to adopt them.
         </Notice>
       )}
-      {chosen.note && <Notice>{chosen.note}</Notice>}
+      {chosen.note && <Notice>{`${causes[chosen.cause]} ${chosen.note}`}</Notice>}
       <Diff
         link={linkTo(owner, "/v1/workspaces/{workspace}/patch", path, query)}
         fetch={(signal) =>

@@ -38,7 +38,7 @@ const columns: Column<Workspace>[] = [
   {
     title: "Writer",
     width: 11,
-    from: "medium",
+    isLabelled: true,
     cell: ({ owner, writer }) =>
       writer ? <a href={sandboxHref(owner, writer)}>{writer}</a> : <None />,
   },
@@ -46,7 +46,7 @@ const columns: Column<Workspace>[] = [
   {
     title: "Files",
     width: 6,
-    from: "medium",
+
     align: "end",
     cell: ({ files }) => files.toLocaleString("en"),
   },

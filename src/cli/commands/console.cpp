@@ -34,8 +34,8 @@ class Console final : public Command {
     add_json_flag(syntax, as_json_);
     syntax.details = R"(
 Prints a link that signs you in, and opens it with $BROWSER or xdg-open. The link works
-once, within five minutes. A private broker opens a port for it, and gets another when
-it next starts.
+once, within five minutes. A private broker opens a port for it; after a restart, run
+this again.
 
 Example:
   berth console

@@ -95,14 +95,6 @@ Example:
 )";
   }
 
-  // Nothing if the private broker is not running.
-  static Result<std::optional<Endpoint>> find_endpoint() {
-    if (auto configured = TRY(configured_endpoint())) return configured;
-    const auto broker = TRY(PrivateBroker::locate());
-    if (!TRY(broker.connect())) return std::nullopt;
-    return broker.endpoint();
-  }
-
   [[nodiscard]] Result<Exit> report_absence(std::string_view detail) const {
     const json::Object report{{"state", "stopped"}, {"detail", to_utf8(detail)}};
     TRY(print(as_json_ ? indented_json(report) : printable(detail) + "\n"));
@@ -110,7 +102,7 @@ Example:
   }
 
   Async<Result<Exit>> run() override {
-    const auto endpoint = CO_TRY(find_endpoint());
+    const auto endpoint = CO_TRY(endpoint_if_running());
     if (!endpoint) co_return report_absence("the broker is not running");
     auto status = co_await status_of(Broker(*endpoint));
     if (!status && status.error().code == Errc::unavailable) {

@@ -63,3 +63,11 @@ def test_the_chosen_settings_come_without_the_defaults(api):
     api.request("PUT", "/v1/settings", body={"memoryMib": 512})
     assert api.get("/v1/settings", onlyChosen=True) == {"memoryMib": 512}
     assert api.get("/v1/settings")["cpuCores"] == 1.5
+
+
+@pytest.mark.parametrize("broker_config", [{"workspaces": {"commit_interval": "20ms"}}], ids=[""])
+def test_after_a_restart_a_sandbox_that_was_supplied_nothing_has_no_notes(broker, sandbox):
+    sandbox.start("while :; do date +%N > file; sleep 0.02; done")
+    broker.restart()
+    until(lambda: broker.log().rpartition("listening")[2].count('"committed"') > 1, "two rounds")
+    assert sandbox.describe()["notes"] == [] and "sync_failed" not in broker.log()

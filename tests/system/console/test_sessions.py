@@ -176,4 +176,6 @@ def test_berth_console_opens_a_link_to_a_private_broker(private_berth, scratch):
     with refused("unauthorized"):
         stranger.get("/v1/sandboxes")
     assert post_sign_in(stranger, {"ticket": ticket}).json["owner"] == "operator"
-    assert b"no display" in private_berth.attempt("console").stderr
+    private_berth("daemon", "stop")
+    again = private_berth.attempt("console")
+    assert b"no display" in again.stderr and f":{port}/" in again.stdout.decode()

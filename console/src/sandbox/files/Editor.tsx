@@ -1,34 +1,15 @@
-import { Save } from "lucide-react";
-import { type ReactNode, useMemo, useRef } from "react";
+import { RefreshCw, Save } from "lucide-react";
+import { type ReactNode, useEffect, useMemo, useRef } from "react";
 
 import { hasCode } from "../../api/client";
-import { createStore, useStore } from "../../store";
 import { visible } from "../../text/visible";
 import { Button } from "../../ui/Button";
 import { confirmFirst } from "../../ui/Dialog";
 import { verbatim } from "../../ui/form";
 import { Notice } from "../../ui/Notice";
 import { type Place, nameOf, readText, refreshFiles, write } from "./access";
+import { type Draft, draftOf, setDraft, useDraft } from "./drafts";
 import { Trail } from "./Trail";
-
-interface Draft {
-  /** The file, as it was when the first key was typed. */
-  base: string;
-  typed: string;
-}
-
-// They outlast a look at another page, and a sandbox that falls asleep meanwhile.
-const drafts = createStore<ReadonlyMap<string, Draft>>(new Map());
-addEventListener("beforeunload", (event) => {
-  if (drafts.get().size > 0) event.preventDefault();
-});
-
-function setDraft(key: string, draft?: Draft): void {
-  const next = new Map(drafts.get());
-  if (draft) next.set(key, draft);
-  else next.delete(key);
-  drafts.set(next);
-}
 
 // A text area has only LF. The file keeps its own line ends, and its byte order mark.
 function asShown(stored: string): string {
@@ -42,13 +23,13 @@ function asStored(shown: string, like: string): string {
   );
 }
 
-async function save(place: Place, key: string, draft: Draft): Promise<void> {
+async function save(place: Place, draft: Draft): Promise<void> {
   const content = asStored(draft.typed, draft.base);
   const overwrite = async (): Promise<void> => {
     await write(place, new Blob([content]));
     await refreshFiles();
-    const typed = drafts.get().get(key)?.typed ?? draft.typed;
-    setDraft(key, typed === draft.typed ? undefined : { base: content, typed });
+    const typed = draftOf(place)?.typed ?? asShown(draft.base);
+    setDraft(place, typed === draft.typed ? undefined : { base: content, typed });
   };
   const present = await readText(place).catch((error: unknown) => {
     if (hasCode(error, "file_not_found")) return null;
@@ -67,10 +48,9 @@ export function Editor({
 }: {
   place: Place;
   stored: string;
-  tools: ReactNode;
+  tools?: ReactNode;
 }): ReactNode {
-  const key = place.sandbox.id + place.path;
-  const draft = useStore(drafts).get(key);
+  const draft = useDraft(place);
   const base = draft?.base ?? stored;
   const unchanged = useMemo(() => asShown(base), [base]);
   const isMixed = useMemo(() => asStored(unchanged, base) !== base, [unchanged, base]);
@@ -82,8 +62,17 @@ export function Editor({
   );
   const gutter = useRef<HTMLPreElement>(null);
   const saveButton = useRef<HTMLButtonElement>(null);
+  useEffect(() => {
+    const onKey = (event: KeyboardEvent): void => {
+      if (event.key !== "s" || !(event.ctrlKey || event.metaKey)) return;
+      event.preventDefault();
+      saveButton.current?.click();
+    };
+    addEventListener("keydown", onKey);
+    return () => removeEventListener("keydown", onKey);
+  }, []);
   const discard = (): Promise<void> => {
-    setDraft(key);
+    setDraft(place);
     return refreshFiles();
   };
   return (
@@ -99,13 +88,14 @@ export function Editor({
               Discard
             </Button>
           )}
+          {!draft && <Button look="quiet" icon={RefreshCw} label="Refresh" action={refreshFiles} />}
           {tools}
           <Button
             ref={saveButton}
             look="primary"
             icon={Save}
             disabled={!draft}
-            action={async () => draft && save(place, key, draft)}
+            action={async () => draft && save(place, draft)}
           >
             Save
           </Button>
@@ -126,16 +116,11 @@ export function Editor({
           readOnly={isMixed}
           value={text}
           onChange={({ target: { value } }) =>
-            setDraft(key, value === unchanged ? undefined : { base, typed: value })
+            setDraft(place, value === unchanged ? undefined : { base, typed: value })
           }
           onScroll={({ currentTarget }) =>
             gutter.current?.scrollTo({ top: currentTarget.scrollTop })
           }
-          onKeyDown={(event) => {
-            if (event.key !== "s" || !(event.ctrlKey || event.metaKey)) return;
-            event.preventDefault();
-            saveButton.current?.click();
-          }}
           {...verbatim}
         />
       </div>

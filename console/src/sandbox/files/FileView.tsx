@@ -6,6 +6,7 @@ import { onlyWhenAsked } from "../../api/cache";
 import { formatBytes } from "../../text/format";
 import { Empty, Loaded } from "../../ui/states";
 import { type Place, downloadOf, mostEdited, readText } from "./access";
+import { useDraft } from "./drafts";
 import { Editor } from "./Editor";
 import { Trail } from "./Trail";
 
@@ -15,14 +16,15 @@ export function FileView({ place, size }: { place: Place; size: number }): React
     queryFn: async () => (size > mostEdited ? null : readText(place)),
     ...onlyWhenAsked,
   });
+  const hasDraft = useDraft(place) !== undefined;
   const download = (
     <a className="button" {...downloadOf(place, false)}>
       <Download />
       Download
     </a>
   );
-  if (typeof content.data === "string")
-    return <Editor place={place} stored={content.data} tools={download} />;
+  if (typeof content.data === "string" || (hasDraft && !content.isPending))
+    return <Editor place={place} stored={content.data ?? ""} tools={download} />;
   return (
     <>
       <div className="toolbar">

@@ -6,8 +6,12 @@ import { onlyWhenAsked } from "../../api/cache";
 import { api, body } from "../../api/client";
 import type { Sandbox } from "../../api/types";
 import { useRoute } from "../../app/router";
+import { visible } from "../../text/visible";
+import { Notice } from "../../ui/Notice";
 import { Empty, Loaded } from "../../ui/states";
-import { type Place, paramsOf } from "./access";
+import { type Place, hrefOf, paramsOf } from "./access";
+import { useDraft, useDraftPaths } from "./drafts";
+import { Editor } from "./Editor";
 import { FileView } from "./FileView";
 import { Folder } from "./Folder";
 import { Trail } from "./Trail";
@@ -24,8 +28,11 @@ function Entry({ place }: { place: Place }): ReactNode {
       ),
     ...onlyWhenAsked,
   });
-  if (entry.data?.type === "directory") return <Folder place={place} />;
-  if (entry.data?.type === "file") return <FileView place={place} size={entry.data.size} />;
+  const hasDraft = useDraft(place) !== undefined;
+  const found = entry.error ? undefined : entry.data;
+  if (found?.type === "file") return <FileView place={place} size={found.size} />;
+  if (hasDraft && !entry.isPending) return <Editor place={place} stored="" />;
+  if (found?.type === "directory") return <Folder place={place} />;
   return (
     <>
       <div className="toolbar">
@@ -40,5 +47,15 @@ function Entry({ place }: { place: Place }): ReactNode {
 
 export function Files({ sandbox }: { sandbox: Sandbox }): ReactNode {
   const path = useRoute().query.path ?? sandbox.workingDirectory;
-  return <Entry key={path} place={{ sandbox, path }} />;
+  const unsaved = useDraftPaths(sandbox).filter((each) => each !== path);
+  return (
+    <>
+      {unsaved.map((each) => (
+        <Notice key={each} tone="warning">
+          You have not saved <a href={hrefOf({ sandbox, path: each })}>{visible(each)}</a>.
+        </Notice>
+      ))}
+      <Entry key={path} place={{ sandbox, path }} />
+    </>
+  );
 }

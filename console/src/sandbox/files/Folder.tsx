@@ -71,7 +71,7 @@ function columnsOf(folder: Place): Column<FileEntry>[] {
     {
       title: "Mode",
       width: 5,
-      from: "medium",
+
       align: "end",
       cell: ({ mode }) => <span className="mono muted">{mode}</span>,
     },

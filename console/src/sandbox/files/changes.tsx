@@ -44,7 +44,10 @@ export async function upload(folder: Place, files: File[]): Promise<void> {
 
 export function askToMake(folder: Place, kind: "file" | "folder"): void {
   const run = async (form: FormData): Promise<void> => {
-    const place = within(folder, textOf(form, "name"));
+    const name = textOf(form, "name");
+    if (/^\.{0,2}$|\//.test(name))
+      throw new Error("A name has no slash, and is not empty, . or ..");
+    const place = within(folder, name);
     if (await exists(place))
       throw new Error(`There is a ${nameOf(place)} here already; choose another name.`);
     if (kind === "file") await write(place, new Blob());

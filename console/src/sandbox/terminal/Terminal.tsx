@@ -30,7 +30,7 @@ export function Terminal({ sandbox: { owner, name, id } }: { sandbox: Sandbox })
   const area = useRef<HTMLDivElement>(null);
   const restart = useRef<HTMLButtonElement>(null);
   const [link, setLink] = useState<Link>({ state: "connecting" });
-  const [shellNumber, setShellNumber] = useState(0);
+  const [attempt, setAttempt] = useState(0);
   useEffect(() => {
     if (!area.current) return;
     const control = new AbortController();
@@ -39,12 +39,15 @@ export function Terminal({ sandbox: { owner, name, id } }: { sandbox: Sandbox })
     screen.focus();
     void new Attachment({ owner, name, id }, screen, control.signal, setLink).run();
     return () => control.abort();
-  }, [owner, name, id, shellNumber]);
+  }, [owner, name, id, attempt]);
 
+  const attachAgain = (): void => {
+    setLink({ state: "connecting" });
+    setAttempt(attempt + 1);
+  };
   const startAnew = async (): Promise<void> => {
     await endShell({ owner, name, id });
-    setLink({ state: "connecting" });
-    setShellNumber(shellNumber + 1);
+    attachAgain();
   };
   return (
     <section className="console" aria-label="Terminal">
@@ -54,6 +57,13 @@ export function Terminal({ sandbox: { owner, name, id } }: { sandbox: Sandbox })
           {link.state === "ended" ? (
             <Status tone="neutral">
               <Prose>{link.why}</Prose>
+            </Status>
+          ) : link.state === "elsewhere" ? (
+            <Status tone="neutral">
+              It is open in another tab.{" "}
+              <button className="link accent-text" onClick={attachAgain}>
+                Use it here
+              </button>
             </Status>
           ) : (
             <Status tone={link.state === "connected" ? "good" : "busy"}>

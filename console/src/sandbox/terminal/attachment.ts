@@ -1,12 +1,13 @@
 import type { Terminal } from "@xterm/xterm";
 
-import { linkTo, messageOf } from "../../api/client";
-import type { Outcome, Problem } from "../../api/types";
+import { hasCode, linkTo, messageOf } from "../../api/client";
+import type { Outcome, Problem, Process } from "../../api/types";
 import { sleep } from "../../waiting";
 import { type SandboxKey, findShell, startShell } from "./shell";
 
 export type Link =
-  { state: "connecting" | "connected" | "reconnecting" } | { state: "ended"; why: string };
+  | { state: "connecting" | "connected" | "reconnecting" | "elsewhere" }
+  | { state: "ended"; why: string };
 
 type Message =
   | { type: "gap"; missedBytes: number }
@@ -30,7 +31,7 @@ export class Attachment {
   private received = 0;
   private drawn = 0;
   private historyEnd = 0;
-  private ending?: string;
+  private ending?: Link;
 
   constructor(
     sandbox: SandboxKey,
@@ -53,37 +54,59 @@ export class Attachment {
   }
 
   async run(): Promise<void> {
-    try {
-      const { rows, cols } = this.screen;
-      const shell =
-        (await findShell(this.sandbox)) ?? (await startShell(this.sandbox, { rows, cols }));
-      this.historyEnd = shell.outputBytes;
-      await this.follow(shell.id);
-    } catch (error) {
-      this.ending = messageOf(error);
-    }
-    this.report({ state: "ended", why: this.ending ?? "" });
+    // One tab at a time, or each would answer the shell's questions and set its size.
+    const tabs = new BroadcastChannel(`terminal ${this.sandbox.id}`);
+    tabs.postMessage("taken");
+    tabs.onmessage = () => {
+      this.ending = { state: "elsewhere" };
+      this.socket?.close();
+    };
+    await this.follow().catch((error: unknown) => {
+      this.ending = { state: "ended", why: messageOf(error) };
+    });
+    tabs.close();
+    if (this.ending) this.report(this.ending);
   }
 
-  private async follow(id: string): Promise<void> {
-    while (!this.signal.aborted) {
-      if ((await this.attach(id)) === "overrun") {
+  private get isOver(): boolean {
+    return this.signal.aborted || this.ending !== undefined;
+  }
+
+  private async follow(): Promise<void> {
+    let shell = await this.lookForShell();
+    if (this.isOver) return; // As after a stop, which a new shell would undo.
+    const { rows, cols } = this.screen;
+    shell ??= await startShell(this.sandbox, { rows, cols });
+    this.historyEnd = shell.outputBytes;
+    while (!this.isOver) {
+      if ((await this.attach(shell.id)) === "overrun") {
         await new Promise<void>((resolve) => this.screen.write("", resolve));
-        continue;
+      } else if (!this.isOver) {
+        await this.rest();
+        // A browser does not say why a WebSocket was refused, but this does.
+        if (!(await this.lookForShell()))
+          this.ending ??= { state: "ended", why: "The shell has ended." };
       }
-      if (this.ending !== undefined) return;
-      this.unsent = undefined;
-      this.report({ state: "reconnecting" });
-      await sleep(1000, this.signal);
-      // A browser does not say why a WebSocket was refused, but this call does.
-      const isGone =
-        !this.signal.aborted &&
-        (await findShell(this.sandbox).then(
-          (shell) => !shell,
-          () => false,
-        ));
-      if (isGone) throw new Error("The shell has ended.");
     }
+  }
+
+  /** Waits out a broker that is away. */
+  private async lookForShell(): Promise<Process | undefined> {
+    while (!this.isOver) {
+      try {
+        return await findShell(this.sandbox);
+      } catch (error) {
+        if (!hasCode(error, "unreachable", "unavailable", "disconnected")) throw error;
+        await this.rest();
+      }
+    }
+    return undefined;
+  }
+
+  private rest(): Promise<void> {
+    this.unsent = undefined;
+    this.report({ state: "reconnecting" });
+    return sleep(1000, this.signal);
   }
 
   private attach(id: string): Promise<"closed" | "overrun"> {
@@ -123,14 +146,17 @@ export class Attachment {
     if (message.type === "gap") {
       this.received += message.missedBytes;
       this.drawn += message.missedBytes;
+      // A change of size has a full-screen program draw all of its screen again.
+      this.sendSize(1);
+      setTimeout(() => this.sendSize(), 100);
     } else if (message.type === "exit") {
-      this.ending = `The shell ended with the code ${message.exitCode}.`;
+      this.ending = { state: "ended", why: `The shell ended with the code ${message.exitCode}.` };
     } else if (
       message.type === "error" &&
       message.code !== "disconnected" &&
       message.code !== "unavailable"
     ) {
-      this.ending = message.detail;
+      this.ending = { state: "ended", why: message.detail };
     }
   }
 
@@ -144,8 +170,8 @@ export class Attachment {
     }
   }
 
-  private sendSize(): void {
-    const { rows, cols } = this.screen;
+  private sendSize(lessColumns = 0): void {
+    const [rows, cols] = [this.screen.rows, this.screen.cols - lessColumns];
     if (this.socket?.readyState === WebSocket.OPEN)
       this.socket.send(JSON.stringify({ type: "resize", rows, cols }));
   }

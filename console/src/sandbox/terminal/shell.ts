@@ -34,6 +34,11 @@ export async function startShell(
   sandbox: SandboxKey,
   terminal: { rows: number; cols: number },
 ): Promise<Process> {
+  // The page may be behind, and a command would wake a sandbox that has been stopped.
+  const { state } = await body(
+    api(sandbox.owner).GET("/v1/sandboxes/{name}", { params: { path: { name: sandbox.name } } }),
+  );
+  if (state !== "running") throw new Error(`The sandbox is ${state}.`);
   const request = { params: { path: { name: sandbox.name } }, body: { terminal } };
   const shell = await body(api(sandbox.owner).POST("/v1/sandboxes/{name}/processes", request));
   const others = shells.get().filter(([id]) => id !== sandbox.id);
