@@ -25,6 +25,7 @@ endforeach()
 if(BERTH_UNIT_TESTS)
   enable_testing()
   add_subdirectory(tests/unit)
+  add_subdirectory(tests/fuzz)
 endif()
 
 include(cmake/package.cmake)

@@ -1,18 +1,20 @@
 """Measures berth against its peers, interleaved in the same run, with the default hardening.
 
-  create     HTTP create and a first `true`, against a whole `bwrap --unshare-all`
+  create     HTTP create and a first `true`, cold and pooled, against a whole `bwrap --unshare-all`
   run        `berth run -- true`, against `runc run` with the same limits (needs root)
   exec       `true` in a running sandbox over HTTP, against spawning it on the host
-  docker     `berth exec` on the docker provider, against `docker exec` (needs root)
+  churn      create, exec and destroy by 50 clients, against as many `runc run` (needs root)
+  docker     a create against `docker run`, and `berth exec` against `docker exec` (needs root)
   kubernetes create and a first `true`, and `berth exec`, against `kubectl` (needs root)
   e2b        the E2B SDK's create and a first `true`, against a hardened `docker run` (needs root)
   vm         a VM's create and a first `true`, against a bare QEMU boot of its kernel
   egress     a download in a sandbox, against the same on the host's loopback (needs root)
-  idle       the memory of an idle sandbox (needs root)
+  crowd      1,000 running sandboxes: memory, idle time, a restart, and the next one (needs root)
   capacity   what berthd spends on 1,000 native sandboxes, and on 100 pods (needs root)
   console    the console's list with 1,000 running sandboxes, against the same with 30
   wake       a command's result from paused and from stopped, against exec and create (needs root)
   fork       snapshots of a node_modules, and forks of one against create
+  reopen     a new sandbox on a node_modules that the host has seen, against create (needs root)
   deploy     `berth deploy` of an unchanged context, against `sha256sum` of its files
   transfer   1 GiB in and out with `berth cp` and `berth exec -i`, against a plain pipe
   workspace  commits and hydration of a node_modules, against tar+zstd, restic and git
@@ -32,8 +34,8 @@ import os
 import platform
 from typing import Any
 
-from . import (capacity, console, deploy, docker, e2b, egress, idle, kubernetes, latency, lifecycle,
-               process, s3, scale, transfer, vm, workspace)
+from . import (capacity, churn, console, crowd, deploy, docker, e2b, egress, kubernetes, latency,
+               lifecycle, process, s3, scale, transfer, vm, workspace)
 from .broker import running_broker
 from .measure import Result, Unavailable
 
@@ -41,16 +43,18 @@ BENCHMARKS = {
     "create": latency.create,
     "run": latency.run,
     "exec": latency.execute,
+    "churn": churn.churn,
     "docker": docker.execute,
     "kubernetes": kubernetes.against_kubectl,
     "e2b": e2b.create,
     "vm": vm.create,
     "egress": egress.download,
-    "idle": idle.idle,
+    "crowd": crowd.crowd,
     "capacity": capacity.capacity,
     "console": console.long_list,
     "wake": lifecycle.wake,
     "fork": lifecycle.fork,
+    "reopen": lifecycle.reopen,
     "deploy": deploy.unchanged,
     "transfer": transfer.transfer,
     "workspace": workspace.workspace,

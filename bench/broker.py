@@ -39,8 +39,8 @@ class Broker:
         url, token = greeting.split()[-1], self._token
         self._env = {**process.ENVIRONMENT,
                      "SANDBOX_BROKER_URL": url, "SANDBOX_BROKER_TOKEN": token}
-        self._port = int(url.rpartition(":")[2])
-        self._headers = (f"Host: 127.0.0.1:{self._port}\r\nAuthorization: Bearer {token}\r\n"
+        self.port = int(url.rpartition(":")[2])
+        self._headers = (f"Host: 127.0.0.1:{self.port}\r\nAuthorization: Bearer {token}\r\n"
                          "Content-Type: application/json\r\n")
         self._socket = self._connect()
 
@@ -54,7 +54,7 @@ class Broker:
         self._start()
 
     def _connect(self) -> socket.socket:
-        connection = socket.create_connection(("127.0.0.1", self._port))
+        connection = socket.create_connection(("127.0.0.1", self.port))
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         return connection
 
@@ -75,10 +75,13 @@ class Broker:
             raise RuntimeError("berthd closed the connection")
         return chunk
 
-    def request(self, method: str, path: str, document: object = None) -> Any:
+    def encode(self, method: str, path: str, document: object = None) -> bytes:
         body = "" if document is None else json.dumps(document)
-        self._socket.sendall(f"{method} {path} HTTP/1.1\r\n{self._headers}"
-                             f"Content-Length: {len(body)}\r\n\r\n{body}".encode())
+        return (f"{method} {path} HTTP/1.1\r\n{self._headers}"
+                f"Content-Length: {len(body)}\r\n\r\n{body}").encode()
+
+    def request(self, method: str, path: str, document: object = None) -> Any:
+        self._socket.sendall(self.encode(method, path, document))
         received = self._receive()
         while b"\r\n\r\n" not in received:
             received += self._receive()
@@ -88,7 +91,11 @@ class Broker:
             reply += self._receive()
         if not head.startswith(b"HTTP/1.1 2"):
             raise RuntimeError(f"{method} {path}: {reply.decode()}")
-        return json.loads(reply) if reply else None
+        return json.loads(reply) if b"/json" in head else reply.decode()
+
+    def metric(self, name: str) -> float:
+        lines = self.request("GET", "/metrics").splitlines()
+        return sum(float(line.split()[-1]) for line in lines if line.startswith(name))
 
     def create(self) -> Any:
         return self.request("POST", "/v1/sandboxes", {})
@@ -106,8 +113,9 @@ class Broker:
         return sandbox
 
     def remove_all(self) -> None:
-        for sandbox in self.request("GET", "/v1/sandboxes")["items"]:
-            self.request("DELETE", f"/v1/sandboxes/{sandbox['name']}")
+        while sandboxes := self.request("GET", "/v1/sandboxes")["items"]:
+            for sandbox in sandboxes:
+                self.request("DELETE", f"/v1/sandboxes/{sandbox['name']}")
 
     def cli(self, *arguments: str, **streams: int) -> None:
         process.run([BERTH, *arguments], self._env, **streams)
@@ -123,7 +131,7 @@ def scratch_folder() -> Iterator[Path]:
 
 @contextmanager
 def running_broker(wrapper: Sequence[str] = (), /, **config: object) -> Iterator[Broker]:
-    """With the default configuration, but for the given keys of berth.yaml.
+    """With the default configuration, but for the given keys of berth.yaml, and with no pool.
 
     `wrapper` is a command that ends by executing its arguments.
     """
@@ -131,7 +139,7 @@ def running_broker(wrapper: Sequence[str] = (), /, **config: object) -> Iterator
     with scratch_folder() as scratch, open(scratch / "log", "w") as log:
         env = {**process.ENVIRONMENT,
                "BERTH_HOME": str(scratch / "home"), "SANDBOX_BROKER_TOKEN": token}
-        (scratch / "berth.yaml").write_text(json.dumps(config))
+        (scratch / "berth.yaml").write_text(json.dumps({"pool": {"size": 0}, **config}))
         argv = [*wrapper, str(BUILD / "bin/berthd"), "--config", str(scratch / "berth.yaml"),
                 "--listen", "127.0.0.1:0"]
         # In its own session, so that after Ctrl-C it is still there to remove the sandboxes.

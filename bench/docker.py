@@ -10,9 +10,13 @@ from pathlib import Path
 
 from . import peers, process
 from .broker import Broker, running_broker, scratch_folder
-from .measure import Contender, Result, Unavailable, compare
+from .latency import from_pool
+from .measure import Contender, Result, Unavailable, compare, ratio, time_in_turn
 
 PRIVATE_DOCKERD = Path(__file__).parents[1] / "scripts/lib/private-dockerd"
+HARDENING = ["--cap-drop", "ALL", "--security-opt", "no-new-privileges", "--read-only",
+             "--user", "10001", "--memory", "2g", "--memory-swap", "2g", "--cpus", "1.5",
+             "--pids-limit", "512"]
 STREAMS = {"auto": "docker", "engine": "docker, by the engine"}
 
 
@@ -33,8 +37,8 @@ def running_engine(folder: Path) -> Iterator[str]:
 
 
 @contextmanager
-def docker_broker(files: Mapping[str, str], stream: str,
-                  wrapper: Sequence[str] = ()) -> Iterator[tuple[Broker, list[str]]]:
+def docker_broker(files: Mapping[str, str], stream: str, wrapper: Sequence[str] = (),
+                  **config: object) -> Iterator[tuple[Broker, list[str]]]:
     """A broker whose image has only these of the host's files, and the command of its engine."""
     with scratch_folder() as folder, running_engine(folder) as address:
         docker = [peers.find("docker"), "--host", address]
@@ -43,13 +47,29 @@ def docker_broker(files: Mapping[str, str], stream: str,
                 root.add(source, name)
         subprocess.run([*docker, "import", folder / "root.tar", "berth-base"],
                        env=process.ENVIRONMENT, stdout=subprocess.DEVNULL, check=True)
-        with running_broker(wrapper, sandbox_provider="docker",
-                            providers={"docker": {"host": address, "stream": stream}}) as broker:
+        options = {"docker": {"host": address, "stream": stream}}
+        with running_broker(wrapper, sandbox_provider="docker", providers=options,
+                            **config) as broker:
             yield broker, docker
 
 
 def execute(quick: bool) -> list[Result]:
-    return [execute_by(stream, quick) for stream in STREAMS]
+    return [*against_run(quick), *(execute_by(stream, quick) for stream in STREAMS)]
+
+
+def against_run(quick: bool) -> list[Result]:
+    """Docker's time includes the container's removal, and berth's does not."""
+    with (docker_broker({"bin/true": peers.find("busybox")}, "auto", pool={}) as (pooling, docker),
+          running_broker() as native):
+        subprocess.run([*docker, "network", "create", "--internal", "closed"],
+                       env=process.ENVIRONMENT, stdout=subprocess.DEVNULL, check=True)
+        argv = [*docker, "run", "--rm", "--network", "closed", *HARDENING, "berth-base", "true"]
+        cold, pooled, by_docker = time_in_turn(
+            Contender("berth", native.start_sandbox, tidy=native.remove_all), from_pool(pooling),
+            Contender("docker run --rm", lambda: process.run(argv)),
+            rounds=5 if quick else 50, settle_seconds=0.2)
+    return [ratio("create on native, then a first `true`", cold, by_docker, reach=1 / 50),
+            ratio("the same on docker, from the pool", pooled, by_docker)]
 
 
 def execute_by(stream: str, quick: bool) -> Result:

@@ -6,14 +6,11 @@ from pathlib import Path
 
 from . import peers, process
 from .broker import running_broker, scratch_folder
-from .docker import running_engine
+from .docker import HARDENING, running_engine
 from .measure import Contender, Result, compare
 
 REPOSITORY = Path(__file__).parents[1]
 CACHE = Path.home() / ".cache/berth-bench"
-HARDENING = ["--network", "none", "--cap-drop", "ALL", "--security-opt", "no-new-privileges",
-             "--read-only", "--user", "10001", "--memory", "2g", "--memory-swap", "2g",
-             "--cpus", "1.5", "--pids-limit", "512"]
 
 
 def base_image() -> Path:
@@ -38,7 +35,7 @@ def create(quick: bool) -> list[Result]:
 
         with process.taking_orders([node, str(REPOSITORY / "bench/e2b.js")], env) as order:
             ours = Contender("e2b on berth", lambda: order(b"start"), tidy=lambda: order(b"kill"))
-            argv = [*docker, "run", "--rm", *HARDENING, "base", "true"]
+            argv = [*docker, "run", "--rm", "--network", "none", *HARDENING, "base", "true"]
             return [compare("`Sandbox.create()`, then a first `true`", ours,
                             Contender("docker run --rm", lambda: process.run(argv)),
                             reach=0.1, rounds=10 if quick else 100, settle_seconds=0.1)]

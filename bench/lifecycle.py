@@ -1,6 +1,6 @@
 """Waking, snapshots and forks, against berth's own exec and cold create."""
 
-from .broker import Broker, scratch_folder
+from .broker import Broker, running_broker, scratch_folder
 from .latency import SANDBOX_SETTLE_SECONDS
 from .measure import Contender, Result, compare, ratio, time_on_quiet_disk
 from .node_modules import FILE_TO_EDIT, Tree
@@ -46,6 +46,23 @@ def wake(quick: bool) -> list[Result]:
         results.append(from_stopped(writer, f"{tree.files:,} files", rounds))
         writer.expect(expected)
         return results
+
+
+def reopen(quick: bool) -> list[Result]:
+    with scratch_folder() as scratch, running_broker(version_cache={"min_files": 100}) as broker:
+        tree = Tree(scratch, quick)
+        writer = Writer(broker, "app")
+        writer.start_empty()
+        writer.unpack(tree.archive)
+        expected = writer.checksum()
+        writer.stop()
+        writer.start()
+        writer.expect(expected)
+        writer.stop()
+        return [compare(f"a new sandbox on {tree.files:,} files, then a first `true`",
+                        Contender("berth", writer.start, tidy=writer.stop), cold_create(broker),
+                        reach=3, rounds=10 if quick else 100,
+                        settle_seconds=SANDBOX_SETTLE_SECONDS)]
 
 
 def take_snapshot(writer: Writer) -> str:

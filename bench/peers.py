@@ -30,7 +30,12 @@ def bwrap() -> Contender:
 
 
 def runc(bundle: Path, settings: Mapping[str, float]) -> Contender:
-    """runc's default container on the host's /usr, with a sandbox's user and limits.
+    argv = [*runc_command(bundle, settings), f"runc-bench-{os.getpid()}"]
+    return Contender("runc run", lambda: process.run(argv))
+
+
+def runc_command(bundle: Path, settings: Mapping[str, float]) -> list[str]:
+    """With a name after it, runs the default container on the host's /usr, with a sandbox's limits.
 
     It is spared berth's user namespace and seccomp filter.
     """
@@ -60,9 +65,7 @@ def runc(bundle: Path, settings: Mapping[str, float]) -> Contender:
     if "maxProcesses" in settings:
         resources["pids"] = {"limit": settings["maxProcesses"]}
     (bundle / "config.json").write_text(json.dumps(config))
-
-    argv = [program, "run", "--bundle", str(bundle), f"runc-bench-{os.getpid()}"]
-    return Contender("runc run", lambda: process.run(argv))
+    return [program, "run", "--bundle", str(bundle)]
 
 
 def pipe(source: Path, sink: Path) -> None:

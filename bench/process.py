@@ -44,14 +44,6 @@ def children(pid: int) -> list[int]:
             for child in (task / "children").read_text().split()]
 
 
-def command_lines() -> Iterator[tuple[int, list[str]]]:
-    for path in Path("/proc").glob("[0-9]*/cmdline"):
-        try:
-            yield int(path.parent.name), os.fsdecode(path.read_bytes()).split("\0")
-        except OSError:
-            pass  # It has just ended.
-
-
 @contextmanager
 def taking_orders(argv: list[str], env: dict[str, str]) -> Iterator[Callable[[bytes], None]]:
     """Starts a program that answers each line of its input with `done`."""

@@ -19,7 +19,7 @@ def first_commit(writer: Writer, tree: Tree, tar: Contender, restic: Contender,
     ours, by_tar, by_restic = time_on_quiet_disk(
         Contender("berth", writer.commit, prepare=fill), tar, restic, rounds=rounds)
     return [ratio(f"first commit of {tree.files:,} files, {tree.mib:.0f} MiB", ours, by_tar,
-                  reach=2),
+                  reach=1.5),
             ratio("the same, against restic", ours, by_restic, reach=1 / 3)]
 
 

@@ -11,8 +11,9 @@ CHECKSUM = "find . -type f -exec cksum {} + | sort | cksum"
 
 
 def broker_without_timers(**config: object) -> AbstractContextManager[Broker]:
-    """Otherwise a commit on the timer could do the work of one that is being measured."""
-    return running_broker(workspaces={"commit_interval": "24h", "gc_interval": "24h"}, **config)
+    """Otherwise a commit on the timer, or a cached version, could do the work that is measured."""
+    return running_broker(workspaces={"commit_interval": "24h", "gc_interval": "24h"},
+                          version_cache={"max_size": 0}, **config)
 
 
 def checksum(folder: Path) -> str:

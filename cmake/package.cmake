@@ -2,8 +2,12 @@
 install(FILES README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
 
-# scripts/build makes it, with Vite.
-install(DIRECTORY ${PROJECT_BINARY_DIR}/share/berth/console DESTINATION share/berth OPTIONAL)
+add_custom_command(OUTPUT share/man/man1/berthd.1
+  COMMAND ${CMAKE_COMMAND} -DBUILD=${PROJECT_BINARY_DIR} -P ${CMAKE_CURRENT_LIST_DIR}/shell_files.cmake
+  DEPENDS berth berthd ${CMAKE_CURRENT_LIST_DIR}/shell_files.cmake)
+add_custom_target(shell_files ALL DEPENDS share/man/man1/berthd.1)
+# Those, and the console, which scripts/build makes with Vite.
+install(DIRECTORY ${PROJECT_BINARY_DIR}/share DESTINATION .)
 
 # Nothing enables the service, and its configuration is the operator's to copy into /etc.
 install(FILES deploy/systemd/berth.service deploy/systemd/berth-sandboxes.service

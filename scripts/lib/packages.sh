@@ -38,6 +38,7 @@ interpreter_packages=(
 stand_in_packages=(runc runsc python3-aiohttp python3-grpcio python3-protobuf protobuf-compiler)
 s3_conda_packages=(minio-server=2025.01.20.14.49.07)  # From conda-forge.
 browser_packages=(chromium)
+shell_packages=(fish man-db zsh)
 vm_packages=(qemu-system-x86 e2fsprogs kmod)
 vm_test_packages=("${vm_packages[@]}" systemd)
 lint_packages=(clang-format-19 clang-tidy-22 shellcheck python3-flake8 python3-mypy git)

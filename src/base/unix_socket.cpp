@@ -43,6 +43,16 @@ struct alignas(cmsghdr) ControlBuffer {
   std::array<char, CMSG_SPACE(max_packet_fds * sizeof(int))> bytes{};
 };
 
+// 0 once the peer has gone, and negative if there is none yet. A peer that leaves input unread
+// causes ECONNRESET: on Linux once, before its last packets, and on gVisor for ever, after them.
+ssize_t next_packet_size(int socket) {
+  for (int attempt = 0; attempt < 2; ++attempt) {
+    const ssize_t size = TEMP_FAILURE_RETRY(::recv(socket, nullptr, 0, MSG_PEEK | MSG_TRUNC));
+    if (size >= 0 || errno != ECONNRESET) return size;
+  }
+  return 0;
+}
+
 }  // namespace
 
 Result<UniqueFd> listen_unix(const std::string& path) {
@@ -96,11 +106,7 @@ Result<> send_packet(int socket, std::string_view bytes, std::span<const int> fd
 }
 
 Result<Packet> receive_packet(int socket) {
-  // A peer that closes with input unread causes one ECONNRESET, ahead of its last messages.
-  ssize_t size = -1;
-  do {
-    size = ::recv(socket, nullptr, 0, MSG_PEEK | MSG_TRUNC);
-  } while (size < 0 && (errno == EINTR || errno == ECONNRESET));
+  const ssize_t size = next_packet_size(socket);
   if (size < 0) return fail_errno("receive a message");
   if (size == 0) return fail(Errc::disconnected, "the other process has gone");
 

@@ -7,5 +7,6 @@ berth_library(broker
           members.cpp membership.cpp metrics.cpp network.cpp previews.cpp profiles.cpp
           recent_commands.cpp reconciling.cpp report.cpp restraint.cpp rounds.cpp sandbox.cpp
           sandbox_network.cpp sandbox_orders.cpp sandbox_steps.cpp sandboxes.cpp secrets.cpp
-          sessions.cpp shells.cpp snapshots.cpp task.cpp terms.cpp trust.cpp tunnel.cpp work.cpp
+          sessions.cpp shells.cpp snapshots.cpp spares.cpp task.cpp terms.cpp trust.cpp tunnel.cpp
+          version_cache.cpp work.cpp
   USES berth_egress berth_image berth_provider berth_storage berth_workspace)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/random.hpp"
 #include "base/text.hpp"
 
 namespace berth::broker {
@@ -22,6 +23,10 @@ Result<provider::Provider*> Context::allowed_provider(const std::string& name) c
       "the provider {} is not allowed here; the operator can add it to allowed_providers in "
       "berth.yaml",
       quote(name));
+}
+
+std::string Context::new_id() const {
+  return identity + random_hex(8);
 }
 
 std::string Context::sign_as(const std::string& owner, std::string_view message) const {
@@ -58,6 +63,8 @@ Async<> Broker::drain() {
   co_await context.builds.abort_all(std::nullopt, Builds::interruption(), deadline);
   co_await context.work_ended.until(is_over, deadline);
   co_await sandboxes.remove_leftovers();
+  co_await context.version_cache.halt();
+  co_await context.spares.clear();
   ignore(co_await context.journal.flush());
 }
 
@@ -87,6 +94,8 @@ std::string Broker::metrics() const {
     now.add(Name::sandboxes, {{"state", name_of(state)}},
             std::ranges::count(all, state, &Sandbox::state));
   }
+  now.add(Name::pool_machines, {}, context.spares.ready());
+  now.add(Name::cached_bytes, {}, context.version_cache.bytes());
   now.add(Name::starts_queued, {}, context.gate.queued());
   now.add(Name::breakers_open, {}, std::ranges::count_if(context.breakers, [](const auto& entry) {
             return entry.second.is_open();

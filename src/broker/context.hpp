@@ -14,6 +14,8 @@
 #include "broker/metrics.hpp"
 #include "broker/profiles.hpp"
 #include "broker/secrets.hpp"
+#include "broker/spares.hpp"
+#include "broker/version_cache.hpp"
 #include "egress/dialer.hpp"
 #include "lifecycle/breaker.hpp"
 #include "provider/registry.hpp"
@@ -55,6 +57,8 @@ struct LifecycleOptions {
   Milliseconds breaker_pause = Seconds(30);
   Milliseconds drain_timeout = Seconds(10);
   Caps caps;
+  PoolOptions pool;
+  VersionCacheOptions version_cache;
 };
 
 // What one owner has of things that all owners draw on. A member gets half of each at most.
@@ -126,6 +130,8 @@ struct Context {
   std::set<std::string> missing_images;  // The ids of those that a restore could not bring back.
   async::Semaphore copies_of_snapshots{2};
 
+  Spares spares{*this, lifecycle.pool};
+  VersionCache version_cache{*this, lifecycle.version_cache};
   Profiles profiles{*this};
   Builds builds{*this};
   Cleanups cleanups{*this};
@@ -141,6 +147,9 @@ struct Context {
   [[nodiscard]] Result<provider::Provider*> provider(const std::string& name) const;
 
   [[nodiscard]] Result<provider::Provider*> allowed_provider(const std::string& name) const;
+
+  // For a machine, a snapshot or an image.
+  [[nodiscard]] std::string new_id() const;
 
   // Signs `message` so that the signature changes when the owner's token does.
   [[nodiscard]] std::string sign_as(const std::string& owner, std::string_view message) const;

@@ -193,9 +193,9 @@ class Guard {
 
 }  // namespace
 
-Result<> check_floor(const Context& context) {
+Result<> check_floor(const Context& context, std::uint64_t more) {
   const auto [free, floor] = space_of(context);
-  if (free >= floor) return {};
+  if (free >= floor + more) return {};
   return fail(Errc::no_space,
               "the broker's disk has {} free, and makes no sandbox below its free_space_floor of "
               "{}. Remove sandboxes, snapshots or images, or run `berth workspace gc`; or the "

@@ -111,6 +111,11 @@ void Folders::note_new_machine(bool is_restored) {
   }
 }
 
+void Folders::note_mounted() {
+  folders_.front().starts_ready = are_new_;
+  note_new_machine(false);
+}
+
 // A machine that was stopped has its folders as they were, so its start need not look at them.
 void Folders::note_new_guest() {
   for (Folder& folder : folders_) folder.is_attached = folder.is_attached && !folder.error;

@@ -37,6 +37,7 @@ class Folders {
 
   void note_created(const std::vector<std::string>& to_attach);
   void note_new_machine(bool is_restored);
+  void note_mounted();  // A new machine that has the workspace as it was last known to be.
   void note_new_guest();
   void doubt();  // The next use looks at each again.
   void note_head_moved();

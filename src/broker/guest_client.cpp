@@ -51,6 +51,13 @@ std::shared_ptr<GuestClient> GuestClient::open(Setup setup) {
   return client;
 }
 
+std::shared_ptr<GuestClient> GuestClient::open(provider::Provider& provider,
+                                               const std::string& machine, std::string secret,
+                                               bool is_distant) {
+  return open(
+      {[&provider, machine] { return provider.connect(machine); }, std::move(secret), is_distant});
+}
+
 Result<> GuestClient::check_room() const {
   if (unanswered_.size() < max_unanswered && unanswered_bytes_ < max_unanswered_bytes) return {};
   return fail(Errc::busy,
@@ -111,8 +118,8 @@ void GuestClient::fail_the_unrepeatable(const Error& error) {
 }
 
 std::string_view GuestClient::files_kept() const {
-  return setup_.keeps_files ? "the files in /workspace and /work"
-                            : "/workspace and /work as they were last committed";
+  return keeps_files ? "the files in /workspace and /work"
+                     : "/workspace and /work as they were last committed";
 }
 
 void GuestClient::give_up() {
@@ -121,8 +128,8 @@ void GuestClient::give_up() {
        format(
            "the sandbox's machine sent no heartbeat{}, and {}. The next call {} it again, with {}",
            obstacle_->empty() ? "" : format(" ({})", *obstacle_),
-           setup_.keeps_files ? "is being stopped" : "is stopped if it stays silent",
-           setup_.keeps_files ? "starts" : "reaches it or else starts", files_kept())});
+           keeps_files ? "is being stopped" : "is stopped if it stays silent",
+           keeps_files ? "starts" : "reaches it or else starts", files_kept())});
 }
 
 void GuestClient::lose(const std::string& cause) {
@@ -136,7 +143,7 @@ void GuestClient::lose(const std::string& cause) {
     return entry.second.use_count() > 1 && !entry.second->is_aside_;
   });
   close(error);
-  setup_.on_lost(error, was_noticed);
+  if (on_lost) on_lost(error, was_noticed);
 }
 
 Async<> GuestClient::stay_connected(std::shared_ptr<GuestClient> self) {

@@ -64,14 +64,12 @@ class GuestClient : public std::enable_shared_from_this<GuestClient> {
   struct Setup {
     std::function<Async<Result<std::unique_ptr<provider::ByteStream>>>()> connect;
     std::string secret;
-
-    // The machine is gone, or its guest broke the protocol. `was_noticed`: some caller is told so.
-    std::function<void(const Error& error, bool was_noticed)> on_lost;
     bool is_distant = false;  // The way to it may be out for a while, so only heartbeats give up.
-    bool keeps_files = true;  // Whether a machine that is lost leaves its files.
   };
 
   static std::shared_ptr<GuestClient> open(Setup setup);
+  static std::shared_ptr<GuestClient> open(provider::Provider& provider, const std::string& machine,
+                                           std::string secret, bool is_distant);
   explicit GuestClient(Setup setup);
 
   // Requests reach the guest in the order of these calls. `data` is at most wire::max_data.
@@ -118,6 +116,11 @@ class GuestClient : public std::enable_shared_from_this<GuestClient> {
   void close(const Error& error);
   void give_up();  // For want of a heartbeat.
   [[nodiscard]] const std::optional<Error>& why_closed() const { return closed_; }
+  [[nodiscard]] bool is_distant() const { return setup_.is_distant; }
+
+  // The machine is gone, or its guest broke the protocol. `was_noticed`: some caller is told so.
+  std::function<void(const Error& error, bool was_noticed)> on_lost;
+  bool keeps_files = true;  // Whether a machine that is lost leaves its files.
 
  private:
   using Stream = std::shared_ptr<provider::ByteStream>;

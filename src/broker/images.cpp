@@ -86,7 +86,7 @@ Images::Key Images::key_of(const ImageRecord& image) {
 
 ImageRecord Images::draft(const Key& key) const {
   const auto& [owner, name, provider] = key;
-  return {context_.identity + random_hex(8), owner, name, provider};
+  return {context_.new_id(), owner, name, provider};
 }
 
 Async<Result<>> Images::recover() {

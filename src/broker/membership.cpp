@@ -59,6 +59,7 @@ Async<Result<>> Broker::revoke(std::string name) {
 
   CO_TRY(co_await async::offload(async::Lane::blocking,
                                  [&] { return remove_workspaces(context.repository, name); }));
+  co_await context.version_cache.sweep();
   for (const Images::Image& image : images.list(name)) {
     const auto removed = co_await images.remove(name, image->name, image->provider);
     if (images.is_current(image)) CO_TRY(removed);  // Or else the cleanup queue was first.

@@ -141,7 +141,7 @@ Async<> Sandboxes::reconcile(const std::string& name, provider::Provider& provid
   for (const Handle& sandbox : of_provider(name)) {
     const std::string& id = sandbox->record().id;
     known.insert(id);
-    if (sandbox->is_busy()) continue;
+    if (sandbox->is_busy() || context_.spares.holds(id)) continue;
     if (sandbox->is_removing()) half_removed.push_back(sandbox);
     if (sandbox->lifecycle().presence() != sighting_in(inventory, id).presence) {
       sandbox->reconcile_later({Presence::unknown});
@@ -151,6 +151,8 @@ Async<> Sandboxes::reconcile(const std::string& name, provider::Provider& provid
 
   for (const auto& [id, sighting] : inventory.machines) {
     if (!id.starts_with(context_.identity) || known.contains(id)) continue;
+    // Asked now, since a spare may have become a sandbox's meanwhile.
+    if (context_.spares.holds(id) || context_.version_cache.holds(id) || with_id(id)) continue;
     if (co_await provider.destroy(id)) log::info("orphan_removed", {{"id", id}});
   }
   for (const std::string& id : inventory.snapshots) {

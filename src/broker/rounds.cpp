@@ -60,6 +60,7 @@ Async<> tidy_for_ever(workspace::Repository& repository) {
 Async<> reconcile_for_ever(Broker& broker) {
   while (!broker.context.is_draining) {
     co_await broker.sandboxes.reconcile();
+    co_await broker.context.version_cache.sweep();
     co_await async::sleep(broker.context.lifecycle.reconcile_interval);
   }
 }

@@ -181,6 +181,7 @@ class Sandbox : public std::enable_shared_from_this<Sandbox> {
     std::optional<Error> start_error;
     bool may_use_prebuild = false;
     Hooks::Prebuild prebuild;
+    std::shared_ptr<GuestClient> spare;  // Of a machine from the pool.
     Clock::time_point admitted;
     bool has_woken = false;
     bool is_urgent = false;  // It waits for no disk, and leaves its record to the journal.
@@ -208,9 +209,10 @@ class Sandbox : public std::enable_shared_from_this<Sandbox> {
   Async<Result<>> admit(Errand& errand);
   Async<Answer> boot(const lifecycle::Step& step, Errand& errand);
   Async<Result<std::string>> choose_origin(const lifecycle::Step& step, Errand& errand);
+  Async<Result<bool>> make_fresh(const provider::MachineSpec& machine, Errand& errand);
   Async<Answer> take_snapshot(const std::string& id, Errand& errand);
   Async<Result<>> connect(Errand& errand);
-  void adopt(const Errand& errand);
+  void adopt(Errand& errand);
   Async<> disconnect();
   void on_lost(const Error& error, bool was_noticed);
   Async<Result<>> commit(Errand& errand);

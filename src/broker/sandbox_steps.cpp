@@ -150,6 +150,24 @@ Async<Result<std::string>> Sandbox::choose_origin(const lifecycle::Step& step, E
   co_return is_snapshot ? errand.prebuild->record.artifact : "";
 }
 
+// By the quickest way: on a cached version, from the pool, or from nothing.
+Async<Result<bool>> Sandbox::make_fresh(const provider::MachineSpec& machine, Errand& errand) {
+  if (const auto cached = co_await context_.version_cache.obtain(record_, errand.can)) {
+    co_await context_.spares.discard(record_.id);
+    if (co_await errand.provider->create(machine, cached->snapshot)) {
+      folders_.note_mounted();
+      co_return false;
+    }
+    cached->is_usable = false;
+    CO_TRY(co_await errand.provider->destroy(record_.id));
+  }
+  errand.spare = co_await context_.spares.take(record_, machine);
+  folders_.note_new_machine(false);
+  if (!errand.spare) CO_TRY(co_await errand.provider->create(machine, ""));
+  if (errand.can.pools && !assignment) context_.spares.note_start(record_, machine);
+  co_return false;
+}
+
 Async<Sandbox::Answer> Sandbox::boot(const lifecycle::Step& step, Errand& errand) {
   provider::MachineSpec machine = CO_TRY(co_await machine_spec());
   const bool is_vm = errand.can.isolation == provider::Isolation::vm;
@@ -165,9 +183,14 @@ Async<Sandbox::Answer> Sandbox::boot(const lifecycle::Step& step, Errand& errand
         CO_TRY(room);
       }
     }
-    folders_.note_new_machine(!step.point.snapshot.empty());
     machine.takes_processes = !step.point.snapshot.empty();  // Not a prebuild's.
-    booted = co_await errand.provider->create(machine, origin);
+    if (origin.empty()) {
+      booted = co_await make_fresh(machine, errand);
+    } else {
+      co_await context_.spares.discard(record_.id);
+      folders_.note_new_machine(!step.point.snapshot.empty());
+      booted = co_await errand.provider->create(machine, origin);
+    }
   } else {
     CO_TRY(co_await hooks_.note_restore());
     // Its last run may have ended with writes that were committed, but not yet on its own disk.
@@ -202,17 +225,14 @@ Async<Sandbox::Answer> Sandbox::take_snapshot(const std::string& id, Errand& err
       .version = folders_.workspace() != nullptr ? held.folders.front().synced.version : 0};
 }
 
-void Sandbox::adopt(const Errand& errand) {
-  provider::Provider& provider = *errand.provider;
-  guest_ =
-      GuestClient::open({.connect = [&provider, id = record_.id] { return provider.connect(id); },
-                         .secret = record_.guest_secret,
-                         .on_lost =
-                             [weak = weak_from_this()](const Error& error, bool was_noticed) {
-                               if (const auto self = weak.lock()) self->on_lost(error, was_noticed);
-                             },
-                         .is_distant = errand.can.is_remote,
-                         .keeps_files = !spec().stores_work});
+void Sandbox::adopt(Errand& errand) {
+  guest_ = errand.spare ? std::move(errand.spare)
+                        : GuestClient::open(*errand.provider, record_.id, record_.guest_secret,
+                                            errand.can.is_remote);
+  guest_->keeps_files = !spec().stores_work;
+  guest_->on_lost = [weak = weak_from_this()](const Error& error, bool was_noticed) {
+    if (const auto self = weak.lock()) self->on_lost(error, was_noticed);
+  };
   replies_at_pulse_ = 0;
   folders_.note_new_guest();
   network_->attach(guest_, errand.can);
@@ -312,6 +332,8 @@ Async<Result<>> Sandbox::erase(provider::Provider& provider) {
   }));
   exists_ = false;
   context_.journal.announce(record_, "sandbox.removed");
+  co_await context_.spares.discard(record_.id);
+  context_.version_cache.prepare_after(record_);
   snapshots.push_back(lifecycle_.record().restore_point.snapshot);
   // What fails here is left to the next reconciliation.
   for (const std::string& id : snapshots) ignore(co_await drop_snapshot(context_, provider, id));
@@ -319,6 +341,7 @@ Async<Result<>> Sandbox::erase(provider::Provider& provider) {
     co_await async::run_on(async::Lane::blocking,
                            [&] { workspace::clear_if_abandoned(context_.repository, pool); });
   }
+  if (!pools.empty()) co_await context_.version_cache.sweep();
   co_return Result<>{};
 }
 

@@ -128,6 +128,7 @@ Async<Result<Sandboxes::Obtained>> Sandboxes::obtain(const Caller& caller, Sandb
   store::SandboxRecord record =
       CO_TRY(compose(caller, asked, request, idempotency, description, CO_TRY(image)));
   record.ephemeral = ephemeral;
+  context_.spares.lend(record);
   if (adapt) adapt(record);
   const auto sandbox =
       std::make_shared<Sandbox>(context_, std::move(record), *image, lifecycle::Record{},

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/random.hpp"
 #include "base/text.hpp"
 #include "workspace/checkouts.hpp"
 
@@ -25,7 +24,7 @@ Async<Result<SnapshotRecord>> keep_snapshot(Context& context, const store::Sandb
     return store.catalog().transaction([&]() -> Result<> {
       const auto kept = TRY(store.snapshots(sandbox.key()));
       if (std::ranges::count(kept, snapshot.id, &SnapshotRecord::id) > 0) {
-        snapshot.id = context.identity + random_hex(8);
+        snapshot.id = context.new_id();
       }
       if (kept.size() >= max_snapshots) {
         return fail(Errc::too_large,
@@ -87,7 +86,8 @@ Result<std::vector<std::string>> forget_snapshots(Context& context, Store& store
 // is found with neither will never get another.
 Async<Result<>> drop_snapshot(Context& context, provider::Provider& provider,
                               const std::string& id) {
-  if (id.empty() || context.snapshots_in_making.contains(id)) co_return Result<>{};
+  if (id.empty() || context.snapshots_in_making.contains(id) || context.version_cache.holds(id))
+    co_return Result<>{};
   if (CO_TRY(co_await context.with_store([&](Store& store) { return store.refers_to(id); }))) {
     co_return Result<>{};
   }

@@ -14,15 +14,15 @@ berth_library(cli
 target_include_directories(berth_cli SYSTEM PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/generated")
 
 berth_program(berth DESTINATION bin
-  SOURCES main.cpp commands/agent.cpp commands/check.cpp commands/checkpoint.cpp commands/cp.cpp
-          commands/backup.cpp commands/store.cpp commands/build.cpp commands/compile.cpp
-          commands/console.cpp commands/deploy.cpp
-          commands/create.cpp commands/daemon.cpp commands/doctor.cpp commands/egress.cpp
-          commands/e2b.cpp commands/mcp.cpp
-          commands/events.cpp commands/exec.cpp commands/fork.cpp commands/image.cpp
-          commands/inspect.cpp commands/kill.cpp commands/lifecycle.cpp commands/logs.cpp
-          commands/ls.cpp commands/port.cpp commands/providers.cpp commands/ps.cpp commands/rm.cpp
-          commands/run.cpp commands/secret.cpp commands/shell.cpp commands/snapshot.cpp
+  SOURCES main.cpp catalog.cpp manual.cpp
+          commands/agent.cpp commands/backup.cpp commands/build.cpp commands/check.cpp
+          commands/checkpoint.cpp commands/compile.cpp commands/completion.cpp commands/console.cpp
+          commands/cp.cpp commands/create.cpp commands/daemon.cpp commands/deploy.cpp
+          commands/doctor.cpp commands/e2b.cpp commands/egress.cpp commands/events.cpp
+          commands/exec.cpp commands/fork.cpp commands/image.cpp commands/inspect.cpp
+          commands/kill.cpp commands/lifecycle.cpp commands/logs.cpp commands/ls.cpp commands/mcp.cpp
+          commands/port.cpp commands/providers.cpp commands/ps.cpp commands/rm.cpp commands/run.cpp
+          commands/secret.cpp commands/shell.cpp commands/snapshot.cpp commands/store.cpp
           commands/supply.cpp commands/token.cpp commands/up.cpp commands/workspace_changing.cpp
           commands/workspace_reading.cpp commands/workspace_upkeep.cpp
   USES berth_backup_format berth_cli berth_mcp)

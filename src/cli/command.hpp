@@ -66,6 +66,7 @@ std::unique_ptr<Command> make_build_ls();
 std::unique_ptr<Command> make_check();
 std::unique_ptr<Command> make_checkpoint();
 std::unique_ptr<Command> make_compile();
+std::unique_ptr<Command> make_completion();
 std::unique_ptr<Command> make_console();
 std::unique_ptr<Command> make_cp();
 std::unique_ptr<Command> make_create();

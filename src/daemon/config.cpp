@@ -76,6 +76,26 @@ Keys workspace_keys(const Parser& parser, workspace::Options& options) {
   return keys;
 }
 
+// For a size or a count where zero turns the thing off.
+template <typename Number>
+yaml::Reader or_zero(Number& value, yaml::Reader read) {
+  return [&value, read = std::move(read)](const YAML::Node& node) -> Result<> {
+    value = 0;
+    return trim(node.Scalar()) == "0" ? Result<>{} : read(node);
+  };
+}
+
+Keys pool_keys(const Parser& parser, broker::PoolOptions& options) {
+  return {{"size", or_zero(options.size, parser.count(options.size))},
+          {"max_kinds", parser.count(options.max_kinds)},
+          {"keep_for", parser.duration(options.keep_for)}};
+}
+
+Keys version_cache_keys(const Parser& parser, broker::VersionCacheOptions& options) {
+  return {{"max_size", or_zero(options.max_bytes, parser.size(options.max_bytes))},
+          {"min_files", parser.count(options.min_files)}};
+}
+
 Keys lifecycle_keys(const Parser& parser, broker::LifecycleOptions& options) {
   return {{"max_running", parser.count(options.caps.running)},
           {"max_starting", parser.count(options.caps.starting)},
@@ -203,6 +223,8 @@ Result<Config> read_config(const Parser& parser, const YAML::Node& root, bool is
       {"workspaces", parser.map(workspace_keys(parser, config.workspaces))},
       {"store", parser.map({{"s3", storage::s3_reader(parser, config.s3)}})},
       {"lifecycle", parser.map(lifecycle_keys(parser, config.lifecycle))},
+      {"pool", parser.map(pool_keys(parser, config.lifecycle.pool))},
+      {"version_cache", parser.map(version_cache_keys(parser, config.lifecycle.version_cache))},
       {"builds", parser.map({{"timeout", parser.duration(config.building.timeout)},
                              {"max_running", parser.count(config.building.max_running)},
                              {"poll_interval", parser.duration(config.building.poll_interval)}})},

@@ -89,7 +89,12 @@ Result<Endpoint> open_tcp_endpoint(const std::string& address, std::string token
 
 // A private broker has no port until it is asked for a preview, the console or the E2B protocol.
 Result<> open_side_port(broker::Context& context, http::Service service) {
-  Endpoint endpoint = TRY(open_tcp_endpoint("127.0.0.1:0", "", false));
+  // The last one if it is free, since a browser's session belongs to the port.
+  const std::string noted = context.home + "/port";
+  const auto last = parse_number<std::uint16_t>(read_file(AT_FDCWD, noted).value_or(""));
+  auto opened = open_tcp_endpoint(format("127.0.0.1:{}", last.value_or(0)), "", false);
+  Endpoint endpoint = TRY(opened ? std::move(opened) : open_tcp_endpoint("127.0.0.1:0", "", false));
+  ignore(write_file(AT_FDCWD, noted, std::to_string(endpoint.port), 0600));
   static async::Descriptor listener(std::move(endpoint.listener));
   async::spawn(http::serve(listener, std::move(service)));
   context.side_port = endpoint.port;

@@ -17,8 +17,10 @@
 #include "base/files.hpp"
 #include "base/process.hpp"
 #include "base/text.hpp"
+#include "base/unix_socket.hpp"
 #include "guest/process_tree.hpp"
 #include "guest/workload.hpp"
+#include "wire/codec.hpp"
 
 namespace berth::guest {
 namespace {
@@ -204,8 +206,13 @@ Result<pid_t> launch(const Options& options, const wire::StartCommand& command) 
   return explain(command, failure);
 }
 
-// Reaps those that have ended, and says whether any child is left.
-bool reap(pid_t main_pid) {
+struct Children {
+  bool are_left = true;
+  bool ended_with_main = false;
+};
+
+// Reaps those that have ended.
+Children reap(pid_t main_pid) {
   std::optional<std::int32_t> main_status;
   pid_t pid = 0;
   for (int status = 0; (pid = ::waitpid(-1, &status, WNOHANG | __WALL)) > 0;) {
@@ -216,48 +223,56 @@ bool reap(pid_t main_pid) {
       ::close(STDIN_FILENO);
     }
   }
-  const bool children_left = pid == 0;
-  if (main_status) send_report({.wait_status = main_status, .leaves_processes = children_left});
-  return children_left;
+  const bool are_left = pid == 0;
+  if (main_status)
+    send_report({.wait_status = main_status, .leaves_processes = are_left, .stays = !are_left});
+  return {are_left, main_status && !are_left};
 }
 
-[[noreturn]] void supervise(const Options& options, const wire::StartCommand& command,
-                            pid_t guest_pid) {
-  sigset_t signals;
-  ::sigfillset(&signals);
-  ::sigprocmask(SIG_SETMASK, &signals, nullptr);
-  ::prctl(PR_SET_CHILD_SUBREAPER, 1);
-  ::prctl(PR_SET_PDEATHSIG, guest_died_signal);
-
+// Returns when nothing of the command is left, and says whether another may follow.
+bool see_through(const Options& options, const wire::StartCommand& command, pid_t guest_pid) {
   const auto main_pid = launch(options, command);
   if (!main_pid) {
     send_report({.error = main_pid.error()});
-    ::_exit(EXIT_SUCCESS);
+    return false;
   }
   // A terminal is held until the command ends. Otherwise it would hang up on a program that closes
   // its streams before it exits, as cp and rm do.
   ::close_range(command.terminal ? STDOUT_FILENO : STDIN_FILENO, STDERR_FILENO, 0);
   send_report({.started = wire::Started{.pid = *main_pid}});
 
-  while (reap(*main_pid)) {
+  sigset_t signals;
+  ::sigfillset(&signals);
+  for (;;) {
+    if (const Children children = reap(*main_pid); !children.are_left)
+      return children.ended_with_main;
     // Without a PID namespace nothing else would end the commands of a guest that was killed.
     if (::getppid() != guest_pid) signal_tree({.root = ::getpid()}, {SIGKILL});
     ::sigwaitinfo(&signals, nullptr);
   }
-  ::_exit(EXIT_SUCCESS);
+}
+
+Result<wire::StartCommand> await_command() {
+  ::close_range(STDIN_FILENO, STDERR_FILENO, 0);  // So its streams arrive under those numbers.
+  Packet order = TRY(receive_packet(control_fd));
+  for (UniqueFd& stream : order.fds) ::fcntl(stream.release(), F_SETFD, 0);
+  return wire::decode<wire::StartCommand>(order.bytes);
 }
 
 }  // namespace
 
-Result<Helper> start_supervisor(const Options& options, const wire::StartCommand& command) {
-  Helper helper;
-  HelperEnds ends = TRY(command.terminal ? connect_with_terminal(helper, *command.terminal)
-                                         : connect_with_pipes(helper, command.open_input));
-  const pid_t guest_pid = ::getpid();
-  helper.pid = fork_helper(options, ::fork);
-  if (helper.pid < 0) return cannot_fork();
-  if (helper.pid == 0) supervise(keep_helper_fds(ends, options), command, guest_pid);
-  return helper;
+void supervise(const Options& options, const wire::StartCommand* first, pid_t guest_pid) {
+  sigset_t signals;
+  ::sigfillset(&signals);
+  ::sigprocmask(SIG_SETMASK, &signals, nullptr);
+  ::prctl(PR_SET_CHILD_SUBREAPER, 1);
+  ::prctl(PR_SET_PDEATHSIG, guest_died_signal);
+
+  for (bool stays = !first || see_through(options, *first, guest_pid); stays;) {
+    const auto next = await_command();
+    stays = next && see_through(options, *next, guest_pid);
+  }
+  ::_exit(EXIT_SUCCESS);
 }
 
 }  // namespace berth::guest

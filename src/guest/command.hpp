@@ -4,8 +4,10 @@
 
 namespace berth::guest {
 
-// Forks the command's supervisor. As a subreaper it stays the ancestor of all that the command
-// starts, however they detach, and it lives until the last of them has ended.
-Result<Helper> start_supervisor(const Options& options, const wire::StartCommand& command);
+// The life of a supervisor, in a new helper. As a subreaper it stays the ancestor of all that its
+// command starts, however they detach. If that leaves nothing running, or with no `first`, it waits
+// on its control socket for another command, which comes with its three streams.
+[[noreturn]] void supervise(const Options& options, const wire::StartCommand* first,
+                            pid_t guest_pid);
 
 }  // namespace berth::guest

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -21,6 +22,7 @@ struct Helper {
   UniqueFd input;    // None if the task's input is closed.
   std::array<UniqueFd, 2> outputs;
   bool terminal = false;
+  std::function<void(UniqueFd control)> on_free;  // For a helper that reports `stays`.
 };
 
 // The task's ends of those descriptors.
@@ -34,6 +36,7 @@ struct Report {
   std::optional<Error> error;  // Before `started`, why the task did not; after, why it failed.
   std::optional<std::int32_t> wait_status;
   bool leaves_processes = false;
+  bool stays = false;  // It is done with the task, and waits for another.
 };
 
 // A helper's control socket, once it has called `keep_helper_fds`.

@@ -8,7 +8,6 @@
 #include <csignal>
 
 #include "base/text.hpp"
-#include "guest/command.hpp"
 #include "guest/file_jobs.hpp"
 #include "guest/pod.hpp"
 #include "guest/tree_jobs.hpp"
@@ -52,6 +51,7 @@ Server::Server(const Options& options, std::string secret)
 
 Result<> Server::run() {
   const UniqueFd signals = TRY(catch_signals(options_.is_in_pod()));
+  supervisors_.prepare();
   while (!is_terminated_ || !may_leave_) {
     PollSet set;
     for (Task& task : tasks_) task.watch(set);
@@ -87,6 +87,7 @@ void Server::on_signal(int signals) {
     for (Task& task : tasks_) {
       if (task.on_child_changed(pid, status)) break;
     }
+    supervisors_.on_child_changed(pid, status);
   }
   for (Task& task : tasks_) task.look_for_orphans();
 }
@@ -199,7 +200,7 @@ Result<> Server::handle(Request& request, const wire::StartCommand& command) {
                 .fingerprint = command.fingerprint,
                 .memo = command.memo};
   if (command.timeout_ms > 0) spec.timeout = Milliseconds(command.timeout_ms);
-  return start(request, std::move(spec), [&] { return start_supervisor(options_, command); });
+  return start(request, std::move(spec), [&] { return supervisors_.start(command); });
 }
 
 Result<> Server::handle(Request& request, const wire::StartFileJob& job) {

@@ -6,6 +6,7 @@
 #include "guest/gateway.hpp"
 #include "guest/link.hpp"
 #include "guest/options.hpp"
+#include "guest/supervisors.hpp"
 #include "guest/task.hpp"
 
 namespace berth::guest {
@@ -61,6 +62,7 @@ class Server {
 
   const Options& options_;
   OomLedger oom_kills_{options_};
+  Supervisors supervisors_{options_};
   Link link_;
   Tunnels tunnels_{link_};
   Gateway gateway_{link_, tunnels_, options_};

@@ -27,16 +27,6 @@ std::size_t bytes_left_in(const UniqueFd& output, bool terminal) {
   return output && terminal ? 128 * kib : bytes_waiting(output.get());
 }
 
-// 0 once the peer has gone, and negative if there is none yet. A peer that leaves input unread
-// causes ECONNRESET: on Linux once, before its last packets, and on gVisor for ever, after them.
-ssize_t next_packet_size(int socket) {
-  for (int attempt = 0; attempt < 2; ++attempt) {
-    const ssize_t size = ::recv(socket, nullptr, 0, MSG_PEEK | MSG_TRUNC);
-    if (size >= 0 || errno != ECONNRESET) return size;
-  }
-  return 0;
-}
-
 }  // namespace
 
 Task::Task(Link& link, OomLedger& oom_kills, TaskSpec spec, Helper helper)
@@ -156,10 +146,8 @@ void Task::watch(PollSet& set) {
 
 void Task::receive_reports() {
   while (helper_.control) {
-    const ssize_t size = next_packet_size(helper_.control.get());
-    if (size == 0) helper_.control.reset();
-    if (size <= 0) return;
     const auto packet = receive_packet(helper_.control.get());
+    if (!packet && packet.error().code == Errc::disconnected) helper_.control.reset();
     if (!packet) return;
     auto report = wire::decode<Report>(packet->bytes).value_or(Report{});
     if (report.started) started_ = std::move(report.started);
@@ -168,6 +156,10 @@ void Task::receive_reports() {
       main_ended_ = true;
       wait_status_ = report.wait_status;
       has_processes_ = report.leaves_processes;
+    }
+    if (report.stays && helper_.on_free) {
+      helper_.pid = 0;
+      helper_.on_free(std::exchange(helper_.control, {}));
     }
   }
 }

@@ -12,6 +12,7 @@
 #include "launcher/disk.hpp"
 #include "launcher/host_image.hpp"
 #include "launcher/images.hpp"
+#include "launcher/overlays.hpp"
 #include "launcher/root.hpp"
 #include "launcher/trials.hpp"
 
@@ -151,6 +152,7 @@ Host prepare_host(const Settings& settings) {
       "snapshots and `rootfs: writable` are refused; they need the overlay module (`sudo modprobe "
       "overlay`), BERTH_HOME on ext4, xfs or btrfs, and as root Linux 5.19");
   if (!facts.has_overlays) facts.findings.back().verdict = Verdict::warning;
+  facts.renames_in_overlays = facts.has_overlays && has_trusted_overlays(host);
   facts.has_writable_root = facts.has_overlays && facts.has_id_range;
   // To copy one of the host's files up into its own layer, a sandbox's root must seem to own it.
   facts.has_writable_host_image =

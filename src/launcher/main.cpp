@@ -30,8 +30,9 @@ void send_reply(int socket, const Reply& reply) {
 
 // An id becomes part of a path, and the broker may have less privilege than the launcher.
 bool is_well_formed(const Request& request, std::size_t fd_count) {
-  const bool needs_snapshot =
-      request.action == Action::take_snapshot || request.action == Action::restore_snapshot;
+  const bool needs_snapshot = request.action == Action::take_snapshot ||
+                              request.action == Action::restore_snapshot ||
+                              request.action == Action::turn_into_snapshot;
   if (request.action == Action::inventory || request.action == Action::format_disk)
     return fd_count == 2;
   if (request.action == Action::try_disk) return true;
@@ -50,6 +51,7 @@ Result<> do_slow_work(Host& host, const Request& request, std::span<const Unique
     case Action::destroy: return destroy_machine(host, request.id);
     case Action::pause: return pause_machine(host, request.id);
     case Action::take_snapshot: return take_snapshot(host, request);
+    case Action::turn_into_snapshot: return turn_into_snapshot(host, request);
     case Action::restore_snapshot: return restore_snapshot(host, request);
     case Action::remove_snapshot: return remove_snapshot(host, request.id);
     case Action::inventory: return write_all(fds[0].get(), wire::encode(TRY(take_inventory(host))));

@@ -32,8 +32,9 @@ enum class Action : std::uint8_t {
   probe,
   inventory,  // Also takes a file to write it to, since it may not fit a packet.
   measure,
-  try_disk,     // The reply's facts have `limits_disk`, and one finding.
-  format_disk,  // Also takes an empty file, and makes it a file system of `disk_bytes`.
+  try_disk,            // The reply's facts have `limits_disk`, and one finding.
+  format_disk,         // Also takes an empty file, and makes it a file system of `disk_bytes`.
+  turn_into_snapshot,  // Stops a machine, and moves its files into one that is not yet durable.
 };
 
 // Zero is no limit.
@@ -92,6 +93,7 @@ struct Facts {
   bool has_writable_host_image = false;
   bool has_freezer = false;
   bool has_overlays = false;
+  bool renames_in_overlays = false;  // A folder of a lower layer.
 };
 
 struct Machine {

@@ -32,6 +32,8 @@ constexpr const char* boot_file = "workspace.boot";
 constexpr const char* moves_file = "workspace.moves";
 constexpr const char* fill_file = "fill";  // How much of its disk the machine had in use.
 
+constexpr const char* unsynced_file = "unsynced";  // Its contents may not be on disk yet.
+
 struct Manifest {
   std::string boot_id;  // It is not synced, so it counts for nothing after a reboot.
   std::vector<Noted> volumes;
@@ -169,6 +171,11 @@ Result<> write_snapshot(const Host& host, const Request& request, int machine, c
     capture.durability.add(TRY(open_directory(snapshot.get(), part)));
   }
   TRY(capture.durability.ensure(snapshot.get()));
+  if (const auto mark = format("{}/{}", stack.back(), unsynced_file);
+      exists(host.snapshots.get(), mark)) {
+    TRY(check(::syncfs(snapshot.get()), "write the snapshot's lowest layer to disk"));
+    TRY(remove_tree(host.snapshots.get(), mark));
+  }
   const int snapshots = host.snapshots.get();
   if (::renameat(snapshots, staged.c_str(), snapshots, request.snapshot.c_str()) != 0 ||
       ::fsync(TRY(open_at(snapshots, ".", O_RDONLY)).get()) != 0) {
@@ -249,6 +256,29 @@ Result<> take_snapshot(const Host& host, const Request& request) {
   if (last.empty()) return {};
   TRY(remove_tree(host.snapshots.get(), last.front() + "/manifest"));
   return sweep_snapshot(host, last.front());
+}
+
+Result<> turn_into_snapshot(const Host& host, const Request& request) {
+  TRY(stop_machine(host, request.id));
+  const auto machine = TRY(open_directory(host.machines.get(), request.id));
+  // An overlay's upper layer is small, and cannot be used as a lower one as it is.
+  if (exists(machine.get(), "base")) return take_snapshot(host, request);
+
+  const int snapshots = host.snapshots.get();
+  const std::string staged = request.snapshot + being_made;
+  TRY(remove_atomically(snapshots, request.snapshot));
+  TRY(make_directory(snapshots, staged, 0711));
+  const auto snapshot = TRY(open_directory(snapshots, staged));
+  for (const char* part : {"workspace", "work", "state", "layers"}) {
+    if (::renameat(machine.get(), part, snapshot.get(), part) != 0 && errno != ENOENT)
+      return fail_errno("move the machine's {}", part);
+  }
+  TRY(write_file(snapshot.get(), "size", std::to_string(disk_use(snapshot.get(), "."))));
+  TRY(write_file(snapshot.get(), unsynced_file, ""));
+  TRY(write_stack(snapshot.get(), {request.snapshot}));
+  TRY(check(::renameat(snapshots, staged.c_str(), snapshots, request.snapshot.c_str()),
+            "publish the snapshot"));
+  return {};
 }
 
 Result<> restore_snapshot(const Host& host, const Request& request) {

@@ -29,6 +29,8 @@ struct Settings {
   // With this, `memory_mib` is a wish: the sandbox may burst to that or to its owner's ceiling.
   std::optional<std::int64_t> memory_reserved_mib;
   std::optional<std::int64_t> swap_mib;
+
+  bool operator==(const Settings&) const = default;
 };
 
 inline constexpr Settings default_settings{

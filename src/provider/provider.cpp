@@ -40,6 +40,10 @@ Async<Result<>> Provider::remove_snapshot(const std::string& /*snapshot*/) {
   co_return Result<>{};
 }
 
+Async<Result<>> Provider::turn_into_snapshot(const MachineSpec& /*machine*/) {
+  co_return fail(Errc::unsupported, "this provider cannot turn a machine into a snapshot");
+}
+
 Async<Result<>> Provider::set_open(const std::string& /*id*/, bool /*is_open*/) {
   co_return Result<>{};
 }

@@ -57,6 +57,8 @@ struct Capabilities {
   bool read_only_paths = false;  // Whether commands are kept from writing to them.
   bool reports_limits = false;   // Whether nproc and free show them.
   bool limits_lifetime = true;   // Whether a sandbox may choose its own.
+  bool pools = false;            // Whether machines may be made before anyone asks for them.
+  bool mounts_versions = false;  // Whether `turn_into_snapshot` works, and forks are like copies.
   lifecycle::Traits lifecycle;
 
   // Each exposure has a sentence, and so has an `open` grant that bypasses the broker.
@@ -83,6 +85,8 @@ struct Description {
 struct SuppliedFolder {
   std::string name;
   bool is_read_only = false;
+
+  bool operator==(const SuppliedFolder&) const = default;
 };
 
 struct MachineSpec {
@@ -98,6 +102,8 @@ struct MachineSpec {
   std::optional<std::vector<std::string>> bases;
   bool wants_vm = false;
   bool takes_processes = true;  // From a snapshot that has any.
+
+  bool operator==(const MachineSpec&) const = default;
 };
 
 // An image that the provider had before the broker heard of it.
@@ -191,6 +197,9 @@ class Provider {
   virtual Async<Result<>> unpause(const std::string& id);
   virtual Async<Result<>> take_snapshot(const MachineSpec& machine, const std::string& snapshot);
   virtual Async<Result<>> remove_snapshot(const std::string& snapshot);
+  // Makes a snapshot with the machine's own id, without copying it or waiting for the disk. The
+  // machine is then only good for `destroy`.
+  virtual Async<Result<>> turn_into_snapshot(const MachineSpec& machine);
 
   // For providers that open directly: joins a running machine to that network, or takes it off.
   virtual Async<Result<>> set_open(const std::string& id, bool is_open);

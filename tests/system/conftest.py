@@ -52,6 +52,8 @@ def shared_by(path):
     """The providers that run a test that names none."""
     if path.parent.name == "profiles":
         return ("native", "docker")
+    if path.parent.name == "pool":
+        return ("native", "docker", "vm", "kubernetes")
     if path.parent.name == "network":
         return ("native", "docker", "vm")
     # Those faults strike the disk of BERTH_HOME, on which a container has nothing.
@@ -85,7 +87,7 @@ def pytest_generate_tests(metafunc):
     is_short = test.path.is_relative_to(PROFILES_SUITE) and not test.config.getoption("--full")
     if is_short and not test.get_closest_marker("always_on_docker"):
         names = ("native",)
-    if not test.config.getoption("--full"):
+    if not test.config.getoption("--full") and test.path.parent.name != "pool":
         names = [name for name in names if name not in SAMPLES or is_sampled(test, SAMPLES[name])]
     if names and not marked_providers(test):
         cases = [pytest.param(name, marks=getattr(pytest.mark, name)) for name in names]
@@ -105,7 +107,7 @@ def pytest_collection_modifyitems(config, items):
             item.add_marker("workspace")
         elif item.path.is_relative_to(PROFILES_SUITE):
             item.add_marker("profiles")
-        elif item.path.parent.name in ("console", "e2b", "hosted", "mcp", "s3"):
+        elif item.path.parent.name in ("console", "e2b", "hosted", "load", "mcp", "s3"):
             item.add_marker(item.path.parent.name)
         elif not marked_providers(item) and not item.get_closest_marker("hosted"):
             raise pytest.UsageError(f"{item.nodeid} is in no suite: mark it with a provider")

@@ -1,13 +1,11 @@
 #include "api/e2b/connect.hpp"
 
+#include "api/e2b/connect_frames.hpp"
 #include "api/rest/call.hpp"
 #include "api/rest/problem.hpp"
 
 namespace berth::api::e2b {
 namespace {
-
-constexpr std::size_t frame_head_size = 5;
-constexpr char last_frame = 2;
 
 struct Code {
   std::string_view name;
@@ -57,21 +55,7 @@ Async<Result<std::optional<json::Value>>> Stream::receive() {
   if (header_of(exchange_.request(), "Content-Type").contains("proto"))
     co_return fail(Errc::unsupported, "binary protobuf is not supported; use the JSON codec");
   for (;;) {
-    if (received_.size() >= frame_head_size) {
-      if (received_[0] != 0)
-        co_return fail(Errc::unsupported, "compressed messages are not supported; send them plain");
-      std::size_t size = 0;
-      for (const unsigned char byte : received_.substr(1, 4)) size = (size << 8U) | byte;
-      if (size > max_json_body)
-        co_return fail(Errc::too_large, "a message may be {} at most", human_size(max_json_body));
-      if (received_.size() >= frame_head_size + size) {
-        auto message = json::parse(std::string_view(received_).substr(frame_head_size, size));
-        if (!message)
-          co_return fail(Errc::invalid_request, "a message is {}", message.error().message);
-        received_.erase(0, frame_head_size + size);
-        co_return std::optional(std::move(*message));
-      }
-    }
+    if (auto message = CO_TRY(take_message(received_, max_json_body))) co_return message;
     const std::string piece = CO_TRY(co_await exchange_.read_some());
     if (piece.empty() && received_.empty()) co_return std::nullopt;
     if (piece.empty()) co_return fail(Errc::invalid_request, "the request ends within a message");
@@ -85,15 +69,8 @@ Async<Result<json::Value>> Stream::receive_only() {
   co_return fail(Errc::invalid_request, "this call takes exactly one message");
 }
 
-void Stream::add_frame(char flags, std::string_view json) {
-  unsent_ += flags;
-  for (const unsigned shift : {24U, 16U, 8U, 0U})
-    unsent_ += static_cast<char>(json.size() >> shift);
-  unsent_ += json;
-}
-
 void Stream::add(std::string_view json) {
-  add_frame(0, json);
+  append_frame(unsent_, FrameFlags::none, json);
 }
 
 Async<Result<>> Stream::flush() {
@@ -105,7 +82,7 @@ Async<Result<>> Stream::flush() {
 }
 
 Async<Result<>> Stream::end(const std::optional<Error>& error) {
-  add_frame(last_frame, error ? json::serialize(json::Object{{"error", view_of(*error)}}) : "{}");
+  append_frame(unsent_, FrameFlags::last, error ? json::serialize(json::Object{{"error", view_of(*error)}}) : "{}");
   CO_TRY(co_await flush());
   co_return co_await exchange_.finish();
 }

@@ -11,7 +11,7 @@ Error as_envd_would(const Error& error, std::string_view user);
 
 Async<> refuse_unary(http::Exchange& exchange, const Error& error);
 
-// A streaming call. Each message is a byte of flags, a length of four bytes, and JSON.
+// A streaming call.
 class Stream {
  public:
   explicit Stream(http::Exchange& exchange) : exchange_(exchange) {}
@@ -27,8 +27,6 @@ class Stream {
   Async<Result<>> end(const std::optional<Error>& error = std::nullopt);
 
  private:
-  void add_frame(char flags, std::string_view json);
-
   http::Exchange& exchange_;
   std::string received_;
   std::string unsent_;

@@ -76,6 +76,7 @@ template <Result<> (*Change)(Repository&, const Key&)>
 Async<Result<>> act(Call& call) {
   CO_TRY(co_await with_repository(
       call, [&](Repository& repository) { return Change(repository, key_of(call)); }));
+  co_await call.broker.context.version_cache.sweep();
   co_return co_await call.reply_empty();
 }
 

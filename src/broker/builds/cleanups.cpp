@@ -108,6 +108,7 @@ Async<Result<>> Cleanups::remove(const CleanupRecord& record) {
   } else {
     const bool is_image = record.artifact_kind == ArtifactKind::image;
     if (is_image) CO_TRY(co_await retire(record.artifact));
+    if (is_image) co_await context_.spares.clear(record.artifact);
     provider::Provider& provider = *CO_TRY(context_.provider(record.provider));
     // One that can make no sandbox may still be able to remove things.
     const Result<> removed = co_await (is_image ? provider.remove_image(record.artifact)

@@ -237,7 +237,7 @@ Async<Result<Images::Image>> ImageBuilds::find_base(Build& build, const Job& job
   const auto turn = co_await pulling_bases_.lock();
   if (found = co_await find(); found) co_return found;
   CO_TRY(images_.check_importable(record.owner, name, record.provider));
-  const ImageRecord draft{context_.identity + random_hex(8), record.owner, name, record.provider};
+  const ImageRecord draft{context_.new_id(), record.owner, name, record.provider};
   const auto pulled = co_await pull(build, name, draft);
   found = pulled ? co_await images_.publish(*pulled) : Failure(pulled.error());
   if (!found) ignore(co_await CO_TRY(context_.provider(record.provider))->remove_image(draft.id));

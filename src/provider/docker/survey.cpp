@@ -65,6 +65,7 @@ Capabilities capabilities_of(const Choices& choices, const json::Value& info, co
           .builds = builds_with(choices, info, facts),
           .survives_out_of_memory = flag_at(info, {"MemoryLimit"}) && facts.has_plain_runtime,
           .read_only_paths = facts.has_plain_runtime,
+          .pools = true,
           .lifecycle{.pauses = text_at(info, {"CgroupDriver"}) != "none"}};
 }
 

@@ -39,6 +39,7 @@ Capabilities capabilities_of(const Choices& choices) {
       .imports = pushes,
       .builds = pushes,
       .read_only_paths = choices.runtime_class.empty(),
+      .pools = true,
       .lifecycle{.stop_keeps_files = false}};
   if (choices.accepts_unenforced_policy) can.exposures.emplace_back(exposure);
   return can;

@@ -45,6 +45,8 @@ Description description_of(launcher::Facts facts, SavedState wanted) {
                     .switch_user = facts.has_id_range,
                     .survives_out_of_memory = facts.limits_memory,
                     .read_only_paths = true,
+                    .pools = true,
+                    .mounts_versions = facts.renames_in_overlays,
                     .lifecycle{.saved_state = facts.has_overlays ? wanted : SavedState::in_place,
                                .pauses = facts.has_freezer,
                                .pause_keeps_guest = true,
@@ -165,6 +167,10 @@ class NativeProvider final : public HostProvider {
     return tell(request_for(Action::take_snapshot, machine, snapshot));
   }
 
+  Async<Result<>> turn_into_snapshot(const MachineSpec& machine) override {
+    return tell(request_for(Action::turn_into_snapshot, machine, machine.id));
+  }
+
   Async<Result<>> remove_snapshot(const std::string& snapshot) override {
     return tell({Action::remove_snapshot, snapshot});
   }
@@ -174,7 +180,10 @@ class NativeProvider final : public HostProvider {
   }
 
   Async<Result<>> stop(const std::string& id) override { return end(Action::stop, id); }
-  Async<Result<>> destroy(const std::string& id) override { return end(Action::destroy, id); }
+  Async<Result<>> destroy(const std::string& id) override {
+    sockets_.remove(id);  // After a crash, only the machine's folder would lead back to it.
+    return end(Action::destroy, id);
+  }
 
   Async<Result<>> import_image(const std::string& id,
                                std::span<const std::string> layers) override {

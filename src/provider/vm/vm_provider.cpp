@@ -54,6 +54,7 @@ Capabilities capabilities_on(const Capabilities& host) {
           .survives_out_of_memory = true,
           .read_only_paths = true,
           .reports_limits = true,
+          .pools = true,
           .lifecycle{.pauses = true,
                      .pause_fills_disk = true,
                      .snapshots = true,

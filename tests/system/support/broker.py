@@ -48,7 +48,9 @@ class Broker:
         self.config_file = home.with_suffix(".yaml")
         # Many tests stop the broker under a command that never ends.
         lifecycle = {"drain_timeout": "200ms", **config.get("lifecycle", {})}
-        self.config_file.write_text(yaml.safe_dump({**config, "lifecycle": lifecycle}))
+        # Spare machines would be taken for leftovers.
+        self.config_file.write_text(
+            yaml.safe_dump({"pool": {"size": 0}, **config, "lifecycle": lifecycle}))
         self._argv = [*wrapper, berthd, "--config", self.config_file, "--listen", "127.0.0.1:0"]
 
     def start(self, **variables):

@@ -62,9 +62,9 @@ class Cli:
         return subprocess.run(argv, input=input, env={**self.env, **(env or {})}, cwd=self.cwd,
                               capture_output=True, timeout=COMMAND_TIMEOUT)
 
-    def spawn(self, *args, stdin=PIPE, stdout=PIPE, stderr=PIPE, wrapper=()):
+    def spawn(self, *args, stdin=PIPE, stdout=PIPE, stderr=PIPE, wrapper=(), program=None):
         process = self._cleanup.enter_context(subprocess.Popen(
-            [*wrapper, self.program, *args], env=self.env, cwd=self.cwd, bufsize=0,
+            [*wrapper, program or self.program, *args], env=self.env, cwd=self.cwd, bufsize=0,
             stdin=stdin, stdout=stdout, stderr=stderr))
         self._cleanup.callback(process.kill)
         return process
@@ -72,10 +72,11 @@ class Cli:
     def terminal(self):
         return self._cleanup.enter_context(contextlib.closing(Terminal()))
 
-    def on_terminal(self, *args):
+    def on_terminal(self, *args, program=None):
         terminal = self.terminal()
         terminal.process = self.spawn(*args, stdin=terminal.device, stdout=terminal.device,
-                                      stderr=terminal.device, wrapper=["setsid", "--ctty"])
+                                      stderr=terminal.device, wrapper=["setsid", "--ctty"],
+                                      program=program)
         return terminal
 
     def private_api(self):

@@ -20,6 +20,12 @@ def describe(place):
     return json.loads(_run(place, "describe.py"))
 
 
+def digest(sandbox):
+    """Of what `describe` gives, which for a large tree would not fit in a result."""
+    return sandbox.run(["bash", "-o", "pipefail", "-c", 'python3 -IS -c "$0" | sha256sum',
+                        (SCRIPTS / "describe.py").read_text()])
+
+
 def apart_from_links(tree):
     """Changing or moving one name of a file from a snapshot can part it from its other names."""
     return {path: {**entry, "first_name": None} for path, entry in tree.items()}

@@ -71,10 +71,10 @@ class Resume : public testing::TestWithParam<unsigned> {
   }
 
   std::shared_ptr<GuestClient> connect_with(std::string secret) {
-    return GuestClient::open(
-        {.connect = [this] { return connect(); },
-         .secret = std::move(secret),
-         .on_lost = [](const Error& error, bool) { ADD_FAILURE() << error.message; }});
+    auto client =
+        GuestClient::open({.connect = [this] { return connect(); }, .secret = std::move(secret)});
+    client->on_lost = [](const Error& error, bool) { ADD_FAILURE() << error.message; };
+    return client;
   }
 
   // Most connections carry up to `frailty` bytes. Every fourth carries enough to get somewhere.

@@ -28,8 +28,8 @@ class UntrustedGuest : public testing::Test {
     must(write_all(theirs.get(), frame(0, wire::Welcome{wire::protocol_version}) + bytes));
     brokers_end_ = std::move(ours);
     guests_end_ = std::move(theirs);
-    client_ = GuestClient::open({.connect = [this] { return connect(); },
-                                 .on_lost = [this](const Error&, bool) { lost = true; }});
+    client_ = GuestClient::open({.connect = [this] { return connect(); }});
+    client_->on_lost = [this](const Error&, bool) { lost = true; };
     Task task(client_, "id");
     return wait_for(task.read_at(5, {}));
   }

@@ -49,6 +49,17 @@ TEST(Config, ReadsAFileAsPeopleSaveIt) {
   EXPECT_EQ(config.provider_options.at("native").at("cgroup"), "/a");
 }
 
+TEST(Config, ZeroTurnsThePoolAndTheVersionCacheOff) {
+  const auto on = must(parse("pool: {size: 8}\nversion_cache: {max_size: 1GiB}")).lifecycle;
+  EXPECT_EQ(on.pool.size, 8U);
+  EXPECT_EQ(on.version_cache.max_bytes, gib);
+  const auto off = must(parse("pool: {size: 0}\nversion_cache: {max_size: 0}")).lifecycle;
+  EXPECT_EQ(off.pool.size, 0U);
+  EXPECT_EQ(off.version_cache.max_bytes, 0U);
+  for (const char* bad : {"pool: {size: -1}", "pool: {size: [0]}", "pool: {max_kinds: 0}"})
+    EXPECT_FALSE(parse(bad)) << bad;
+}
+
 TEST(Config, RefusesAWayOfSavingStateThatThereIsNot) {
   EXPECT_EQ(must(parse("providers: {native: {saved_state: Snapshot}}"))
                 .provider_options.at("native")
