@@ -1,0 +1,169 @@
+"""A request at a limit of docs/limits.md is served, and one just past it is told the limit."""
+
+import pytest
+
+from support.client import refused
+from support.data import MIB
+
+pytestmark = pytest.mark.native
+
+KIB = 1024
+YEAR_MS = 365 * 24 * 60 * 60 * 1000
+INVALID, TOO_LARGE = "invalid_request", "too_large"
+
+
+def names(count):
+    return [f"N{number}" for number in range(count)]
+
+
+def variables(size):
+    """Names and values of `size` bytes in all, none of which is too long by itself."""
+    env = {name: "x" * (64 * KIB - 1) for name in "ABCDEFGHIJKLMNOP"}
+    env["A"] += "x" * (size - MIB)
+    return env
+
+
+def path(size):
+    """A long way to the root folder."""
+    return ("/." * size)[:size]
+
+
+def put_secret(box, name="KEY", value="value", **fields):
+    box.api.request("PUT", f"/v1/secrets/{name}", body={"value": value, **fields})
+
+
+def request_build(box, number=0, **environment):
+    """It waits for a context, which is never sent."""
+    profile = {"agent": f"a{number}", "environment": environment, "fingerprint": f"{number:064}"}
+    box.api.post("/v1/builds", {"profile": profile})
+
+
+def collect(box, **retention):
+    name = f"w{len(box.api.items('/v1/workspaces'))}"
+    box.api.post("/v1/workspaces", {"name": name})
+    box.api.post(f"/v1/workspaces/{name}/gc", retention)
+
+
+def edit(box, old="old", new="new"):
+    box.write("/tmp/file", old.encode())
+    box.api.post(f"{box.url}/files/edit", {"oldText": old, "newText": new}, path="/tmp/file")
+
+
+def edit_file_of(box, size):
+    box.run(f"echo old > /tmp/file && truncate -s {size} /tmp/file")
+    box.api.post(f"{box.url}/files/edit", {"oldText": "old", "newText": "new"}, path="/tmp/file")
+
+
+def search(box, how, pattern="x", **query):
+    box.api.get(f"{box.url}/files/{how}", pattern=pattern, **query)
+
+
+# The most that is allowed, the refusal's code and words, and a request of size `n`.
+SANDBOXES = {
+    "Idempotency-Key": (255, INVALID, "255 bytes", lambda box, n: box.api.request(
+        "POST", "/v1/sandboxes", body={}, headers={"Idempotency-Key": "k" * n})),
+    "labels": (64, TOO_LARGE, "64 labels", lambda box, n: box.api.create(
+        labels=dict.fromkeys(names(n), "x"))),
+    "label key": (128, INVALID, "1 to 128", lambda box, n: box.api.create(labels={"k" * n: "x"})),
+    "label value": (KIB, TOO_LARGE, "1024 bytes", lambda box, n: box.api.create(
+        labels={"key": "x" * n})),
+    # The kernel's 128 KiB include the "=" and a NUL.
+    "sandbox variable": (128 * KIB - 2, TOO_LARGE, "128 KiB each", lambda box, n: box.api.create(
+        env={"A": "x" * (n - 1)}).run(["true"])),
+    "sandbox variables": (MIB, TOO_LARGE, "1 MiB in all", lambda box, n: box.api.create(
+        env=variables(n)).run(["true"])),
+    "workingDirectory": (4095, INVALID, "4095 bytes", lambda box, n: box.api.create(
+        workingDirectory=path(n))),
+    "cpuCores": (1024, INVALID, "to 1024", lambda box, n: box.api.create(settings={"cpuCores": n})),
+    "memoryMib": (1 << 24, INVALID, "to 16777216", lambda box, n: box.api.create(
+        settings={"memoryMib": n})),
+    "maxProcesses": (10 ** 6, INVALID, "to 1000000", lambda box, n: box.api.create(
+        settings={"maxProcesses": n})),
+    "memoryReservedMib": (64, INVALID, "memoryMib, which is 64", lambda box, n: box.api.create(
+        settings={"memoryMib": 64, "memoryReservedMib": n})),
+}
+PROFILES = {
+    "repositories": (20, TOO_LARGE, "20 repositories", lambda box, n: box.api.create(
+        repositories=[{"url": f"/git/{name}", "path": name} for name in names(n)])),
+    "forwardEnv": (200, TOO_LARGE, "200 variables", lambda box, n: box.api.request(
+        "PUT", "/v1/agents/coder/profile", body={"forwardEnv": names(n)})),
+    "buildArgs": (100, TOO_LARGE, "100 buildArgs", lambda box, n: request_build(
+        box, buildArgs=dict.fromkeys(names(n), "x"))),
+    "verifyCommand": (2048, TOO_LARGE, "2048 bytes", lambda box, n: request_build(
+        box, 1, verifyCommand="x" * n)),
+}
+COMMANDS = {
+    "command variable": (128 * KIB - 2, TOO_LARGE, "128 KiB each", lambda box, n: box.run(
+        ["true"], env={"A": "x" * (n - 1)})),
+    "command variables": (MIB, TOO_LARGE, "1 MiB in all", lambda box, n: box.run(
+        ["true"], env=variables(n))),
+    "cwd": (4095, INVALID, "4095 bytes", lambda box, n: box.run(["true"], cwd=path(n))),
+    "shell name": (63, INVALID, "1 to 63", lambda box, n: box.run("true", shell="s" * n)),
+    "timeoutMs": (YEAR_MS, INVALID, "a year", lambda box, n: box.run(["true"], timeoutMs=n)),
+    "maxOutputBytes": (16 * MIB, INVALID, "to 16777216", lambda box, n: box.run(
+        ["true"], maxOutputBytes=n)),
+}
+FILES = {
+    "file path": (4095, INVALID, "4095 bytes", lambda box, n: box.stat(path(n))),
+    "oldText": (3 * MIB, TOO_LARGE, "3.0 MiB", lambda box, n: edit(box, old="x" * n)),
+    "newText": (3 * MIB, TOO_LARGE, "3.0 MiB", lambda box, n: edit(box, new="x" * n)),
+    "edited file": (64 * MIB, TOO_LARGE, "64.0 MiB", edit_file_of),
+    "grep pattern": (16 * KIB, TOO_LARGE, "16.0 KiB", lambda box, n: search(box, "grep", "x" * n)),
+    "glob pattern": (16 * KIB, TOO_LARGE, "16.0 KiB", lambda box, n: search(box, "glob", "x" * n)),
+    "search limit": (100_000, INVALID, "to 100000", lambda box, n: search(box, "grep", limit=n)),
+    "search context": (100, INVALID, "to 100,", lambda box, n: search(box, "grep", context=n)),
+}
+OTHERS = {
+    "keepVersions": (2 ** 31 - 1, INVALID, "to 2147483647", lambda box, n: collect(
+        box, keepVersions=n)),
+    "keepForMs": (10 ** 15, INVALID, f"to {10 ** 15}", lambda box, n: collect(box, keepForMs=n)),
+    "quota": (10 ** 6, INVALID, "to 1000000", lambda box, n: box.api.post(
+        "/v1/tokens", {"name": "ci", "quotas": {"sandboxes": n}})),
+    "secret name": (128, INVALID, "1 to 128", lambda box, n: put_secret(box, "K" * n)),
+    "bound secret": (8 * KIB, INVALID, "8 KiB", lambda box, n: put_secret(
+        box, value="x" * n, hosts=["site.test"])),
+    "hosts of a secret": (32, TOO_LARGE, "32 hosts", lambda box, n: put_secret(
+        box, hosts=[f"h{number}.test" for number in range(n)])),
+    "ttlMs": (YEAR_MS, INVALID, f"to {YEAR_MS}", lambda box, n: box.api.post(
+        f"{box.url}/previews", {"port": 8080, "ttlMs": n})),
+}
+
+
+@pytest.mark.parametrize("limits", [SANDBOXES, PROFILES, COMMANDS, FILES, OTHERS],
+                         ids=["sandboxes", "profiles", "commands", "files", "others"])
+def test_one_past_a_limit_is_refused_and_the_limit_itself_is_not(broker, sandbox, limits):
+    with broker.flat_memory():
+        for name, (most, code, words, send) in limits.items():
+            print("past the limit:", name)
+            with refused(code, mentioning=words):
+                send(sandbox, most + 1)
+    for name, (most, _, _, send) in limits.items():
+        print("at the limit:", name)
+        send(sandbox, most)
+
+
+def test_a_command_may_have_500_000_arguments(sandbox):
+    with refused(TOO_LARGE, mentioning="500000 arguments"):
+        sandbox.exec(["true", *[""] * 500_000])
+    # Whether so many run is up to the kernel.
+    assert sandbox.exec(["true", *[""] * 499_999])["exitCode"] in (0, 126)
+
+
+def test_an_owner_may_have_1000_secrets_and_a_sandbox_200(broker, api, sandbox):
+    with broker.flat_memory():
+        for name in names(1000):
+            put_secret(sandbox, name)
+        with refused("quota_exceeded", mentioning="1000 secrets"):
+            put_secret(sandbox, "ONE_MORE")
+    put_secret(sandbox, "N0", "replaced")
+    with refused(TOO_LARGE, mentioning="200 secrets"):
+        api.create(secrets=names(201))
+    assert api.create(secrets=names(200)).run("echo $N0 $N199") == "replaced value"
+
+
+def test_an_owner_may_have_32_builds_under_way(broker, sandbox):
+    with broker.flat_memory():
+        for number in range(32):
+            request_build(sandbox, number)
+        with refused("busy", mentioning="32 builds"):
+            request_build(sandbox, 32)
