@@ -32,10 +32,11 @@ import dataclasses
 import json
 import os
 import platform
+from pathlib import Path
 from typing import Any
 
-from . import (capacity, churn, console, crowd, deploy, docker, e2b, egress, kubernetes, latency,
-               lifecycle, process, s3, scale, transfer, vm, workspace)
+from . import (capacity, chart, churn, console, crowd, deploy, docker, e2b, egress, kubernetes,
+               latency, lifecycle, process, s3, scale, transfer, vm, workspace)
 from .broker import running_broker
 from .measure import Result, Unavailable
 
@@ -111,6 +112,7 @@ def main() -> None:
     parser.add_argument("names", nargs="*", metavar="NAME", help="the default is all of them")
     parser.add_argument("--json", action="store_true", help="print one JSON document")
     parser.add_argument("--quick", action="store_true", help="few samples and small sizes")
+    parser.add_argument("--chart", type=Path, metavar="SVG", help="also draw the comparisons")
     options = parser.parse_intermixed_args()
     for name in options.names:
         if name not in BENCHMARKS:
@@ -119,6 +121,7 @@ def main() -> None:
     report: dict[str, Any] = {"host": describe_host(), "results": {}, "skipped": {}}
     if not options.json:
         print_host(report["host"])
+    measured: list[Result] = []
     for name in options.names or BENCHMARKS:
         try:
             results = BENCHMARKS[name](options.quick)
@@ -127,6 +130,7 @@ def main() -> None:
             if not options.json:
                 print(f"\n{name} was skipped: {reason}")
             continue
+        measured += results
         report["results"][name] = [as_json(result) for result in results]
         if not options.json:
             print()
@@ -134,6 +138,8 @@ def main() -> None:
                 print_result(result)
     if options.json:
         print(json.dumps(report, indent=2))
+    if options.chart:
+        options.chart.write_text(chart.draw(measured))
 
 
 if __name__ == "__main__":

@@ -29,9 +29,11 @@ def settled_free_mib() -> float:
 
 
 def processes_of(broker: Broker) -> list[int]:
-    """berthd, its launcher, and the guests."""
-    launchers = list(process.children(broker.pid))
-    return [broker.pid, *launchers, *(pid for each in launchers for pid in process.children(each))]
+    """berthd, its launcher, the guests, and the supervisor that each of those keeps."""
+    def family(pid: int) -> list[int]:
+        return [pid, *(each for child in process.children(pid) for each in family(child))]
+
+    return family(broker.pid)
 
 
 def slowdown(crowded: Broker, empty: Broker, rounds: int) -> list[Result]:

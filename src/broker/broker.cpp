@@ -6,6 +6,18 @@
 #include "base/text.hpp"
 
 namespace berth::broker {
+namespace {
+
+constexpr Milliseconds time_for_spares = Seconds(10);
+
+Async<> remove_unowned_machines(Context& context, std::shared_ptr<bool> is_done) {
+  co_await context.version_cache.halt();
+  co_await context.spares.clear();
+  *is_done = true;
+  context.work_ended.notify();
+}
+
+}  // namespace
 
 Result<provider::Provider*> Context::provider(const std::string& name) const {
   if (const auto found = providers.find(name); found != providers.end()) return found->second.get();
@@ -63,9 +75,13 @@ Async<> Broker::drain() {
   co_await context.builds.abort_all(std::nullopt, Builds::interruption(), deadline);
   co_await context.work_ended.until(is_over, deadline);
   co_await sandboxes.remove_leftovers();
-  co_await context.version_cache.halt();
-  co_await context.spares.clear();
   ignore(co_await context.journal.flush());
+
+  // The next broker removes what this leaves.
+  const auto is_done = std::make_shared<bool>(false);
+  async::spawn(remove_unowned_machines(context, is_done));
+  co_await context.work_ended.until([&] { return is_hurried_ || *is_done; },
+                                    Clock::now() + time_for_spares);
 }
 
 void Broker::hurry() {

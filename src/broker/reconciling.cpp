@@ -74,6 +74,7 @@ Async<Result<>> Sandboxes::recover() {
   }
   for (const auto& [name, provider] : context_.providers) {
     provider->on_eviction = [this](const std::string& id) {
+      context_.spares.spoil(id);
       for (const auto& [key, sandbox] : by_name_) {
         if (sandbox->record().id == id) sandbox->evacuate();
       }

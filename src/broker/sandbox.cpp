@@ -293,13 +293,13 @@ Async<Result<Report>> Sandbox::remove(Removal removal) {
 
 Async<> Sandbox::reconcile(lifecycle::Sighting sighting) {
   const auto turn = co_await turn_.lock();
-  lifecycle_.sight(sighting);
+  lifecycle_.sight(as_its_own(sighting));
   Errand errand{{Goal::reconcile}};
   ignore(co_await carry_out(errand));
 }
 
 void Sandbox::reconcile_later(lifecycle::Sighting sighting) {
-  lifecycle_.sight(sighting);
+  lifecycle_.sight(as_its_own(sighting));
   wind_clock();
 }
 

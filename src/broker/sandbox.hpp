@@ -210,6 +210,7 @@ class Sandbox : public std::enable_shared_from_this<Sandbox> {
   Async<Answer> boot(const lifecycle::Step& step, Errand& errand);
   Async<Result<std::string>> choose_origin(const lifecycle::Step& step, Errand& errand);
   Async<Result<bool>> make_fresh(const provider::MachineSpec& machine, Errand& errand);
+  [[nodiscard]] lifecycle::Sighting as_its_own(lifecycle::Sighting sighting) const;
   Async<Answer> take_snapshot(const std::string& id, Errand& errand);
   Async<Result<>> connect(Errand& errand);
   void adopt(Errand& errand);

@@ -23,6 +23,10 @@ Failure no_guest() {
   return fail(Errc::machine_lost, "the sandbox's machine was lost");
 }
 
+bool is_for_want_of_room(const Error& error) {
+  return error.code == Errc::busy || error.code == Errc::quota_exceeded;
+}
+
 }  // namespace
 
 Async<Sandbox::Answer> Sandbox::take(const lifecycle::Step& step, Errand& errand) {
@@ -79,7 +83,8 @@ Async<Sandbox::Answer> Sandbox::ask_provider(const lifecycle::Step& step, Errand
   provider::Provider& provider = *errand.provider;
   const std::string& id = record_.id;
   switch (step.action) {
-    case Action::probe: co_return lifecycle::Answer{CO_TRY(co_await provider.probe(id))};
+    case Action::probe:
+      co_return lifecycle::Answer{as_its_own(CO_TRY(co_await provider.probe(id)))};
     case Action::create:
     case Action::resume: co_return co_await boot(step, errand);
     case Action::pause:
@@ -150,15 +155,23 @@ Async<Result<std::string>> Sandbox::choose_origin(const lifecycle::Step& step, E
   co_return is_snapshot ? errand.prebuild->record.artifact : "";
 }
 
+// A machine of the pool is older than its sandbox.
+lifecycle::Sighting Sandbox::as_its_own(lifecycle::Sighting sighting) const {
+  if (sighting.started != 0) sighting.started = std::max(sighting.started, record_.created_ms);
+  return sighting;
+}
+
 // By the quickest way: on a cached version, from the pool, or from nothing.
 Async<Result<bool>> Sandbox::make_fresh(const provider::MachineSpec& machine, Errand& errand) {
   if (const auto cached = co_await context_.version_cache.obtain(record_, errand.can)) {
     co_await context_.spares.discard(record_.id);
-    if (co_await errand.provider->create(machine, cached->snapshot)) {
+    const auto mounted = co_await errand.provider->create(machine, cached->snapshot);
+    if (mounted) {
       folders_.note_mounted();
       co_return false;
     }
-    cached->is_usable = false;
+    if (mounted.error().code == Errc::not_found || mounted.error().code == Errc::damaged)
+      context_.version_cache.forget(cached);
     CO_TRY(co_await errand.provider->destroy(record_.id));
   }
   errand.spare = co_await context_.spares.take(record_, machine);
@@ -196,6 +209,10 @@ Async<Sandbox::Answer> Sandbox::boot(const lifecycle::Step& step, Errand& errand
     // Its last run may have ended with writes that were committed, but not yet on its own disk.
     if (is_vm || errand.can.is_remote) folders_.doubt();
     booted = co_await errand.provider->resume(machine);
+  }
+  if (!booted && is_for_want_of_room(booted.error()) && context_.spares.ready() > 0) {
+    co_await context_.spares.clear();
+    booted.error().code = Errc::busy;  // So that it is tried again.
   }
   if (booted.value_or(false)) CO_TRY(co_await hooks_.undo_restore());
   if (!booted && !errand.prebuild)

@@ -64,8 +64,8 @@ Result<> normalise_binding(SecretRecord& secret, std::string_view value) {
     if (word->size() > longest_word || word->contains(':') || has_control_character(*word)) {
       return fail(Errc::invalid_request,
                   "{} cannot be a header's or a user's name; leave out the colon, and keep it to "
-                  "one short line",
-                  quote(*word));
+                  "one line of {} bytes at most",
+                  quote(*word), longest_word);
     }
   }
   return {};

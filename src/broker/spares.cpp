@@ -67,7 +67,9 @@ Async<std::shared_ptr<GuestClient>> Spares::take(const store::SandboxRecord& san
         co_await guest->send_aside(wire::Heartbeat{})->reply(Clock::now() + pulse_patience);
     if (!answer) guest->close(answer.error());
   }
-  if (!is_usable()) {
+  const bool is_safe =
+      is_usable() && co_await context_.providers.at(sandbox.spec.provider)->check_walls(machine);
+  if (!is_safe || !is_usable()) {
     co_await discard(sandbox.id);
     co_return nullptr;
   }
@@ -91,6 +93,13 @@ Async<> Spares::discard(const std::string& id) {
   spare.kind->changed.notify();
   spares_.erase(found);
   one_gone_.notify();
+}
+
+void Spares::spoil(const std::string& id) {
+  const auto found = spares_.find(id);
+  if (found == spares_.end() || !found->second.guest) return;
+  found->second.guest->close({Errc::machine_lost, "the spare machine is about to be ended"});
+  found->second.kind->changed.notify();
 }
 
 void Spares::note_start(const store::SandboxRecord& sandbox, const provider::MachineSpec& machine) {

@@ -35,6 +35,9 @@ class Spares {
   // Destroys the spare that has this id, if there is one.
   Async<> discard(const std::string& id);
 
+  // Keeps the spare that has this id, if there is one, from being taken, and replaces it.
+  void spoil(const std::string& id);
+
   // Counts a start from nothing. The second of a kind makes that worth having spares of.
   void note_start(const store::SandboxRecord& sandbox, const provider::MachineSpec& machine);
 

@@ -17,6 +17,7 @@ using async::Lane;
 using workspace::Binding;
 
 constexpr std::size_t max_entries = 64;
+constexpr std::size_t max_beneath = 8;
 constexpr Milliseconds kept_unused = std::chrono::hours(24);
 
 std::uint64_t size_on_disk(const tree::Totals& totals) {
@@ -61,7 +62,12 @@ bool VersionCache::holds(const std::string& id) const {
 std::uint64_t VersionCache::bytes() const {
   std::uint64_t total = 0;
   for (const Handle& entry : entries_) {
-    if (entry->is_usable || entry->is_in_making) total += size_on_disk(entry->tree.totals);
+    if (!entry->is_usable && !entry->is_in_making) continue;
+    total += size_on_disk(entry->tree.totals);
+    for (const tree::Tree& lower : entry->beneath) {
+      const auto is_lower = [&](const Handle& each) { return each->tree == lower; };
+      if (std::ranges::none_of(entries_, is_lower)) total += size_on_disk(lower.totals);
+    }
   }
   return total;
 }
@@ -120,8 +126,8 @@ Async<VersionCache::Handle> VersionCache::find_or_make(const store::SandboxRecor
     entry->snapshot = context_.new_id();
     const Result<> made = co_await make(*entry, spec.settings);
     // If the workspace was removed meanwhile, the packs that were being read were spared.
-    co_await async::run_on(Lane::blocking,
-                           [&] { workspace::clear_if_abandoned(context_.repository, entry->pool); });
+    co_await async::run_on(
+        Lane::blocking, [&] { workspace::clear_if_abandoned(context_.repository, entry->pool); });
     entry->is_in_making = false;
     entry->is_usable = made.has_value();
     one_made_.notify();
@@ -148,8 +154,12 @@ Async<Result<>> VersionCache::make(Entry& entry, const Settings& settings) {
   const auto relative = std::ranges::find_if(entries_, [&](const Handle& each) {
     return each->is_usable && each->layout == entry.layout && each->pool == entry.pool;
   });
-  if (relative != entries_.end() && co_await unpack(entry, settings, *relative))
-    co_return Result<>{};
+  if (relative != entries_.end() && (*relative)->beneath.size() < max_beneath) {
+    entry.beneath = (*relative)->beneath;
+    entry.beneath.push_back((*relative)->tree);
+    if (co_await unpack(entry, settings, *relative)) co_return Result<>{};
+    entry.beneath.clear();
+  }
   co_return co_await unpack(entry, settings, nullptr);
 }
 
@@ -188,12 +198,11 @@ Async<Result<>> VersionCache::unpack(Entry& entry, const Settings& settings, Han
 // Asks of each that nobody holds, the least recently used first.
 Async<> VersionCache::drop(const std::function<bool(const Entry&)>& is_unwanted) {
   for (;;) {
-    const auto found = std::find_if(entries_.rbegin(), entries_.rend(), [&](const Handle& entry) {
-      return entry.use_count() == 1 && is_unwanted(*entry);
-    });
+    auto found = entries_.rbegin();
+    while (found != entries_.rend() && (found->use_count() > 1 || !is_unwanted(**found))) ++found;
     if (found == entries_.rend()) co_return;
-    const Handle entry = *found;
-    entries_.remove(entry);
+    const Handle entry = std::move(*found);
+    entries_.erase(std::next(found).base());
     // Machines that were made from it keep their files.
     ignore(
         co_await context_.providers.at(entry->layout.provider)->remove_snapshot(entry->snapshot));
@@ -204,7 +213,10 @@ Async<> VersionCache::sweep() {
   for (const Handle& entry : std::vector(entries_.begin(), entries_.end())) {
     const auto roots = co_await context_.with_store(
         [&](store::Store& store) { return store.catalog().roots_in(entry->pool); });
-    if (!roots || std::ranges::count(*roots, entry->tree.digest) > 0) continue;
+    const auto is_kept = [&](const tree::Tree& version) {
+      return !roots || std::ranges::count(*roots, version.digest) > 0;
+    };
+    if (is_kept(entry->tree) && std::ranges::all_of(entry->beneath, is_kept)) continue;
     if (entry->unpacker) entry->unpacker->close(given_up().error());
     co_await one_made_.until([&] { return !entry->is_in_making; });
     entry->last_used = Clock::now() - kept_unused;

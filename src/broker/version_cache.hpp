@@ -36,6 +36,7 @@ class VersionCache {
     Layout layout;
     std::string pool;
     tree::Tree tree;
+    std::vector<tree::Tree> beneath;  // The versions whose files its snapshot also holds.
     std::string snapshot;
     bool is_in_making = true;
     bool is_usable = false;
@@ -52,6 +53,9 @@ class VersionCache {
   Async<Handle> obtain(const store::SandboxRecord& sandbox, const provider::Capabilities& can);
   // Begins to unpack the head that a departed writer has left, for the next.
   void prepare_after(const store::SandboxRecord& writer);
+
+  // Its snapshot has turned out to be of no use, and is left for the next reconciliation.
+  void forget(const Handle& entry) { entries_.remove(entry); }
 
   // Drops what is no version any more, has long been unused, or takes space that is needed.
   Async<> sweep();

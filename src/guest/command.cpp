@@ -206,6 +206,11 @@ Result<pid_t> launch(const Options& options, const wire::StartCommand& command) 
   return explain(command, failure);
 }
 
+// Not by close_range, which some runtimes lack.
+void close_streams_from(int first) {
+  for (int stream = first; stream <= STDERR_FILENO; ++stream) ::close(stream);
+}
+
 struct Children {
   bool are_left = true;
   bool ended_with_main = false;
@@ -238,7 +243,7 @@ bool see_through(const Options& options, const wire::StartCommand& command, pid_
   }
   // A terminal is held until the command ends. Otherwise it would hang up on a program that closes
   // its streams before it exits, as cp and rm do.
-  ::close_range(command.terminal ? STDOUT_FILENO : STDIN_FILENO, STDERR_FILENO, 0);
+  close_streams_from(command.terminal ? STDOUT_FILENO : STDIN_FILENO);
   send_report({.started = wire::Started{.pid = *main_pid}});
 
   sigset_t signals;
@@ -253,7 +258,7 @@ bool see_through(const Options& options, const wire::StartCommand& command, pid_
 }
 
 Result<wire::StartCommand> await_command() {
-  ::close_range(STDIN_FILENO, STDERR_FILENO, 0);  // So its streams arrive under those numbers.
+  close_streams_from(STDIN_FILENO);  // So its streams arrive under those numbers.
   Packet order = TRY(receive_packet(control_fd));
   for (UniqueFd& stream : order.fds) ::fcntl(stream.release(), F_SETFD, 0);
   return wire::decode<wire::StartCommand>(order.bytes);

@@ -112,7 +112,7 @@ Result<wire::Found> edit(const wire::StartFileJob& job) {
 
   std::string after;
   std::uint64_t replacements = 0;
-  for (std::string_view rest = before; !rest.empty();) {
+  for (std::string_view rest = before;;) {
     const std::string_view kept = rest.substr(0, rest.find(old_text));
     if (after.size() + kept.size() > max_edited_bytes) {
       return fail(Errc::too_large, "a file that is edited may be {} at most; use a command",

@@ -11,6 +11,8 @@
 namespace berth::json {
 namespace {
 
+constexpr std::size_t max_values = 1'000'000;
+
 const boost::json::string* find_string(const Object& object, std::string_view key) {
   const Value* value = object.if_contains(key);
   return value != nullptr ? value->if_string() : nullptr;
@@ -43,12 +45,32 @@ void append(std::string& text, const Value& value) {
   }
 }
 
+// A value of two bytes takes some fifty once it is parsed.
+bool has_too_many_values(std::string_view text) {
+  if (text.size() < max_values) return false;
+  std::size_t values = 0;
+  bool is_in_string = false;
+  for (std::size_t index = 0; index < text.size(); ++index) {
+    const char byte = text[index];
+    if (byte == '\\') ++index;
+    if (byte == '"') is_in_string = !is_in_string;
+    if (!is_in_string && (byte == ',' || byte == '[' || byte == '{')) ++values;
+  }
+  return values > max_values;
+}
+
 }  // namespace
 
 Result<Value> parse(std::string_view text) {
+  if (has_too_many_values(text))
+    return fail(Errc::too_large, "too large: JSON may have {} values at most", max_values);
   boost::json::parser parser;
   boost::json::error_code error;
   const std::size_t position = parser.write(text.data(), text.size(), error);
+  if (error == boost::json::error::too_deep) {
+    return fail(Errc::invalid_request, "too deep at byte {}: JSON may be nested {} deep at most",
+                position, boost::json::parse_options{}.max_depth);
+  }
   if (error) {
     return fail(Errc::invalid_request, "not valid JSON: {} at byte {}", error.message(), position);
   }

@@ -102,6 +102,11 @@ Result<> validate(const GitRepository& repository) {
                 "a repository's URL would be saved in .git/config, so it cannot hold a user or a "
                 "password; name a variable in `credential`, and the user in `username`");
   }
+  if (std::max({url.size(), ref.size(), path.size(), username.size()}) > longest_word) {
+    return fail(Errc::invalid_request,
+                "a repository's URL, ref, path and user may each be {} bytes at most",
+                longest_word);
+  }
   if (!is_word(url) || (!url.contains(':') && !url.starts_with('/'))) {
     return fail(Errc::invalid_request,
                 "{} is not a repository's URL, such as https://git.example.com/team/app.git",

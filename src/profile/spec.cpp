@@ -148,7 +148,10 @@ Result<> validate_env(const StringMap& env) {
 }
 
 Result<> validate_user(std::string_view user) {
-  if (!user.empty() && user.size() <= 256 && printable(user) == user) return {};
+  constexpr std::size_t longest = 256;
+  if (user.size() > longest)
+    return fail(Errc::invalid_request, "a user may be {} bytes at most", longest);
+  if (!user.empty() && printable(user) == user) return {};
   return fail(Errc::invalid_request, "{} is not a user; give a name or a number, as in 1000:1000",
               quote(user));
 }

@@ -40,6 +40,10 @@ Async<Result<>> Provider::remove_snapshot(const std::string& /*snapshot*/) {
   co_return Result<>{};
 }
 
+Async<Result<>> Provider::check_walls(const MachineSpec& /*machine*/) {
+  co_return Result<>{};
+}
+
 Async<Result<>> Provider::turn_into_snapshot(const MachineSpec& /*machine*/) {
   co_return fail(Errc::unsupported, "this provider cannot turn a machine into a snapshot");
 }

@@ -171,6 +171,9 @@ class Provider {
   // machine that a failure leaves has all its files.
   virtual Async<Result<bool>> create(const MachineSpec& machine, const std::string& snapshot) = 0;
 
+  // Fails if something that `create` checks, and that keeps the machine in, has since changed.
+  virtual Async<Result<>> check_walls(const MachineSpec& machine);
+
   // Boots a machine that has run before, and says whether it still has its processes. Fails with
   // `machine_lost` if there is none.
   virtual Async<Result<bool>> resume(const MachineSpec& machine) = 0;

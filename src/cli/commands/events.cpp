@@ -11,7 +11,8 @@ std::string line_for(const json::Object& event) {
       format("{}  {}  {}  {}", number_at(event, "id"), human_time(text_at(event, "time")),
              text_at(event, "type"), text_at(event, "sandbox"));
   for (const auto& [key, value] : event) {
-    if (key == "id" || key == "time" || key == "type" || key.starts_with("sandbox")) continue;
+    const bool is_detail = key != "id" && key != "time" && key != "type" && key != "owner";
+    if (!is_detail || key.starts_with("sandbox")) continue;
     line += format(" {}={}", std::string_view(key),
                    value.is_string() ? text_at(event, key) : json::serialize(value));
   }

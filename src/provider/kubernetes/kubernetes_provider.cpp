@@ -79,11 +79,16 @@ class KubernetesProvider final : public Provider {
     co_return description;
   }
 
+  Async<Result<>> check_walls(const MachineSpec& machine) override {
+    if (cluster_.choices.accepts_unenforced_policy) co_return Result<>{};
+    const ImageName image = CO_TRY(co_await images_.find(machine.image_id));
+    co_return co_await canary_.check(cluster_.choices.base_image.empty() ? image : usual_image());
+  }
+
   Async<Result<bool>> create(const MachineSpec& machine, const std::string& /*snapshot*/) override {
     const Choices& choices = cluster_.choices;
     const ImageName image = CO_TRY(co_await images_.find(machine.image_id));
-    if (!choices.accepts_unenforced_policy)
-      CO_TRY(co_await canary_.check(choices.base_image.empty() ? image : usual_image()));
+    CO_TRY(co_await check_walls(machine));
     const GuestMaps guest = CO_TRY(co_await cluster_.shelf.stock());
     Pod pod = CO_TRY(co_await cluster_.submit(sandbox_pod(machine, image, guest, choices)));
     pod = CO_TRY(co_await cluster_.await(std::move(pod), Stage::running));

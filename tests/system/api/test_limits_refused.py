@@ -167,3 +167,25 @@ def test_an_owner_may_have_32_builds_under_way(broker, sandbox):
             request_build(sandbox, number)
         with refused("busy", mentioning="32 builds"):
             request_build(sandbox, 32)
+
+
+@pytest.mark.parametrize("allowed, past, limit", [
+    (b"[" * 31 + b"]" * 31, b"[" * 32 + b"]" * 32, "32 deep"),
+    (b'["' + b",[" * MIB + b'"]', b"[" + b"0," * (4 * MIB) + b"0]", "1000000 values")],
+    ids=["depth", "values"])
+def test_json_past_its_limits_is_not_parsed(broker, api, allowed, past, limit):
+    with broker.flat_memory(), refused(INVALID, TOO_LARGE, mentioning=limit):
+        api.post("/v1/sandboxes", b'{"labels": %s}' % past)
+    with refused(INVALID, mentioning="labels"):
+        api.post("/v1/sandboxes", b'{"labels": %s}' % allowed)
+
+
+def test_an_edit_at_the_very_end_cannot_grow_a_file_past_the_limit(sandbox):
+    def replace_end(new):
+        sandbox.api.post(f"{sandbox.url}/files/edit", {"oldText": "old", "newText": new},
+                         path="/tmp/file")
+
+    sandbox.run(f"truncate -s {64 * MIB - 3} /tmp/file; printf old >> /tmp/file")
+    with refused(TOO_LARGE, mentioning="64"):
+        replace_end("more")
+    replace_end("new")

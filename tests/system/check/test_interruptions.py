@@ -16,7 +16,7 @@ STALLING = [file("bin/chromium", b"#!/bin/sh\nexec sleep 300\n", 0o755)]
 def stalled_check(berth):
     process = berth.spawn("check", "--image", "stalling")
     until(lambda: host.running("sleep"), "the check starts the browser")
-    assert len(host.running("berth-guest")) >= 2
+    assert len(host.guests()) >= 2
     return process
 
 

@@ -215,3 +215,12 @@ def test_exec_refuses_an_idempotency_key_that_it_could_not_honour(api, sandbox):
         api.request("POST", f"{sandbox.url}/exec", body={"command": "touch ran"},
                     headers={"Idempotency-Key": "once"})
     assert sandbox.names() == []
+
+
+def test_a_command_inherits_nothing_from_the_one_before(sandbox):
+    state = "echo ${ONCE:-}; pwd; umask; ulimit -n; ls /proc/self/fd; cat"
+    before = sandbox.run(state)
+    sandbox.run("umask 77; ulimit -n 50; exec 7</dev/null", env={"ONCE": "1"}, cwd="/tmp",
+                stdin="unread")
+    sandbox.start("exit 3", terminal={}).wait()
+    assert sandbox.run(state) == before

@@ -77,7 +77,8 @@ def test_a_forks_first_commit_reads_no_unchanged_file(sandbox):
             return int(host.parse_status(file.read())["rchar"][0])
 
     fork.checkpoint()
-    until(lambda: not host.descendants(host.guest(fork).pid), "the worker has been waited for")
+    until(lambda: len(host.descendants(host.guest(fork).pid)) == 1,
+          "the worker has been waited for, and only the free supervisor is left")
     assert bytes_read() < 1_000_000
     fork.checkpoint(full=True)
     until(lambda: bytes_read() > 30_000_000, "a full commit shows in that count")

@@ -44,7 +44,8 @@ def use_tools(sandbox, number):
 def test_a_coding_day(request, start_broker, full):
     needs.root()
     needs.programs("git")
-    files, calls, rounds, elsewhere = (50_000, 200, 10, "docker") if full else (3000, 20, 2, "local")
+    files, calls, rounds = (50_000, 200, 10) if full else (3000, 20, 2)
+    elsewhere = "docker" if full else "local"
     engine = request.getfixturevalue("engine") if full else None
     api = start_broker({"allowed_providers": ["native", elsewhere]}, engine=engine).api
     workspace = Workspace(api, "app")

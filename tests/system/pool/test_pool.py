@@ -2,6 +2,7 @@
 
 import signal
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime, timedelta
 
 import pytest
 
@@ -147,3 +148,14 @@ def test_a_spare_does_not_hold_its_image(api):
     fill_pool(api, image="small")
     api.delete(image_path("small"))
     assert (ready(api), host.guests()) == (0, [])
+
+
+@native
+def test_a_spares_age_is_not_taken_from_its_sandboxs_lifetime(broker, api):
+    settings = {"sandboxTimeoutMs": 3_600_000}
+    fill_pool(api, settings=settings)
+    sandbox = api.create(settings=settings)
+    broker.restart(signal.SIGKILL)
+    created, expires = (datetime.fromisoformat(sandbox.describe()[field])
+                        for field in ("createdAt", "expiresAt"))
+    assert expires - created >= timedelta(hours=1)

@@ -96,3 +96,18 @@ def test_a_removed_workspace_leaves_no_copy(broker, api, workspace):
     api.remove_everything()
     until_empty(lambda: list(broker.home.glob("native/snapshots/*")), "copies left")
     assert metrics(api)["berth_version_cache_bytes"] == 0
+
+
+def test_a_removed_version_leaves_no_copy_beneath_a_later_one(broker, workspace):
+    def copies():
+        return list(broker.home.glob("native/snapshots/*/workspace/leak"))
+
+    stored.reconfigure(broker, lifecycle={"reconcile_interval": "100ms"})
+    workspace.commit("echo secret > leak")
+    workspace.commit("rm leak")
+    reader = workspace.open("fork")
+    assert is_mounted(reader) and copies()
+    reader.remove()
+    workspace.api.delete(f"{workspace.url}/versions/2")
+    until_empty(copies, "copies left")
+    assert is_mounted(workspace.open())

@@ -82,8 +82,9 @@ def is_running(pid):
 
 def guests():
     """Each machine's first process on this host, which for a VM is QEMU."""
-    return [each for each in running("berth-guest") + running("qemu-system-x86_64")
-            if "--errand" not in each.argv]
+    found = running("berth-guest") + running("qemu-system-x86_64")
+    pids = {each.pid for each in found}
+    return [each for each in found if "--errand" not in each.argv and each.parent not in pids]
 
 
 def guest(sandbox):
