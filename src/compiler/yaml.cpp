@@ -1,9 +1,12 @@
 #include "compiler/yaml.hpp"
 
 #include <algorithm>
+#include <optional>
 #include <set>
+#include <sstream>
 
 #include <yaml-cpp/depthguard.h>
+#include <yaml-cpp/eventhandler.h>
 
 namespace berth::yaml {
 namespace {
@@ -22,10 +25,41 @@ std::string_view likely_cause(const std::string& text) {
   return "";
 }
 
+class DocumentStart final : public YAML::EventHandler {
+ public:
+  void OnDocumentStart(const YAML::Mark& start) override { mark = start; }
+  void OnDocumentEnd() override {}
+  void OnNull(const YAML::Mark& /*mark*/, YAML::anchor_t /*anchor*/) override {}
+  void OnAlias(const YAML::Mark& /*mark*/, YAML::anchor_t /*anchor*/) override {}
+  void OnScalar(const YAML::Mark& /*mark*/, const std::string& /*tag*/, YAML::anchor_t /*anchor*/,
+                const std::string& /*value*/) override {}
+  void OnSequenceStart(const YAML::Mark& /*mark*/, const std::string& /*tag*/,
+                       YAML::anchor_t /*anchor*/, YAML::EmitterStyle::value /*style*/) override {}
+  void OnSequenceEnd() override {}
+  void OnMapStart(const YAML::Mark& /*mark*/, const std::string& /*tag*/, YAML::anchor_t /*anchor*/,
+                  YAML::EmitterStyle::value /*style*/) override {}
+  void OnMapEnd() override {}
+
+  YAML::Mark mark;
+};
+
+// At a token that cannot begin a document, such as a comma, yaml-cpp finds empty ones for ever.
+std::optional<YAML::Mark> where_stuck(const std::string& text) {
+  std::istringstream input(text);
+  YAML::Parser parser(input);
+  DocumentStart start;
+  for (int last = -1; parser.HandleNextDocument(start); last = start.mark.pos) {
+    if (start.mark.pos == last) return start.mark;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 Result<YAML::Node> Parser::load(const std::string& text) const {
   try {
+    if (const auto mark = where_stuck(text))
+      return refuse(*mark, "this is not valid YAML: remove the stray punctuation on this line");
     auto documents = YAML::LoadAll(text);
     std::erase_if(documents, [](const YAML::Node& document) { return document.IsNull(); });
     if (documents.size() > 1)

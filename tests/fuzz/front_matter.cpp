@@ -7,6 +7,7 @@ namespace berth::fuzz {
 
 std::vector<std::string> seeds() {
   return {"---\nname: coder\ndescription: Use this: always\nsandbox: native\n---\nText\n",
+          "---\n,r-\n---\n",
           R"(---
 sandbox:
   adapter: docker

@@ -151,6 +151,12 @@ TEST(Config, AMistakeIsNamedWithItsLine) {
     EXPECT_TRUE(fails(parse(text), Errc::invalid_request, words));
 }
 
+TEST(Config, AStrayCommaIsRefusedAndDoesNotHangTheReader) {
+  EXPECT_TRUE(fails(parse("\n, listen: x"), Errc::invalid_request, "berth.yaml:2: this is not"));
+  EXPECT_TRUE(fails(parse("{require_limits: true},"), Errc::invalid_request, "stray"));
+  EXPECT_TRUE(parse("---\n---\n{require_limits: true}\n...\n---\n"));
+}
+
 TEST(Config, TheConsolesUrlMayBeCopiedFromTheBrowser) {
   for (const std::string end : {"", "/", "/console", "/console/", "/console/#/sandboxes"}) {
     for (const std::string base : {"https://berth.test", "http://console:7411", "https://a.test/b"})
