@@ -92,6 +92,6 @@ def churn(quick: bool) -> list[Result]:
         their_rate = theirs.samples / (time.perf_counter() - began)
     return [Result(f"create, exec and destroy, {CLIENTS} at once", our_rate, "a second"),
             Result("  runc", their_rate, "a second"),
-            Result("  time for each, against runc", their_rate / our_rate, "x", 1 / 3,
+            Result("  create, exec and destroy, under load", their_rate / our_rate, "x", 1 / 3,
                    (ours, theirs)),
             Result("  99th percentile against the median", ours.p99_ms / ours.median_ms, "x", 3)]

@@ -43,10 +43,10 @@ def slowdown(crowded: Broker, empty: Broker, rounds: int) -> list[Result]:
 
     crowded.reconnect()
     empty.reconnect()
-    return [compare("  a create among them, against an empty broker", cold_create(crowded),
-                    cold_create(empty), reach=1.25, rounds=rounds,
+    return [compare("  a create on a crowded broker", cold_create(crowded, "crowded"),
+                    cold_create(empty, "empty"), reach=1.25, rounds=rounds,
                     settle_seconds=SANDBOX_SETTLE_SECONDS),
-            compare("  an exec among them, likewise", warm_exec("crowded", crowded),
+            compare("  an exec on a crowded broker", warm_exec("crowded", crowded),
                     warm_exec("empty", empty), reach=1.25, rounds=10 * rounds,
                     settle_seconds=0.002)]
 

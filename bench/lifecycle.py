@@ -11,9 +11,9 @@ def post(broker: Broker, name: str, verb: str) -> None:
     broker.request("POST", f"/v1/sandboxes/{name}/{verb}")
 
 
-def cold_create(broker: Broker) -> Contender:
+def cold_create(broker: Broker, title: str = "cold create") -> Contender:
     made: list[str] = []
-    return Contender("cold create", lambda: made.append(broker.start_sandbox()["name"]),
+    return Contender(title, lambda: made.append(broker.start_sandbox()["name"]),
                      tidy=lambda: broker.request("DELETE", f"/v1/sandboxes/{made.pop()}"))
 
 
