@@ -35,13 +35,14 @@ void read_folder(std::string_view input) {
   require(encode(*folder) == input);
   for (const Entry& entry : *folder) require(is_name(entry.name));
   MemoryObjects objects;
-  ignore(audit(objects, {objects.put(Role::structure, input).value(), totals_of(*folder)}, {}, quota));
+  ignore(
+      audit(objects, {objects.put(Role::structure, input).value(), totals_of(*folder)}, {}, quota));
 }
 
 void read_scan(std::string_view input) {
   MemoryObjects objects;
   const auto source = [&]() -> Result<std::string> {
-    const std::string piece(input.substr(0, 100));
+    std::string piece(input.substr(0, 100));
     input.remove_prefix(piece.size());
     return piece;
   };

@@ -82,7 +82,8 @@ Async<Result<>> Stream::flush() {
 }
 
 Async<Result<>> Stream::end(const std::optional<Error>& error) {
-  append_frame(unsent_, FrameFlags::last, error ? json::serialize(json::Object{{"error", view_of(*error)}}) : "{}");
+  append_frame(unsent_, FrameFlags::last,
+               error ? json::serialize(json::Object{{"error", view_of(*error)}}) : "{}");
   CO_TRY(co_await flush());
   co_return co_await exchange_.finish();
 }
