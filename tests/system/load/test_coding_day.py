@@ -4,6 +4,7 @@ import pytest
 
 from support import needs, trees
 from support.previews import Preview, start_dev_server
+from support.wait import DEADLINE, until_empty
 from support.workspaces import Workspace
 
 pytestmark = pytest.mark.native
@@ -47,7 +48,8 @@ def test_a_coding_day(request, start_broker, full):
     files, calls, rounds = (50_000, 200, 10) if full else (3000, 20, 2)
     elsewhere = "docker" if full else "local"
     engine = request.getfixturevalue("engine") if full else None
-    api = start_broker({"allowed_providers": ["native", elsewhere]}, engine=engine).api
+    broker = start_broker({"allowed_providers": ["native", elsewhere]}, engine=engine)
+    api = broker.api
     workspace = Workspace(api, "app")
 
     with api.patient():
@@ -78,3 +80,7 @@ def test_a_coding_day(request, start_broker, full):
             assert not sandbox.checkpoint()["changed"]
         sandbox.run("git fsck --strict && git diff --exit-code HEAD")
         assert workspace.verify()["ok"]
+
+        api.remove_everything()
+        until_empty(lambda: list(broker.home.glob("native/snapshots/*")),
+                    "cached versions left", 10 * DEADLINE)

@@ -5,8 +5,8 @@ import time
 DEADLINE = 30
 
 
-def _attempts():
-    end = time.monotonic() + DEADLINE
+def _attempts(deadline=DEADLINE):
+    end = time.monotonic() + deadline
     pause = 0.002
     while time.monotonic() < end:
         yield
@@ -23,9 +23,9 @@ def until(condition, what):
     raise AssertionError(f"gave up waiting until {what}")
 
 
-def until_empty(collect, what):
+def until_empty(collect, what, deadline=DEADLINE):
     __tracebackhide__ = True
-    for _ in _attempts():
+    for _ in _attempts(deadline):
         if not (found := collect()):
             return
     raise AssertionError(f"{what}: {found}")
