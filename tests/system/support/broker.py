@@ -180,6 +180,8 @@ class Broker:
             if self.process:
                 self.stop()
             print(*self.log().splitlines()[-15:], sep="\n")
+        _, warning, report = self.log().partition("WARNING: ThreadSanitizer")
+        assert not warning, report[:20_000]
 
 
 def listening_address(process):
