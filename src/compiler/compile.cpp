@@ -7,6 +7,7 @@
 #include <filesystem>
 
 #include "base/files.hpp"
+#include "compiler/adapters.hpp"
 #include "compiler/front_matter.hpp"
 #include "compiler/profile_keys.hpp"
 
@@ -21,7 +22,7 @@ constexpr std::size_t max_agent_file_bytes = 16 * mib;
 constexpr std::size_t longest_name = 63;
 
 // Choosing this one accepts the host's network.
-constexpr std::string_view unconfined_adapter = adapters[0];
+constexpr std::string_view unconfined_adapter = "local";
 
 template <typename T>
 Result<T> at(const std::string& place, Result<T> result) {
@@ -104,15 +105,16 @@ class Compiler {
 
   Result<> start_from(const YAML::Node& node) {
     const std::string name = TRY(parser_.read_text(node));
-    const auto* adapter = std::ranges::find_if(
-        adapters, [&](std::string_view known) { return equal_ignoring_case(known, name); });
-    std::vector<std::string> known(adapters.begin(), adapters.end());
+    const auto built_in = adapters();
+    const auto adapter = std::ranges::find_if(
+        built_in, [&](std::string_view known) { return equal_ignoring_case(known, name); });
+    std::vector<std::string> known(built_in.begin(), built_in.end());
     std::vector<std::string> files;
     for (const std::string& file : profile_files()) {
       known.push_back(fs::path(file).stem());
       if (known.back() == name) files.push_back(format("{}/{}", profiles_folder, file));
     }
-    const bool is_built_in = adapter != adapters.end();
+    const bool is_built_in = adapter != built_in.end();
     if (files.size() + (is_built_in ? 1 : 0) > 1) {
       return parser_.refuse(node.Mark(),
                             format("{} is both {} and {}; rename that file", quote(name),
@@ -179,9 +181,9 @@ Result<std::string> name_for(const std::string& file, std::string name) {
 Result<Compiled> compile(std::string path, const Overrides& overrides) {
   if (std::error_code unused; fs::is_directory(path, unused)) path = fs::path(path) / usual_file;
   const auto& provider = overrides.provider;
-  if (!provider.empty() && std::ranges::count(adapters, provider) == 0) {
+  if (!provider.empty() && std::ranges::count(adapters(), provider) == 0) {
     return fail(Errc::invalid_request, "there is no provider {}{}", quote(provider),
-                suggestion(provider, adapters));
+                suggestion(provider, adapters()));
   }
   Compiler compiler(path);
   const FrontMatter front = TRY(

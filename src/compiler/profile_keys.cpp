@@ -1,7 +1,9 @@
 #include "compiler/profile_keys.hpp"
 
 #include <algorithm>
+#include <array>
 
+#include "compiler/adapters.hpp"
 #include "egress/grant.hpp"
 #include "profile/profile.hpp"
 
@@ -249,7 +251,7 @@ Keys machine_keys(const Parser& parser, SandboxRequest& spec) {
     if (equal_ignoring_case(trim(node.Scalar()), "never") || trim(node.Scalar()) == "0") return {};
     return period(parser, spec.idle_timeout_ms)(node);
   };
-  return {{"adapter", one_of(parser, spec.provider, adapters)},
+  return {{"adapter", one_of(parser, spec.provider, adapters())},
           {"image", image},
           {"rootfs", rootfs},
           {"user", word(parser, spec.user)},

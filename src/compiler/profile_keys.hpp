@@ -1,16 +1,9 @@
 #pragma once
 
-#include <array>
-
 #include "compiler/yaml.hpp"
 #include "profile/spec.hpp"
 
 namespace berth::compiler {
-
-// A profile names these whether or not the broker that it is deployed to has them.
-inline constexpr auto adapters =
-    std::to_array<std::string_view>({"local", "native", "docker", "vm", "kubernetes", "daytona",
-                                     "e2b", "modal", "vercel", "opencomputer"});
 
 struct Network {
   std::optional<bool> has_internet;

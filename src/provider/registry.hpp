@@ -43,7 +43,7 @@ struct Kind {
   std::string_view builds_on;    // Or one in whose sandboxes this one's images are built.
 };
 
-// Every provider that berth has. The first is the default.
+// Every provider that berth has, as providers.cmake lists them. The first is the default.
 std::span<const Kind> kinds();
 
 // The provider that keeps and builds the images for the one named: mostly itself.

@@ -15,4 +15,6 @@ inline constexpr std::array docker_options{Option{"host"}, Option{"runtime"}, Op
 // Hardened containers, made by a Docker engine of which the broker needs only the socket.
 std::unique_ptr<Provider> make_docker(const Context& context);
 
+inline constexpr Kind docker_kind{"docker", docker_options, make_docker};
+
 }  // namespace berth::provider

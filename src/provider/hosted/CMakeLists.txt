@@ -27,3 +27,4 @@ add_library(berth_hosted OBJECT
 target_include_directories(berth_hosted SYSTEM PRIVATE "${generated}")
 target_link_libraries(berth_hosted PUBLIC berth_egress berth_fetch berth_image berth_json
   protobuf::libprotobuf-lite ${ARCHIVE_SHARED})
+target_link_libraries(berth_provider PUBLIC berth_hosted)

@@ -1,8 +1,8 @@
 #include "base/encoding.hpp"
 #include "base/text.hpp"
 #include "provider/hosted/envelopes.hpp"
+#include "provider/hosted/hosted_provider.hpp"
 #include "provider/hosted/vendor.hpp"
-#include "provider/hosted/vendors.hpp"
 #include "wire/websocket.hpp"
 
 namespace berth::provider::hosted {

@@ -2,10 +2,10 @@
 
 #include "base/random.hpp"
 #include "base/text.hpp"
+#include "provider/hosted/hosted_provider.hpp"
 #include "provider/hosted/modal_client.hpp"
 #include "provider/hosted/modal_images.hpp"
 #include "provider/hosted/vendor.hpp"
-#include "provider/hosted/vendors.hpp"
 #include "wire/websocket.hpp"
 
 namespace berth::provider::hosted {

@@ -4,8 +4,8 @@
 #include "base/encoding.hpp"
 #include "base/text.hpp"
 #include "provider/hosted/gzipped_tar.hpp"
+#include "provider/hosted/hosted_provider.hpp"
 #include "provider/hosted/vendor.hpp"
-#include "provider/hosted/vendors.hpp"
 #include "wire/websocket.hpp"
 
 // To Vercel a machine is a sandbox with one session. Its name is the sandbox's, and its id the

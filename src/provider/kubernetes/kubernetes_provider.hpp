@@ -42,4 +42,9 @@ inline constexpr std::array kubernetes_options{
 
 std::unique_ptr<Provider> make_kubernetes(const Context& context);
 
+inline constexpr Kind kubernetes_kind{.name = "kubernetes",
+                                      .options = kubernetes_options,
+                                      .make = make_kubernetes,
+                                      .builds_on = "native"};
+
 }  // namespace berth::provider

@@ -27,4 +27,6 @@ class HostProvider : public Provider {
 // Namespaces, cgroups and seccomp on the broker's own kernel, made by the launcher.
 std::unique_ptr<Provider> make_native(const Context& context);
 
+inline constexpr Kind native_kind{"native", native_options, make_native};
+
 }  // namespace berth::provider

@@ -12,4 +12,7 @@ inline constexpr std::array vm_options{Option{"accelerator", accelerators}, Opti
 // A kernel of its own for each sandbox, under QEMU. The context's base is the native provider.
 std::unique_ptr<Provider> make_vm(const Context& context);
 
+inline constexpr Kind vm_kind{
+    .name = "vm", .options = vm_options, .make = make_vm, .built_on = "native"};
+
 }  // namespace berth::provider

@@ -28,4 +28,11 @@ std::unique_ptr<Provider> make_modal(const Context& context);
 std::unique_ptr<Provider> make_opencomputer(const Context& context);
 std::unique_ptr<Provider> make_vercel(const Context& context);
 
+inline constexpr Kind daytona_kind{
+    .name = "daytona", .options = daytona_options, .make = make_daytona, .needs_admission = true};
+inline constexpr Kind e2b_kind{"e2b", e2b_options, make_e2b};
+inline constexpr Kind modal_kind{"modal", modal_options, make_modal};
+inline constexpr Kind opencomputer_kind{"opencomputer", opencomputer_options, make_opencomputer};
+inline constexpr Kind vercel_kind{"vercel", vercel_options, make_vercel};
+
 }  // namespace berth::provider

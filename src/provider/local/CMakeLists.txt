@@ -1,0 +1,1 @@
+target_sources(berth_provider PRIVATE local_provider.cpp)
