@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <vector>
 
 #include "async/event.hpp"
 #include "json/json.hpp"
@@ -24,6 +25,14 @@ class Ledger {
   Async<Result<Records>> all() {
     CO_TRY(co_await load());
     co_return records_;
+  }
+
+  Async<Result<std::vector<std::string>>> keys() {
+    CO_TRY(co_await load());
+    std::vector<std::string> all_keys;
+    all_keys.reserve(records_.size());
+    for (const auto& [key, record] : records_) all_keys.push_back(key);
+    co_return all_keys;
   }
 
   Async<Result<std::optional<Record>>> find(const std::string& key) {

@@ -19,6 +19,12 @@ std::vector<std::string> Description::warnings() const {
   return sentences;
 }
 
+std::map<std::string, bool> folders_of(const MachineSpec& machine) {
+  std::map<std::string, bool> folders{{"workspace", false}, {"work", false}};
+  for (const auto& [name, is_read_only] : machine.supplied) folders[name] = is_read_only;
+  return folders;
+}
+
 Async<Result<>> Provider::set_up() {
   co_return Result<>{};
 }

@@ -106,6 +106,9 @@ struct MachineSpec {
   bool operator==(const MachineSpec&) const = default;
 };
 
+// Each folder at the root that a machine must have for its guest, and whether it is read-only.
+std::map<std::string, bool> folders_of(const MachineSpec& machine);
+
 // An image that the provider had before the broker heard of it.
 struct FoundImage {
   std::vector<std::string> env;  // "NAME=value"
@@ -122,7 +125,7 @@ struct Inventory {
   std::vector<std::string> snapshots;
 };
 
-// What the provider can tell, of those.
+// What a machine uses, as far as its provider can tell.
 struct Usage {
   std::optional<std::uint64_t> memory_bytes;
   std::optional<std::uint64_t> disk_bytes;  // Without what is shared with a snapshot.

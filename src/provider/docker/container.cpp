@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
 
 #include "base/accounts.hpp"
 #include "provider/docker/shortcut.hpp"
@@ -20,13 +19,6 @@ constexpr std::string_view guest_resolver = "127.0.0.53";
 // state folder, though its user, who is also the workload's, has no path to it.
 std::string_view state_path(const Facts& facts) {
   return facts.has_plain_runtime ? hidden_state_path : open_state_path;
-}
-
-// Each folder at the root that is a volume, and whether it is read-only.
-std::map<std::string, bool> folders_of(const MachineSpec& machine) {
-  std::map<std::string, bool> folders{{"workspace", false}, {"work", false}};
-  for (const auto& [name, is_read_only] : machine.supplied) folders[name] = is_read_only;
-  return folders;
 }
 
 // An empty volume takes its owner from the image's folder that it is mounted on, unless NoCopy.

@@ -10,9 +10,7 @@ Async<Result<Artifact>> Artifacts::find(const std::string& id) {
 }
 
 Async<Result<std::vector<std::string>>> Artifacts::list() {
-  std::vector<std::string> ids;
-  for (const auto& [id, artifact] : CO_TRY(co_await ledger_.all())) ids.push_back(id);
-  co_return ids;
+  return ledger_.keys();
 }
 
 Async<Result<>> Artifacts::capture(const std::string& id, const std::string& machine_id) {

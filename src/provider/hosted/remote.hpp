@@ -52,7 +52,7 @@ class Remote {
   [[nodiscard]] Milliseconds long_patience() const { return 10 * patience_; }
 
   Async<Result<Reply>> send(Call call);
-  // Each gives an object.
+  // Each gives an object, unless the call asks for a list.
   Async<Result<json::Value>> ask(Call call);
   Async<Result<json::Value>> get(std::string path) { return ask({"GET", std::move(path)}); }
   // For a call whose answer does not matter.

@@ -155,9 +155,7 @@ Async<Result<>> Images::remove(const std::string& id) {
 }
 
 Async<Result<std::vector<std::string>>> Images::list() {
-  std::vector<std::string> ids;
-  for (const auto& [id, record] : CO_TRY(co_await ledger_.all())) ids.push_back(id);
-  co_return ids;
+  return ledger_.keys();
 }
 
 }  // namespace berth::provider::kubernetes

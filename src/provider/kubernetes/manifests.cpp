@@ -1,7 +1,6 @@
 #include "provider/kubernetes/manifests.hpp"
 
 #include <cmath>
-#include <map>
 
 #include "base/accounts.hpp"
 #include "crypto/key.hpp"
@@ -88,13 +87,6 @@ Array volumes_with(const GuestMaps& guest) {
 Object memory_volume(std::string_view name, std::int64_t size_mib) {
   return {{"name", name},
           {"emptyDir", Object{{"medium", "Memory"}, {"sizeLimit", format("{}Mi", size_mib)}}}};
-}
-
-// Each folder at the root that the guest fills, and whether it is read-only.
-std::map<std::string, bool> folders_of(const MachineSpec& machine) {
-  std::map<std::string, bool> folders{{"workspace", false}, {"work", false}};
-  for (const auto& [name, is_read_only] : machine.supplied) folders[name] = is_read_only;
-  return folders;
 }
 
 Array sandbox_mounts(const MachineSpec& machine) {

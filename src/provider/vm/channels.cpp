@@ -10,6 +10,7 @@
 #include "base/random.hpp"
 #include "base/text.hpp"
 #include "base/unix_socket.hpp"
+#include "provider/answers.hpp"
 #include "wire/codec.hpp"
 
 namespace berth::provider::vm {
@@ -18,11 +19,6 @@ namespace {
 constexpr Seconds monitor_patience{120};  // Stopping a VM waits for its disks.
 constexpr Seconds greeting_patience{30};
 constexpr Seconds transfer_patience{300};
-
-std::string text_at(const json::Value& value, std::string_view key) {
-  const json::Value* field = value.is_object() ? value.get_object().if_contains(key) : nullptr;
-  return field != nullptr && field->is_string() ? std::string(field->get_string()) : "";
-}
 
 Async<Result<>> exchange(Channel& channel, init::Order order, Seconds patience) {
   order.id = random_hex(8);
@@ -76,12 +72,12 @@ Async<Result<json::Object>> Monitor::send(std::string_view command, json::Object
   CO_TRY(co_await channel_.ask(json::serialize(request) + "\n", fd, monitor_patience,
                                [&](std::string_view line) {
                                  reply = json::parse(line).value_or(json::Value());
-                                 return text_at(reply, "id") == id;
+                                 return text_at(reply, {"id"}) == id;
                                }));
   json::Object& fields = reply.get_object();
   if (fields.contains("error")) {
     co_return fail(Errc::internal, "QEMU refused {}: {}", command,
-                   printable(text_at(fields["error"], "desc")));
+                   printable(text_at(fields["error"], {"desc"})));
   }
   co_return fields["return"].is_object() ? fields["return"].get_object() : json::Object();
 }
@@ -95,7 +91,7 @@ Async<Result<json::Object>> Monitor::execute(std::string_view command, json::Obj
 Async<Result<std::string>> Monitor::await_status(std::string_view query,
                                                  std::vector<std::string_view> passing) {
   for (const auto deadline = Clock::now() + transfer_patience; Clock::now() < deadline;) {
-    std::string status = text_at(CO_TRY(co_await execute(query)), "status");
+    std::string status = text_at(CO_TRY(co_await execute(query)), {"status"});
     if (std::ranges::count(passing, status) == 0) co_return status;
     co_await async::sleep(Milliseconds(2));
   }

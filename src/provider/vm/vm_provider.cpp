@@ -6,6 +6,7 @@
 #include "base/defer.hpp"
 #include "base/random.hpp"
 #include "provider/native/native_provider.hpp"
+#include "provider/options.hpp"
 #include "provider/vm/machines.hpp"
 
 namespace berth::provider {
@@ -14,11 +15,6 @@ namespace {
 using Verdict = Finding::Verdict;
 
 constexpr std::string_view trial_prefix = "trial";
-
-std::string option(const Context& context, const std::string& name) {
-  const auto found = context.options.find(name);
-  return found != context.options.end() ? found->second : "";
-}
 
 Finding find_qemu() {
   utsname host{};
@@ -65,11 +61,12 @@ class VmProvider final : public Provider {
  public:
   explicit VmProvider(const Context& context)
       : host_(dynamic_cast<HostProvider&>(*context.base)),
-        chosen_kernel_(option(context, "kernel")),
+        chosen_kernel_(option(context.options, "kernel")),
         hypervisor_(host_.launcher(), context.home),
         kernel_(context.home + "/vm/kernel"),
         images_(hypervisor_, context.home + "/vm/images"),
-        starters_(hypervisor_, kernel_, context.home + "/vm/cache", option(context, "accelerator")),
+        starters_(hypervisor_, kernel_, context.home + "/vm/cache",
+                  option(context.options, "accelerator")),
         machines_({host_.launcher(), hypervisor_, kernel_, images_, starters_},
                   context.home + "/vm") {
     host_.forget_image = [this](const std::string& id) { return images_.forget(id); };
