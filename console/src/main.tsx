@@ -5,6 +5,7 @@ import { cache } from "./api/cache";
 import { App } from "./app/App";
 import "./styles/base.css";
 import "./styles/controls.css";
+import "./styles/shell.css";
 import "./styles/layout.css";
 import "./styles/overlays.css";
 import "./styles/table.css";
