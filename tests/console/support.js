@@ -6,7 +6,7 @@ import { promisify } from "node:util";
 
 import { expect as impatient, chromium } from "@playwright/test";
 
-export const brokerUrl = process.env.SANDBOX_BROKER_URL ?? "";
+const brokerUrl = process.env.SANDBOX_BROKER_URL ?? "";
 export const operatorToken = process.env.SANDBOX_BROKER_TOKEN;
 export const isFull = Boolean(process.env.FULL);
 if (!/^http:\/\/127\.0\.0\.1:\d+$/.test(brokerUrl)) {

@@ -5,7 +5,6 @@ type Schemas = components["schemas"];
 
 export type Agent = Schemas["Agent"];
 export type Build = Schemas["Build"];
-export type Cleanup = Schemas["Cleanup"];
 export type Decision = Schemas["Decision"];
 export type Egress = Schemas["Egress"];
 export type FileEntry = Schemas["File"];

@@ -17,7 +17,7 @@ export async function start({ owner, name }: Sandbox): Promise<void> {
   toastNotes(name, wake?.notes);
 }
 
-export async function pause({ owner, name }: Sandbox): Promise<void> {
+async function pause({ owner, name }: Sandbox): Promise<void> {
   await api(owner).POST("/v1/sandboxes/{name}/pause", { params: { path: { name } } });
 }
 

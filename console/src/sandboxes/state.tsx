@@ -4,7 +4,7 @@ import type { Sandbox, StopReason } from "../api/types";
 import { inWords } from "../text/format";
 import { Status, type Tone } from "../ui/text";
 
-export const stateTones: Record<Sandbox["state"], Tone> = {
+const stateTones: Record<Sandbox["state"], Tone> = {
   running: "good",
   starting: "busy",
   stopping: "busy",

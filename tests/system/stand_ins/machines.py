@@ -7,11 +7,9 @@ import os
 from pathlib import Path
 
 from stand_ins import linux
-from stand_ins.disks import Disk, Layers, WritableRoot
+from stand_ins.disks import Layers, WritableRoot
 from stand_ins.network import Internet, Link
-from stand_ins.runc import Container, Process
-
-__all__ = ["Account", "Disk", "Machine", "Machines", "NotRunning", "Process", "UnknownUser"]
+from stand_ins.runc import Container
 
 PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 

@@ -44,7 +44,7 @@ class World(contextlib.ExitStack):
         with self.outside.entered():
             self.http = self._serve(("::", 80), servers.Site)
             self.https = self._serve(("::", 443), servers.Site, tls)
-            self.echo = self._serve(("::", ECHO_PORT), servers.Echo)
+            self._serve(("::", ECHO_PORT), servers.Echo)
             self.proxy = self._serve((PROXY, 3128), servers.CompanyProxy)
             self.resolver = self.enter_context(
                 servers.serving(servers.Resolver((RESOLVER, 53), dict(RECORDS))))

@@ -7,8 +7,8 @@ import re
 
 from aiohttp import web
 
+from stand_ins.disks import Disk
 from stand_ins.e2b import wire
-from stand_ins.machines import Disk
 
 TEAM = "team"
 
