@@ -12,7 +12,7 @@ import { EgressFields, egressFrom } from "../ui/EgressFields";
 import { Section } from "../ui/Page";
 import { Empty, Loaded } from "../ui/states";
 import { type Column, Table } from "../ui/Table";
-import { Status, Tags, Time, type Tone } from "../ui/text";
+import { MutedTime, Status, Tags, type Tone } from "../ui/text";
 
 const verdicts: Record<Decision["verdict"], [Tone, string]> = {
   allowed: ["good", "Allowed"],
@@ -152,11 +152,7 @@ export function EgressLog({ sandbox }: { sandbox: Sandbox }): ReactNode {
       title: "Last",
       width: 7.5,
       align: "end",
-      cell: ({ lastAt }) => (
-        <span className="muted">
-          <Time at={lastAt} />
-        </span>
-      ),
+      cell: ({ lastAt }) => <MutedTime at={lastAt} />,
     },
     {
       title: "Remedy",

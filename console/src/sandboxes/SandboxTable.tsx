@@ -8,7 +8,7 @@ import { formatBytes, formatCores, mib } from "../text/format";
 import { egressInWords } from "../ui/EgressFields";
 import { Menu } from "../ui/Menu";
 import { type Column, Table } from "../ui/Table";
-import { None, Tag, Time } from "../ui/text";
+import { MutedTime, None, Tag } from "../ui/text";
 import { asMenuItem, changesFor, dialogsFor } from "./actions";
 import { type Order, labelsOf, latestSample, orderFrom, sorted } from "./listing";
 import { SandboxState, isAwake } from "./state";
@@ -159,11 +159,7 @@ export function SandboxTable({ sandboxes, selected, onSelect }: SandboxTableProp
       isMinor: true,
       align: "end",
       sorting: sorting("created"),
-      cell: ({ createdAt }) => (
-        <span className="muted">
-          <Time at={createdAt} />
-        </span>
-      ),
+      cell: ({ createdAt }) => <MutedTime at={createdAt} />,
     },
     {
       title: "Actions",

@@ -11,10 +11,10 @@ import { Notice } from "../ui/Notice";
 import { Page } from "../ui/Page";
 import { Empty, Loaded } from "../ui/states";
 import { type Column, Table } from "../ui/Table";
-import { Time } from "../ui/text";
+import { MutedTime } from "../ui/text";
 import { Builds, Fingerprint } from "./builds";
 import { Cleanups } from "./Cleanups";
-import { PausedNotice, prebuildColumns } from "./prebuilds";
+import { PausedNotice, agentColumn, prebuildColumns } from "./prebuilds";
 
 function Environment({
   owner,
@@ -56,14 +56,7 @@ function Environment({
 
 function Deployed({ owner, agents }: { owner: string; agents: Agent[] }): ReactNode {
   const columns: Column<Agent>[] = [
-    {
-      title: "Agent",
-      cell: ({ name }) => (
-        <span className="named">
-          <strong>{name}</strong>
-        </span>
-      ),
-    },
+    agentColumn,
     {
       title: "Environment",
       width: 19,
@@ -73,11 +66,7 @@ function Deployed({ owner, agents }: { owner: string; agents: Agent[] }): ReactN
     {
       title: "Deployed",
       width: 7.5,
-      cell: ({ deployedAt = "" }) => (
-        <span className="muted">
-          <Time at={deployedAt} />
-        </span>
-      ),
+      cell: ({ deployedAt }) => <MutedTime at={deployedAt} />,
     },
     ...prebuildColumns(owner),
   ];

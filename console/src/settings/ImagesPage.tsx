@@ -13,10 +13,10 @@ import { Field, givenText, textOf, verbatim } from "../ui/form";
 import { Page, Section } from "../ui/Page";
 import { Empty, Loaded } from "../ui/states";
 import { type Column, Table } from "../ui/Table";
-import { None, Tag, Time } from "../ui/text";
+import { MutedTime, None, Tag } from "../ui/text";
 import { Builds, Fingerprint, showBuild } from "./builds";
 import { Cleanups } from "./Cleanups";
-import { PausedNotice, prebuildColumns } from "./prebuilds";
+import { PausedNotice, agentColumn, prebuildColumns } from "./prebuilds";
 
 function PullDialog({ owner }: { owner: string }): ReactNode {
   const providers = useProviders().data?.filter(({ capabilities }) => capabilities.imports) ?? [];
@@ -93,14 +93,7 @@ function ImageTable({ owner, images }: { owner: string; images: Image[] }): Reac
       title: "Added",
       width: 7.5,
       align: "end",
-      cell: ({ createdAt }) =>
-        createdAt ? (
-          <span className="muted">
-            <Time at={createdAt} />
-          </span>
-        ) : (
-          <None />
-        ),
+      cell: ({ createdAt }) => <MutedTime at={createdAt} />,
     },
     {
       title: "Actions",
@@ -136,14 +129,7 @@ function ImageTable({ owner, images }: { owner: string; images: Image[] }): Reac
 function Prebuilt({ owner }: { owner: string }): ReactNode {
   const agents = useAgents(owner).data?.filter(({ prebuild }) => prebuild) ?? [];
   const columns: Column<Agent>[] = [
-    {
-      title: "Agent",
-      cell: ({ name }) => (
-        <span className="named">
-          <strong>{name}</strong>
-        </span>
-      ),
-    },
+    agentColumn,
     {
       title: "Serving",
       width: 8,

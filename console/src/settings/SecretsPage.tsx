@@ -11,7 +11,7 @@ import { confirmFirst, showDialog } from "../ui/Dialog";
 import { Page } from "../ui/Page";
 import { Empty, Loaded } from "../ui/states";
 import { type Column, Table } from "../ui/Table";
-import { None, Time } from "../ui/text";
+import { MutedTime, None } from "../ui/text";
 import { DotenvDialog, SecretDialog, paramsFor, scopeOf } from "./secretDialogs";
 
 function askToRemove(owner: string, secret: Secret): void {
@@ -50,13 +50,8 @@ function columnsFor(owner: string): Column<Secret>[] {
     {
       title: "Updated",
       width: 7.5,
-
       align: "end",
-      cell: ({ updatedAt }) => (
-        <span className="muted">
-          <Time at={updatedAt} />
-        </span>
-      ),
+      cell: ({ updatedAt }) => <MutedTime at={updatedAt} />,
     },
     {
       title: "Actions",

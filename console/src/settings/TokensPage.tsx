@@ -12,7 +12,7 @@ import { Menu, type MenuItem } from "../ui/Menu";
 import { Page } from "../ui/Page";
 import { Empty, Loaded } from "../ui/states";
 import { type Column, Table } from "../ui/Table";
-import { None, Tag, Time } from "../ui/text";
+import { MutedTime, Tag } from "../ui/text";
 import { MemberDialog, RevokeDialog, askToRotate } from "./tokenDialogs";
 
 function actionsFor(member: Member): MenuItem[] {
@@ -63,25 +63,13 @@ const columns: Column<Member>[] = [
     title: "Created",
     width: 7.5,
     align: "end",
-    cell: ({ createdAt }) => (
-      <span className="muted">
-        <Time at={createdAt} />
-      </span>
-    ),
+    cell: ({ createdAt }) => <MutedTime at={createdAt} />,
   },
   {
     title: "Rotated",
     width: 7.5,
-
     align: "end",
-    cell: ({ rotatedAt }) =>
-      rotatedAt ? (
-        <span className="muted">
-          <Time at={rotatedAt} />
-        </span>
-      ) : (
-        <None />
-      ),
+    cell: ({ rotatedAt }) => <MutedTime at={rotatedAt} />,
   },
   {
     title: "Actions",

@@ -12,7 +12,7 @@ import { Notice } from "../ui/Notice";
 import { Section } from "../ui/Page";
 import { Empty, Loaded } from "../ui/states";
 import { type Column, Table } from "../ui/Table";
-import { Facts, None, Status, Time, type Tone } from "../ui/text";
+import { Facts, MutedTime, None, Status, type Tone } from "../ui/text";
 
 const tones: Record<Build["state"], Tone> = {
   queued: "neutral",
@@ -145,20 +145,14 @@ export function Builds({
     {
       title: "Took",
       width: 6.5,
-
       align: "end",
       cell: (build) => durationOf(build) ?? <None />,
     },
     {
       title: "Asked",
       width: 7.5,
-
       align: "end",
-      cell: ({ createdAt }) => (
-        <span className="muted">
-          <Time at={createdAt} />
-        </span>
-      ),
+      cell: ({ createdAt }) => <MutedTime at={createdAt} />,
     },
   ];
   return (

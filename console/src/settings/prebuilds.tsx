@@ -53,7 +53,7 @@ function Newest({ owner, agent: { prebuild } }: { owner: string; agent: Agent })
   if (!build) return <None />;
   return (
     <button
-      className="link plain"
+      className="link"
       title={["Show its log", ...prebuild.notes].join("\n")}
       onClick={() => showBuild(owner, build)}
     >
@@ -84,6 +84,15 @@ function BuildNow({
     </Button>
   );
 }
+
+export const agentColumn: Column<Agent> = {
+  title: "Agent",
+  cell: ({ name }) => (
+    <span className="named">
+      <strong>{name}</strong>
+    </span>
+  ),
+};
 
 /** For a table of the agents that have a profile. */
 export function prebuildColumns(owner: string): Column<Agent>[] {

@@ -32,6 +32,16 @@ export function Time({ at }: { at: string }): ReactNode {
   );
 }
 
+/** For a table's cell. */
+export function MutedTime({ at }: { at?: string }): ReactNode {
+  if (!at) return <None />;
+  return (
+    <span className="muted">
+      <Time at={at} />
+    </span>
+  );
+}
+
 export type Tone = "neutral" | "good" | "busy" | "warning" | "bad";
 
 export function Status({ tone, children }: { tone: Tone; children: ReactNode }): ReactNode {

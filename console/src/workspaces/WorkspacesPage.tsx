@@ -10,7 +10,7 @@ import { SearchBox } from "../ui/form";
 import { Page } from "../ui/Page";
 import { Empty, Loaded } from "../ui/states";
 import { type Column, Table } from "../ui/Table";
-import { None, Time } from "../ui/text";
+import { MutedTime, None } from "../ui/text";
 import { Reviews } from "./Reviews";
 
 // The other kinds are a sandbox's messages, attachments and scratch files.
@@ -46,7 +46,6 @@ const columns: Column<Workspace>[] = [
   {
     title: "Files",
     width: 6,
-
     align: "end",
     cell: ({ files }) => files.toLocaleString("en"),
   },
@@ -55,11 +54,7 @@ const columns: Column<Workspace>[] = [
     title: "Updated",
     width: 8,
     align: "end",
-    cell: ({ updatedAt }) => (
-      <span className="muted">
-        <Time at={updatedAt} />
-      </span>
-    ),
+    cell: ({ updatedAt }) => <MutedTime at={updatedAt} />,
   },
 ];
 

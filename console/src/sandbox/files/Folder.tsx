@@ -23,7 +23,7 @@ import { visible } from "../../text/visible";
 import { Button, perform } from "../../ui/Button";
 import { Empty, Loaded } from "../../ui/states";
 import { type Column, Table } from "../../ui/Table";
-import { Time } from "../../ui/text";
+import { MutedTime } from "../../ui/text";
 import { toast } from "../../ui/Toasts";
 import { type Place, downloadOf, hrefOf, paramsOf, within } from "./access";
 import { askToDelete, askToMake, upload } from "./changes";
@@ -71,7 +71,6 @@ function columnsOf(folder: Place): Column<FileEntry>[] {
     {
       title: "Mode",
       width: 5,
-
       align: "end",
       cell: ({ mode }) => <span className="mono muted">{mode}</span>,
     },
@@ -79,11 +78,7 @@ function columnsOf(folder: Place): Column<FileEntry>[] {
       title: "Modified",
       width: 8.5,
       align: "end",
-      cell: ({ modifiedAt }) => (
-        <span className="muted">
-          <Time at={modifiedAt} />
-        </span>
-      ),
+      cell: ({ modifiedAt }) => <MutedTime at={modifiedAt} />,
     },
     {
       title: "Actions",
