@@ -22,11 +22,9 @@ def small_base():
     helpers = subprocess.check_output(["git", "--exec-path"], text=True).strip()
     programs = [shutil.which("git"), f"{helpers}/git-remote-http", f"{helpers}/git-remote-https"]
     libraries = re.findall(r"(/\S+) \(0x", subprocess.check_output(["ldd", *programs], text=True))
-    applets = set(subprocess.check_output(["busybox", "--list"], text=True).split())
-    applets -= {"busybox", *archives.APPLETS.split()}
     return archives.tar([
         *archives.busybox_root(),
-        *(archives.symlink(f"bin/{name}", "busybox") for name in applets),
+        *archives.other_applets(),
         *(archives.file(path[1:], Path(path).read_bytes(), 0o755)
           for path in {*programs, *libraries}),
         archives.folder("usr/share/git-core/templates")])

@@ -78,6 +78,13 @@ def busybox_root():
     )
 
 
+def other_applets():
+    """Links for the applets that `busybox_root` lacks."""
+    applets = set(subprocess.check_output(["busybox", "--list"], text=True).split())
+    return [symlink(f"bin/{name}", "busybox")
+            for name in sorted(applets - {"busybox", *APPLETS.split()})]
+
+
 def _digest(data):
     return "sha256:" + hashlib.sha256(data).hexdigest()
 

@@ -43,10 +43,7 @@ def write_archive(output, name, layer, config):
 
 def busybox_root():
     """A tar with every applet, and the users root and app (1234)."""
-    entries = archives.busybox_root()
-    applets = subprocess.check_output(["busybox", "--list"], text=True).split()
-    others = sorted(set(applets) - {"busybox", *archives.APPLETS.split()})
-    return archives.tar([*entries, *(archives.symlink(f"bin/{name}", "busybox") for name in others),
+    return archives.tar([*archives.busybox_root(), *archives.other_applets(),
                          archives.folder("tmp"), archives.symlink(PAUSE, "bin/busybox")])
 
 
