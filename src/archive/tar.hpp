@@ -10,14 +10,12 @@
 // treat names as bytes. They need no locale, NSS or decompressor, so static programs can use them.
 namespace berth::archive {
 
-// Told the number of content bytes moved since the last call.
-using Progress = std::function<void(std::uint64_t)>;
-
 struct PackOptions {
   // Record files of this user and of this group as root's.
   std::int64_t uid_as_root = 0;
   std::int64_t gid_as_root = 0;
-  Progress progress;
+  // Told the size of each block of content as it is written. Tests change files at that moment.
+  std::function<void(std::uint64_t)> progress;
 };
 
 // Writes what is in `folder` to `output`, starting with "./" for the folder itself. Keeps modes,
@@ -38,7 +36,6 @@ struct UnpackOptions {
   // has its name, and symbolic links on the way to an entry resolve as if `folder` were "/".
   // Otherwise a path through a link that leaves `folder` is refused, as is a file over a folder.
   bool layer = false;
-  Progress progress;
 };
 
 // Merges the uncompressed tar stream `input` into `folder`, and touches nothing outside it

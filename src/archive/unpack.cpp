@@ -129,7 +129,6 @@ class Unpacker {
       if (!placed || !write_all(file, piece->bytes))
         return fail_errno("write {}", quote(entry.path));
       position = piece->offset + std::ssize(piece->bytes);
-      if (options_.progress) options_.progress(piece->bytes.size());
     }
     if (position != entry.size && ::ftruncate(file, entry.size) != 0) {  // It ends in a hole.
       return fail_errno("write {}", quote(entry.path));

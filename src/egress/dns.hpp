@@ -7,7 +7,7 @@
 // As much of RFC 1035 as it takes to answer a stub resolver.
 namespace berth::egress::dns {
 
-enum class Code : std::uint8_t { ok = 0, server_failure = 2, no_such_name = 3 };
+enum class Code : std::uint8_t { ok = 0, no_such_name = 3 };
 
 struct Query {
   std::string header_and_question;  // As it was sent.

@@ -20,8 +20,6 @@ class Grant {
  public:
   explicit Grant(const EgressGrant& grant);
 
-  [[nodiscard]] EgressMode mode() const { return mode_; }
-
   // The first test, by name or literal address. What fails it is never looked up.
   [[nodiscard]] bool includes(const Target& target) const;
 

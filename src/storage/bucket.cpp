@@ -6,7 +6,6 @@
 #include <thread>
 
 #include "base/log.hpp"
-#include "base/text.hpp"
 #include "egress/dialer.hpp"
 #include "storage/s3_replies.hpp"
 #include "tree/digest.hpp"

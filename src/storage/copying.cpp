@@ -1,6 +1,5 @@
 #include "storage/copying.hpp"
 
-#include "base/text.hpp"
 #include "workspace/pack.hpp"
 
 namespace berth::storage {

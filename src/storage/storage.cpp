@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/files.hpp"
-#include "base/text.hpp"
 #include "storage/s3_blobs.hpp"
 
 namespace berth::storage {

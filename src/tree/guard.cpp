@@ -3,7 +3,7 @@
 #include "base/files.hpp"
 #include "tree/access.hpp"
 #include "tree/content.hpp"
-#include "tree/stat_cache.hpp"
+#include "tree/settling.hpp"
 
 namespace berth::tree {
 

@@ -1,6 +1,5 @@
 #include "workspace/sync.hpp"
 
-#include "base/text.hpp"
 #include "tree/audit.hpp"
 #include "tree/send.hpp"
 #include "workspace/agents.hpp"
@@ -66,8 +65,7 @@ Result<Synced> sync_feed(Repository& repository, const Binding& binding, RemoteF
 std::string explain_side_version(const Binding& binding, const Version& version, bool has_lease) {
   return format(
       "{}, so they are kept as the side version {}@{}; `berth workspace rollback` makes "
-      "that "
-      "the head",
+      "that the head",
       has_lease ? "the sandbox's files were not based on the newest version"
                 : "the sandbox's files changed after it lost the lease",
       binding.key.name, version.number);

@@ -100,19 +100,16 @@ TEST_F(Pack, StreamsThroughAPipeAndReportsProgress) {
   source.write("large", content);
   auto pipe = must(make_pipe());
   std::uint64_t sent = 0;
-  std::uint64_t received = 0;
   std::jthread sender([&, output = std::move(pipe.write)] {
     EXPECT_TRUE(succeeds(
         archive::pack(source.fd(), output.get(), {.progress = [&](auto size) { sent += size; }})));
   });
 
-  EXPECT_TRUE(succeeds(archive::unpack(pipe.read.get(), copy.fd(),
-                                       {.progress = [&](auto size) { received += size; }})));
+  EXPECT_TRUE(succeeds(archive::unpack(pipe.read.get(), copy.fd())));
   sender.join();
 
   EXPECT_TRUE(copy.read("large") == content);
   EXPECT_EQ(sent, content.size());
-  EXPECT_EQ(received, content.size());
 }
 
 TEST_F(Pack, LeavesOutSocketsAndItsOwnOutput) {
