@@ -243,8 +243,7 @@ std::string shell_word(std::string_view bytes) {
 
 std::string lower_case(std::string_view text) {
   std::string lower(text);
-  for (char& letter : lower)
-    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  for (char& letter : lower) letter = lowercase(letter);
   return lower;
 }
 

@@ -31,6 +31,15 @@ std::optional<Number> parse_number(std::string_view text, int base = 10) {
   return number;
 }
 
+// The value that has this name, or nothing. `names` are in the order of the values, from 0.
+template <typename Enum>
+std::optional<Enum> parse_enum(std::span<const std::string_view> names, std::string_view name) {
+  for (std::size_t index = 0; index < names.size(); ++index) {
+    if (names[index] == name) return static_cast<Enum>(index);
+  }
+  return std::nullopt;
+}
+
 // "500ms", "10s", "1.5m", "2h" or "1d"; a bare number is seconds.
 std::optional<std::chrono::milliseconds> parse_duration(std::string_view text);
 

@@ -1,7 +1,6 @@
 #include "egress/decision.hpp"
 
-#include <algorithm>
-
+#include "base/text.hpp"
 #include "egress/grant.hpp"
 
 namespace berth::egress {
@@ -18,9 +17,7 @@ std::string_view name_of(Verdict verdict) {
 }
 
 std::optional<Verdict> parse_verdict(std::string_view name) {
-  const auto* found = std::ranges::find(verdict_names, name);
-  if (found == verdict_names.end()) return std::nullopt;
-  return static_cast<Verdict>(found - verdict_names.begin());
+  return parse_enum<Verdict>(verdict_names, name);
 }
 
 std::string Decision::missing_rule() const {

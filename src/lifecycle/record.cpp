@@ -1,8 +1,9 @@
 #include "lifecycle/record.hpp"
 
-#include <algorithm>
 #include <array>
 #include <utility>
+
+#include "base/text.hpp"
 
 namespace berth::lifecycle {
 namespace {
@@ -13,13 +14,6 @@ constexpr auto state_names = std::to_array<std::string_view>(
 constexpr auto reason_names =
     std::to_array<std::string_view>({"none", "requested", "idle", "lifetime", "heartbeat",
                                      "machine_lost", "failed_start", "snapshot", "evicted"});
-
-template <typename Enum>
-std::optional<Enum> parse(const auto& names, std::string_view name) {
-  const auto* found = std::ranges::find(names, name);
-  if (found == names.end()) return std::nullopt;
-  return static_cast<Enum>(found - names.begin());
-}
 
 }  // namespace
 
@@ -32,11 +26,11 @@ std::string_view name_of(StopReason reason) {
 }
 
 std::optional<State> parse_state(std::string_view name) {
-  return parse<State>(state_names, name);
+  return parse_enum<State>(state_names, name);
 }
 
 std::optional<StopReason> parse_stop_reason(std::string_view name) {
-  return parse<StopReason>(reason_names, name);
+  return parse_enum<StopReason>(reason_names, name);
 }
 
 }  // namespace berth::lifecycle

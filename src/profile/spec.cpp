@@ -113,9 +113,7 @@ std::string_view name_of(EgressMode mode) {
 }
 
 std::optional<EgressMode> parse_egress_mode(std::string_view name) {
-  const auto* found = std::ranges::find(egress_names, name);
-  if (found == egress_names.end()) return std::nullopt;
-  return static_cast<EgressMode>(found - egress_names.begin());
+  return parse_enum<EgressMode>(egress_names, name);
 }
 
 std::string_view name_of(WorkspaceMode mode) {
@@ -123,9 +121,7 @@ std::string_view name_of(WorkspaceMode mode) {
 }
 
 std::optional<WorkspaceMode> parse_workspace_mode(std::string_view name) {
-  const auto* found = std::ranges::find(workspace_modes, name);
-  if (found == workspace_modes.end()) return std::nullopt;
-  return static_cast<WorkspaceMode>(found - workspace_modes.begin());
+  return parse_enum<WorkspaceMode>(workspace_modes, name);
 }
 
 Result<> validate_env(const StringMap& env) {

@@ -1,6 +1,4 @@
-#include <algorithm>
 #include <array>
-#include <span>
 
 #include "profile/json.hpp"
 #include "store/columns.hpp"

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <algorithm>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "base/text.hpp"
 #include "profile/spec.hpp"
 
 // Lists and maps of any bytes, as JSON in one column.
@@ -16,10 +16,10 @@ std::vector<std::string> list_from(const std::string& text);
 StringMap map_from(const std::string& text);
 SandboxRequest profile_from(const std::string& text);
 
+// A name that is not known stands for the first.
 template <typename Enum>
 Enum named(std::span<const std::string_view> names, std::string_view name) {
-  const auto found = std::ranges::find(names, name);
-  return static_cast<Enum>(found != names.end() ? found - names.begin() : 0);
+  return parse_enum<Enum>(names, name).value_or(Enum{});
 }
 
 }  // namespace berth::store

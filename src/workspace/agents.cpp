@@ -4,24 +4,17 @@
 #include <set>
 
 #include "base/text.hpp"
-#include "workspace/manage.hpp"
+#include "profile/profile.hpp"
 #include "workspace/upkeep.hpp"
 
 namespace berth::workspace {
-namespace {
-
-constexpr std::array<std::string_view, 3> policy_names{"read-only", "write", "review"};
-
-}  // namespace
 
 std::string_view name_of(Policy policy) {
-  return policy_names.at(std::to_underlying(policy));
+  return folder_policies.at(std::to_underlying(policy));
 }
 
 std::optional<Policy> parse_policy(std::string_view name) {
-  const auto* found = std::ranges::find(policy_names, name);
-  if (found == policy_names.end()) return std::nullopt;
-  return static_cast<Policy>(found - policy_names.begin());
+  return parse_enum<Policy>(folder_policies, name);
 }
 
 Policy policy_of(const Workspace& workspace) {

@@ -10,6 +10,7 @@ namespace berth::workspace {
 
 inline constexpr std::array agent_folders{Kind::memory, Kind::skills};
 
+// In the order of `folder_policies`.
 enum class Policy : std::uint8_t { read_only, write, review };
 
 std::string_view name_of(Policy policy);

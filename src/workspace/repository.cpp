@@ -23,9 +23,8 @@ std::string_view name_of(Kind kind) {
 }
 
 Kind kind_of(const Key& key) {
-  const auto* found = std::ranges::find(kind_names, split(key.name, ':').front());
-  if (!key.name.contains(':') || found == kind_names.end()) return Kind::named;
-  return static_cast<Kind>(found - kind_names.begin());
+  if (!key.name.contains(':')) return Kind::named;
+  return parse_enum<Kind>(kind_names, split(key.name, ':').front()).value_or(Kind::named);
 }
 
 Key key_for(const std::string& owner, Kind kind, std::string_view name) {
