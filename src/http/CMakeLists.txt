@@ -4,4 +4,4 @@ berth_library(http
   USES berth_async)
 
 # Apart, since the command line links the rest and must start quickly.
-berth_library(fetch SOURCES fetch.cpp signed_fetch.cpp USES berth_http CURL::libcurl)
+berth_library(fetch SOURCES curl.cpp fetch.cpp signed_fetch.cpp USES berth_http CURL::libcurl)

@@ -8,7 +8,7 @@
 #include "async/alarm.hpp"
 #include "async/descriptor.hpp"
 #include "async/event.hpp"
-#include "base/text.hpp"
+#include "http/curl.hpp"
 
 namespace berth::http {
 namespace {
@@ -91,16 +91,7 @@ std::size_t take_body(const char* bytes, std::size_t /*one*/, std::size_t size, 
   return body.append(bytes, size).size() > max_fetched_bytes ? 0 : size;
 }
 
-std::size_t take_header(const char* bytes, std::size_t /*one*/, std::size_t size, void* fetched) {
-  constexpr std::size_t max_headers = 1000;
-  Headers& headers = static_cast<Fetched*>(fetched)->headers;
-  const std::string_view line(bytes, size);
-  if (const auto colon = line.find(':'); colon != std::string_view::npos)
-    headers.emplace_back(line.substr(0, colon), trim(line.substr(colon + 1)));
-  return headers.size() > max_headers ? 0 : size;
-}
-
-using List = std::unique_ptr<curl_slist, decltype(&::curl_slist_free_all)>;
+using curl::List;
 
 // A header with no value keeps libcurl from sending its own.
 Result<List> list_of(const Headers& headers) {
@@ -114,19 +105,10 @@ Result<List> list_of(const Headers& headers) {
 }
 
 void describe(CURL* handle, const Fetch& request) {
-  ::curl_easy_setopt(handle, CURLOPT_URL, request.url.c_str());
-  ::curl_easy_setopt(handle, CURLOPT_PROTOCOLS_STR, "http,https");
+  curl::set_route(handle, request.url, request.proxy, request.authorities);
   ::curl_easy_setopt(handle, CURLOPT_CUSTOMREQUEST, request.method.c_str());
-  if (request.method != "GET" && request.method != "DELETE") {
-    ::curl_easy_setopt(handle, CURLOPT_POSTFIELDS, request.body.empty() ? "" : request.body.data());
-    ::curl_easy_setopt(handle, CURLOPT_POSTFIELDSIZE_LARGE, curl_off_t{std::ssize(request.body)});
-  }
+  if (request.method != "GET" && request.method != "DELETE") curl::set_body(handle, request.body);
   ::curl_easy_setopt(handle, CURLOPT_TIMEOUT_MS, long{request.timeout.count()});
-  ::curl_easy_setopt(handle, CURLOPT_NOSIGNAL, 1L);
-  ::curl_easy_setopt(handle, CURLOPT_TCP_KEEPALIVE, 1L);
-  ::curl_easy_setopt(handle, CURLOPT_PROXY, request.proxy.c_str());
-  ::curl_easy_setopt(handle, CURLOPT_NOPROXY, "");
-  ::curl_easy_setopt(handle, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
   // If a kept connection dies unanswered, libcurl sends the request again by itself.
   ::curl_easy_setopt(handle, CURLOPT_FRESH_CONNECT, request.is_repeatable ? 0L : 1L);
 
@@ -139,11 +121,6 @@ void describe(CURL* handle, const Fetch& request) {
     ::curl_easy_setopt(handle, CURLOPT_FRESH_CONNECT, 1L);
     ::curl_easy_setopt(handle, CURLOPT_FORBID_REUSE, 1L);
   }
-  if (request.authorities.empty()) return;
-  // This takes the place of the system's file of authorities, and not of its folder.
-  std::string authorities(request.authorities);
-  curl_blob blob{authorities.data(), authorities.size(), CURL_BLOB_COPY};
-  ::curl_easy_setopt(handle, CURLOPT_CAINFO_BLOB, &blob);
 }
 
 }  // namespace
@@ -165,8 +142,7 @@ Async<Result<Fetched>> fetch(const Fetch& request) {
   ::curl_easy_setopt(handle.get(), CURLOPT_ERRORBUFFER, reason.data());
   ::curl_easy_setopt(handle.get(), CURLOPT_WRITEFUNCTION, &take_body);
   ::curl_easy_setopt(handle.get(), CURLOPT_WRITEDATA, &transfer.fetched);
-  ::curl_easy_setopt(handle.get(), CURLOPT_HEADERFUNCTION, &take_header);
-  ::curl_easy_setopt(handle.get(), CURLOPT_HEADERDATA, &transfer.fetched);
+  curl::collect_headers(handle.get(), transfer.fetched.headers);
   co_await Engine::get().perform(handle.get(), transfer);
 
   if (const CURLcode outcome = transfer.outcome.value_or(CURLE_FAILED_INIT); outcome != CURLE_OK) {

@@ -8,13 +8,12 @@
 
 #include "base/defer.hpp"
 #include "base/install.hpp"
-#include "base/text.hpp"
+#include "http/curl.hpp"
 
 namespace berth::http {
 namespace {
 
 constexpr std::size_t max_idle_handles = 16;
-constexpr std::size_t max_headers = 1000;
 constexpr long buffer_size = 256 * kib;
 
 struct Receipt {
@@ -27,16 +26,7 @@ std::size_t take_body(const char* bytes, std::size_t /*one*/, std::size_t size, 
   return reply.body.append(bytes, size).size() > limit ? 0 : size;
 }
 
-std::size_t take_header(const char* bytes, std::size_t /*one*/, std::size_t size, void* context) {
-  Headers& headers = static_cast<Receipt*>(context)->reply.headers;
-  const std::string_view line(bytes, size);
-  if (const auto colon = line.find(':'); colon != std::string_view::npos) {
-    headers.emplace_back(line.substr(0, colon), trim(line.substr(colon + 1)));
-  }
-  return headers.size() > max_headers ? 0 : size;
-}
-
-using List = std::unique_ptr<curl_slist, decltype(&::curl_slist_free_all)>;
+using curl::List;
 
 List list_of(const Headers& headers) {
   List list(nullptr, &::curl_slist_free_all);
@@ -48,15 +38,11 @@ List list_of(const Headers& headers) {
 }
 
 void describe(CURL* handle, const SignedFetch& request) {
-  ::curl_easy_setopt(handle, CURLOPT_URL, request.url.c_str());
-  ::curl_easy_setopt(handle, CURLOPT_PROTOCOLS_STR, "http,https");
+  curl::set_route(handle, request.url, request.proxy, request.authorities);
   ::curl_easy_setopt(handle, CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1});
   ::curl_easy_setopt(handle, CURLOPT_USERAGENT, format("berth/{}", version()).c_str());
   ::curl_easy_setopt(handle, CURLOPT_CUSTOMREQUEST, request.method.c_str());
-  if (request.method == "PUT") {
-    ::curl_easy_setopt(handle, CURLOPT_POSTFIELDS, request.body.empty() ? "" : request.body.data());
-    ::curl_easy_setopt(handle, CURLOPT_POSTFIELDSIZE_LARGE, curl_off_t{std::ssize(request.body)});
-  }
+  if (request.method == "PUT") curl::set_body(handle, request.body);
   if (!request.range.empty()) ::curl_easy_setopt(handle, CURLOPT_RANGE, request.range.c_str());
 
   ::curl_easy_setopt(handle, CURLOPT_AWS_SIGV4, ("aws:amz:" + request.scope).c_str());
@@ -69,17 +55,7 @@ void describe(CURL* handle, const SignedFetch& request) {
   ::curl_easy_setopt(handle, CURLOPT_LOW_SPEED_TIME, stall_seconds);
   ::curl_easy_setopt(handle, CURLOPT_LOW_SPEED_LIMIT, 1L);
   ::curl_easy_setopt(handle, CURLOPT_TIMEOUT_MS, long{request.timeout.count()});
-  ::curl_easy_setopt(handle, CURLOPT_NOSIGNAL, 1L);
-  ::curl_easy_setopt(handle, CURLOPT_TCP_KEEPALIVE, 1L);
   ::curl_easy_setopt(handle, CURLOPT_BUFFERSIZE, buffer_size);
-  ::curl_easy_setopt(handle, CURLOPT_PROXY, request.proxy.c_str());
-  ::curl_easy_setopt(handle, CURLOPT_NOPROXY, "");
-  ::curl_easy_setopt(handle, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
-  if (request.authorities.empty()) return;
-  // This takes the place of the system's file of authorities, and not of its folder.
-  std::string authorities(request.authorities);
-  curl_blob blob{authorities.data(), authorities.size(), CURL_BLOB_COPY};
-  ::curl_easy_setopt(handle, CURLOPT_CAINFO_BLOB, &blob);
 }
 
 }  // namespace
@@ -127,8 +103,7 @@ Result<SignedReply> SignedFetcher::fetch(const SignedFetch& request) {
   ::curl_easy_setopt(handle, CURLOPT_ERRORBUFFER, reason.data());
   ::curl_easy_setopt(handle, CURLOPT_WRITEFUNCTION, &take_body);
   ::curl_easy_setopt(handle, CURLOPT_WRITEDATA, &receipt);
-  ::curl_easy_setopt(handle, CURLOPT_HEADERFUNCTION, &take_header);
-  ::curl_easy_setopt(handle, CURLOPT_HEADERDATA, &receipt);
+  curl::collect_headers(handle, receipt.reply.headers);
 
   if (const CURLcode outcome = ::curl_easy_perform(handle); outcome != CURLE_OK) {
     return fail(outcome == CURLE_PEER_FAILED_VERIFICATION ? Errc::forbidden : Errc::unavailable,
