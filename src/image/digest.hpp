@@ -1,10 +1,9 @@
 #pragma once
 
-#include <memory>
 #include <string>
 #include <string_view>
 
-#include <openssl/types.h>
+#include "tree/digest.hpp"
 
 namespace berth::image {
 
@@ -13,15 +12,13 @@ bool is_digest(std::string_view text);
 
 class Digester {
  public:
-  Digester();
-
-  void add(std::string_view bytes);
+  void add(std::string_view bytes) { sha256_.add(bytes); }
 
   // "sha256:...". Call once.
   std::string finish();
 
  private:
-  std::unique_ptr<EVP_MD_CTX, void (*)(EVP_MD_CTX*)> context_;
+  tree::Digester sha256_;
 };
 
 }  // namespace berth::image

@@ -6,6 +6,7 @@
 
 #include "base/text.hpp"
 #include "image/manifests.hpp"
+#include "image/recipe_words.hpp"
 
 namespace berth::image {
 namespace {
@@ -23,12 +24,6 @@ Failure refuse(fmt::format_string<Arguments...> pattern, Arguments&&... argument
 
 bool is_control(unsigned char byte) {
   return (byte < ' ' && byte != '\t') || byte == 0x7F;
-}
-
-std::string_view take_word(std::string_view& text) {
-  const std::string_view word = text.substr(0, text.find_first_of(" \t"));
-  text = trim(text.substr(word.size()));
-  return word;
 }
 
 std::string without_quotes(std::string_view text) {

@@ -2,40 +2,29 @@
 
 #include <algorithm>
 #include <set>
-#include <span>
 
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "image/digest.hpp"
+#include "json/parts.hpp"
 
 namespace berth::image {
 namespace {
 
+// Go writes null for whatever is empty, and these take a missing or mistyped value as an empty one.
+using json::at;
+using json::list_at;
+using json::text_at;
+
 constexpr std::size_t max_manifests = 256;
 constexpr std::string_view blob_folder = "blobs/sha256/";
-
-// Go writes null for whatever is empty, so these take a missing or mistyped value as an empty one.
-const json::Value& field(const json::Value& value, std::string_view key) {
-  static const json::Value null;
-  const auto* found = value.is_object() ? value.get_object().if_contains(key) : nullptr;
-  return found != nullptr ? *found : null;
-}
-
-std::string text_of(const json::Value& value) {
-  return value.is_string() ? std::string(value.get_string()) : "";
-}
-
-std::span<const json::Value> items_of(const json::Value& value) {
-  if (!value.is_array()) return {};
-  return {value.get_array().data(), value.get_array().size()};
-}
 
 Failure malformed(std::string_view what) {
   return fail(Errc::invalid_request, "the image is malformed: {}; build or save it again", what);
 }
 
 Result<Blob> blob_of(const json::Value& descriptor) {
-  const auto digest = text_of(field(descriptor, "digest"));
+  const auto digest = text_at(descriptor, {"digest"});
   if (!is_digest(digest)) return malformed(quote(digest) + " is not a SHA-256 digest");
   return Blob{std::string(blob_folder) + digest.substr(digest.find(':') + 1), digest};
 }
@@ -49,19 +38,19 @@ Blob blob_named(const std::string& name) {
 }
 
 bool is_attestation(const json::Value& descriptor) {
-  return !field(descriptor, "artifactType").is_null() ||
-         !field(field(descriptor, "annotations"), "vnd.docker.reference.type").is_null() ||
-         text_of(field(field(descriptor, "platform"), "os")) == "unknown";
+  return !at(descriptor, {"artifactType"}).is_null() ||
+         !at(descriptor, {"annotations", "vnd.docker.reference.type"}).is_null() ||
+         text_at(descriptor, {"platform", "os"}) == "unknown";
 }
 
 Result<Config> config_of(const json::Value& settings) {
-  Config config{.working_directory = text_of(field(settings, "WorkingDir")),
-                .user = text_of(field(settings, "User"))};
+  Config config{.working_directory = text_at(settings, {"WorkingDir"}),
+                .user = text_at(settings, {"User"})};
   if ((config.working_directory + config.user).contains('\0')) {
     return malformed("WORKDIR or USER has a NUL character");
   }
-  for (const auto& item : items_of(field(settings, "Env"))) {
-    const auto& variable = config.env.emplace_back(text_of(item));
+  for (const auto& item : list_at(settings, {"Env"})) {
+    const auto& variable = config.env.emplace_back(text_at(item));
     if (!variable.contains('=') || variable.starts_with('=') || variable.contains('\0')) {
       return malformed("an ENV entry is not NAME=value");
     }
@@ -83,13 +72,13 @@ class Survey {
   explicit Survey(const Bundle& bundle) : bundle_(bundle) {}
 
   Result<> add_docker_list(const json::Value& list) {
-    for (const auto& manifest : items_of(list)) {
+    for (const auto& manifest : list_at(list)) {
       TRY(count_manifest());
-      const auto tags = items_of(field(manifest, "RepoTags"));
-      Candidate image{.name = tags.empty() ? "" : text_of(tags.front()),
-                      .configuration = blob_named(text_of(field(manifest, "Config")))};
-      for (const auto& layer : items_of(field(manifest, "Layers"))) {
-        image.layers.push_back(blob_named(text_of(layer)));
+      const json::Array& tags = list_at(manifest, {"RepoTags"});
+      Candidate image{.name = tags.empty() ? "" : text_at(tags.front()),
+                      .configuration = blob_named(text_at(manifest, {"Config"}))};
+      for (const auto& layer : list_at(manifest, {"Layers"})) {
+        image.layers.push_back(blob_named(text_at(layer)));
       }
       TRY(add(std::move(image)));
     }
@@ -98,17 +87,16 @@ class Survey {
 
   // Blobs for other platforms are often left out of a layout, so they are never opened.
   Result<> add_oci_index(const json::Value& index, const std::string& index_name) {
-    for (const auto& descriptor : items_of(field(index, "manifests"))) {
-      if (is_attestation(descriptor) || !runs_here(field(descriptor, "platform"))) continue;
+    for (const auto& descriptor : list_at(index, {"manifests"})) {
+      if (is_attestation(descriptor) || !runs_here(at(descriptor, {"platform"}))) continue;
       TRY(count_manifest());
-      auto name =
-          text_of(field(field(descriptor, "annotations"), "org.opencontainers.image.ref.name"));
+      auto name = text_at(descriptor, {"annotations", "org.opencontainers.image.ref.name"});
       if (name.empty()) name = index_name;
       const auto document = TRY(bundle_.read_json(TRY(blob_of(descriptor))));
-      if (field(document, "manifests").is_array()) {
+      if (at(document, {"manifests"}).is_array()) {
         TRY(add_oci_index(document, name));
       } else {
-        TRY(add_oci_manifest(document, name, variant_of(field(descriptor, "platform"))));
+        TRY(add_oci_manifest(document, name, variant_of(at(descriptor, {"platform"}))));
       }
     }
     return {};
@@ -133,14 +121,14 @@ class Survey {
 
  private:
   static std::string variant_of(const json::Value& platform) {
-    const auto variant = text_of(field(platform, "variant"));
+    const auto variant = text_at(platform, {"variant"});
     return variant == "v1" || variant == "v8" ? "" : variant;  // The defaults of amd64 and arm64.
   }
 
   Result<> add_oci_manifest(const json::Value& manifest, std::string name, std::string variant) {
     Candidate image{
-        std::move(name), std::move(variant), TRY(blob_of(field(manifest, "config"))), {}};
-    for (const auto& layer : items_of(field(manifest, "layers"))) {
+        std::move(name), std::move(variant), TRY(blob_of(at(manifest, {"config"}))), {}};
+    for (const auto& layer : list_at(manifest, {"layers"})) {
       image.layers.push_back(TRY(blob_of(layer)));
     }
     return add(std::move(image));
@@ -164,8 +152,8 @@ class Survey {
 
   // Takes a descriptor's platform or an image's configuration, and notes those that are foreign.
   bool runs_here(const json::Value& platform) {
-    const auto system = text_of(field(platform, "os"));
-    const auto architecture = text_of(field(platform, "architecture"));
+    const auto system = text_at(platform, {"os"});
+    const auto architecture = text_at(platform, {"architecture"});
     if ((system.empty() || system == "linux") &&
         (architecture.empty() || architecture == host_architecture)) {
       return true;
@@ -196,14 +184,14 @@ class Survey {
 
 Result<Image> image_of(const Bundle& bundle, const Candidate& chosen) {
   const auto configuration = TRY(bundle.read_json(chosen.configuration));
-  const auto diff_ids = items_of(field(field(configuration, "rootfs"), "diff_ids"));
+  const json::Array& diff_ids = list_at(configuration, {"rootfs", "diff_ids"});
   if (diff_ids.size() != chosen.layers.size()) {
     return malformed(format("its manifest lists {} layers and its configuration {}",
                             chosen.layers.size(), diff_ids.size()));
   }
-  Image image{.config = TRY(config_of(field(configuration, "config")))};
+  Image image{.config = TRY(config_of(at(configuration, {"config"})))};
   for (std::size_t index = 0; index < diff_ids.size(); ++index) {
-    image.layers.push_back({chosen.layers[index], text_of(diff_ids[index])});
+    image.layers.push_back({chosen.layers[index], text_at(diff_ids[index])});
   }
   return image;
 }
