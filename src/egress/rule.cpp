@@ -1,7 +1,6 @@
 #include "egress/rule.hpp"
 
 #include <algorithm>
-#include <cctype>
 
 #include "base/text.hpp"
 
@@ -56,9 +55,7 @@ std::string_view advice_on(std::string_view text) {
 std::optional<std::string> normal_name(std::string_view name) {
   if (name.ends_with('.')) name.remove_suffix(1);
   if (name.empty() || name.size() > longest_name) return std::nullopt;
-  std::string lower(name);
-  for (char& letter : lower)
-    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  std::string lower = lower_case(name);
   const auto labels = split(lower, '.');
   const bool is_number = labels.back().starts_with("0x") ||
                          labels.back().find_first_not_of("0123456789") == std::string_view::npos;

@@ -55,13 +55,13 @@ json::Array array_of(const std::vector<std::string>& texts) {
 
 json::Object view_of(const Settings& settings) {
   json::Object view;
-  if (settings.cpu_cores) view["cpuCores"] = *settings.cpu_cores;
-  if (settings.memory_mib) view["memoryMib"] = *settings.memory_mib;
-  if (settings.max_processes) view["maxProcesses"] = *settings.max_processes;
-  if (settings.disk_mib) view["diskMib"] = *settings.disk_mib;
-  if (settings.memory_reserved_mib) view["memoryReservedMib"] = *settings.memory_reserved_mib;
-  if (settings.swap_mib) view["swapMib"] = *settings.swap_mib;
-  if (settings.sandbox_timeout_ms) view["sandboxTimeoutMs"] = *settings.sandbox_timeout_ms;
+  set(view, "cpuCores", settings.cpu_cores);
+  set(view, "memoryMib", settings.memory_mib);
+  set(view, "maxProcesses", settings.max_processes);
+  set(view, "diskMib", settings.disk_mib);
+  set(view, "memoryReservedMib", settings.memory_reserved_mib);
+  set(view, "swapMib", settings.swap_mib);
+  set(view, "sandboxTimeoutMs", settings.sandbox_timeout_ms);
   return view;
 }
 

@@ -18,12 +18,9 @@ std::string Digest::hex() const {
 
 std::optional<Digest> Digest::from_hex(std::string_view text) {
   Digest digest;
-  if (text.size() != 2 * digest.bytes.size()) return std::nullopt;
-  for (std::size_t index = 0; index < digest.bytes.size(); ++index) {
-    const auto byte = parse_number<unsigned char>(text.substr(2 * index, 2), 16);
-    if (!byte) return std::nullopt;
-    digest.bytes[index] = *byte;
-  }
+  const auto decoded = berth::from_hex(text);
+  if (!decoded || decoded->size() != digest.bytes.size()) return std::nullopt;
+  std::memcpy(digest.bytes.data(), decoded->data(), digest.bytes.size());
   return digest;
 }
 

@@ -51,9 +51,7 @@ std::string_view without_trailing_spaces(std::string_view line) {
 }  // namespace
 
 IgnoreRules::IgnoreRules(std::string_view text) {
-  constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
-  if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
-  for (std::string_view line : split(text, '\n')) {
+  for (std::string_view line : split(without_bom(text), '\n')) {
     if (line.ends_with('\r')) line.remove_suffix(1);
     line = without_trailing_spaces(line);
     if (line.starts_with('#') || line.contains('\0')) continue;
