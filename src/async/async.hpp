@@ -39,7 +39,7 @@ enum class Lane : std::uint8_t {
   sync,      // Trees on their way to and from guests.
   transfer,  // And to and from clients, which may be slow.
   lookup,    // Of names.
-  input,
+  input,     // The command line's standard streams.
   output,
 };
 

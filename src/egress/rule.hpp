@@ -21,8 +21,7 @@ struct Target {
 };
 
 // An entry of a grant: a name, "*." and a name for all beneath it, an address, or a CIDR range;
-// then
-// ":PORT" if not every port is meant.
+// then ":PORT" if not every port is meant.
 struct Rule {
   std::string name;  // Empty for a range. For a wildcard it begins with the dot.
   std::optional<Range> range;

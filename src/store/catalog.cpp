@@ -58,8 +58,8 @@ VersionRecord version_from(Row& row) {
 }
 
 constexpr std::string_view select_checkouts =
-    "SELECT sandbox, version, tree, fence, offered FROM checkouts WHERE owner = ? AND workspace = "
-    "?";
+    "SELECT sandbox, version, tree, fence, offered FROM checkouts "
+    "WHERE owner = ? AND workspace = ?";
 
 CheckoutRecord checkout_from(Row& row) {
   CheckoutRecord checkout{row.text(), number_from(row), tree_from(row.text()), number_from(row)};

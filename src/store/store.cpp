@@ -102,8 +102,7 @@ Result<Deployment> Store::deployment() {
   Deployment deployment;
   TRY(database_.run(
       "SELECT identity, cpu_cores, memory_mib, max_processes, sandbox_timeout_ms, disk_mib, "
-      "authority "
-      "FROM deployment",
+      "authority FROM deployment",
       {}, [&](Row& row) {
         deployment = {row.text(),
                       {row.real(), row.integer(), row.integer(), row.integer(), row.integer()},
@@ -204,9 +203,8 @@ Result<> Store::put_e2b(const SandboxKey& sandbox, const std::string& e2b) {
 Result<> Store::put_egress(const SandboxKey& sandbox, const EgressGrant& grant,
                            const EgressGrant& operators) {
   return database_.run(
-      "UPDATE sandboxes SET egress = ?, egress_allow = ?, operators_egress = ?, operators_allow = "
-      "? "
-      "WHERE owner = ? AND name = ? AND id = ?",
+      "UPDATE sandboxes SET egress = ?, egress_allow = ?, operators_egress = ?, "
+      "operators_allow = ? WHERE owner = ? AND name = ? AND id = ?",
       {name_of(grant.mode), to_json(grant.allow), name_of(operators.mode), to_json(operators.allow),
        sandbox.owner, sandbox.name, sandbox.id});
 }

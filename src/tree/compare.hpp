@@ -32,7 +32,7 @@ struct Side {
 using VisitChange = std::function<Result<bool>(const std::string& path, const Pair& change)>;
 
 // Visits each path whose kind, content or mode differs, a folder before what is in it. Times alone
-// are no change. Starts after the path `after`, if that is given.
+// are no change. Starts after `after_path`, if that is given.
 Result<> compare(const Side& before, const Side& after, const VisitChange& visit,
                  std::string_view after_path = "");
 

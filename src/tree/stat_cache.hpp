@@ -76,8 +76,8 @@ class StatCache {
   std::vector<Row> rows_;
   boost::unordered_flat_map<Digest, std::string> lists_;
   DigestSet folders_;
-  mutable std::size_t next_row_ =
-      0;  // Files are mostly asked for in the order that they were added.
+  // Files are mostly asked for in the order that they were added.
+  mutable std::size_t next_row_ = 0;
   mutable boost::unordered_flat_map<std::uint64_t, std::uint32_t> row_numbers_;  // Made on demand.
 };
 
