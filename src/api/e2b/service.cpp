@@ -93,7 +93,7 @@ Async<Result<>> serve_envd(Call& call, const Route* route, const std::string& id
     call.target = CO_TRY(find_signer(call, call.target));
   } else if (!call.target ||
              !presents(call, access_header, access_token(call.broker.context, *call.target))) {
-    if (route->has_own_credential && !call.target->record().term.is_over)
+    if (route->has_own_credential && call.target && !call.target->record().term.is_over)
       co_return co_await call.reply_empty();
     if (route->has_own_credential) co_return not_found(id);
     co_return fail(Errc::unauthorized, "the access token is not this sandbox's; connect again");
