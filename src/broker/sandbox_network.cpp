@@ -19,15 +19,16 @@ Async<Result<>> Sandbox::change_egress(const std::function<Result<Grants>(const 
       return context_.repository.freeing_transaction(
           [&] { return store.put_egress(record_.key(), grants.whole, grants.operators); });
     }));
-  }
-  record_.operators_egress = grants.operators;
-  if (std::exchange(record_.spec.egress, grants.whole) != grants.whole) {
-    network_->set_grant(grants.whole);
-    context_.journal.announce(record_, "egress.changed");
-    log::info("egress_changed", {{"sandbox", record_.name},
-                                 {"owner", record_.owner},
-                                 {"mode", name_of(grants.whole.mode)},
-                                 {"allow", join(grants.whole.allow, " ")}});
+    // Only after that wait: the database's thread may have been reading a new sandbox's record.
+    record_.operators_egress = grants.operators;
+    if (std::exchange(record_.spec.egress, grants.whole) != grants.whole) {
+      network_->set_grant(grants.whole);
+      context_.journal.announce(record_, "egress.changed");
+      log::info("egress_changed", {{"sandbox", record_.name},
+                                   {"owner", record_.owner},
+                                   {"mode", name_of(grants.whole.mode)},
+                                   {"allow", join(grants.whole.allow, " ")}});
+    }
   }
   if (description.capabilities.opens_directly && grants.whole.mode != EgressMode::open) {
     ignore(co_await provider.set_open(record_.id, false));  // Now, and again after any start.
