@@ -19,7 +19,7 @@ Result<std::string> local_help() {
   output.write.reset();
   auto help = read_all(output.read.get(), mib);
   output.read.reset();
-  TRY(wait_for_child(child));
+  ignore(wait_for_child(child));  // It fails once a TLS connection has had SIGCHLD ignored.
   return help;
 }
 
