@@ -13,9 +13,9 @@ file(CONFIGURE OUTPUT generated/interpreter_files.hpp
 berth_library(api
   SOURCES access.cpp routing.cpp service.cpp preview/preview.cpp
           console/origin.cpp console/pages.cpp console/session.cpp
-          e2b/bodies.cpp e2b/booting.cpp e2b/building.cpp e2b/call.cpp e2b/connect.cpp e2b/connect_frames.cpp
-         
-          e2b/drafts.cpp e2b/files.cpp e2b/filesystem_routes.cpp e2b/identity.cpp
+          e2b/bodies.cpp e2b/booting.cpp e2b/building.cpp e2b/call.cpp e2b/connect.cpp
+          e2b/connect_frames.cpp e2b/drafts.cpp e2b/files.cpp e2b/filesystem_routes.cpp
+          e2b/identity.cpp
           e2b/interpreter.cpp e2b/listing_routes.cpp e2b/network.cpp e2b/process_routes.cpp
           e2b/recipe.cpp e2b/sandbox_routes.cpp e2b/service.cpp e2b/template_routes.cpp
           e2b/templates.cpp e2b/transfer_routes.cpp

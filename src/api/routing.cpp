@@ -80,4 +80,11 @@ void record(broker::Context& context, const Visit& visit, int status, const Resu
     log::error("request_failed", {{"error", outcome.error().message}});
 }
 
+void record_preview(broker::Context& context, int status) {
+  context.metrics.add(broker::Metrics::Name::requests,
+                      {{"method", ""},
+                       {"route", "preview"},
+                       {"status", format("{}xx", std::min(status / 100, 5))}});
+}
+
 }  // namespace berth::api

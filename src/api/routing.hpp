@@ -60,5 +60,7 @@ struct Visit {
 
 // In the metrics and the log.
 void record(broker::Context& context, const Visit& visit, int status, const Result<>& outcome);
+// A request that was for a sandbox's own port: in the metrics alone.
+void record_preview(broker::Context& context, int status);
 
 }  // namespace berth::api

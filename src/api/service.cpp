@@ -1,7 +1,5 @@
 #include "api/service.hpp"
 
-#include <algorithm>
-
 #include "api/e2b/service.hpp"
 #include "api/preview/preview.hpp"
 #include "api/rest/service.hpp"
@@ -13,10 +11,7 @@ namespace {
 Async<> handle_preview(broker::Broker& broker, http::Exchange& exchange, broker::Preview preview) {
   const auto served = co_await serve_preview(broker, exchange, preview);
   if (!served && exchange.status() == 0) co_await refuse(exchange, served.error());
-  broker.context.metrics.add(broker::Metrics::Name::requests,
-                             {{"method", ""},
-                              {"route", "preview"},
-                              {"status", format("{}xx", std::min(exchange.status() / 100, 5))}});
+  record_preview(broker.context, exchange.status());
 }
 
 Async<> handle_page(const broker::Context& context, const console::Pages& pages,
@@ -28,7 +23,7 @@ Async<> handle_page(const broker::Context& context, const console::Pages& pages,
 }  // namespace
 
 http::Service make_service(broker::Broker& broker, const console::Pages& pages) {
-  const auto e2b = std::make_shared<e2b::Service>(broker, broker.context.has_tls);
+  const auto e2b = std::make_shared<e2b::Service>(broker);
   const auto handle = [&broker, &pages, e2b](http::Exchange& exchange) {
     auto preview = preview_at(broker.context.preview_site, header_of(exchange.request(), "Host"));
     if (e2b->claims(exchange.request(), preview)) return e2b->serve(exchange, std::move(preview));

@@ -167,7 +167,8 @@ Async<Result<>> offer_upload(Call& call) {
   const std::string& hash = call.path_value("hash");
   if (hash.size() > 128) co_return fail(Errc::invalid_request, "that is not a hash");
   const std::string token = CO_TRY(call.drafts.claim_upload(call.owner, hash));
-  const bool is_secure = call.is_secure || header_of(request, "X-Forwarded-Proto") == "https";
+  const bool is_secure =
+      call.broker.context.has_tls || header_of(request, "X-Forwarded-Proto") == "https";
   const std::string url = format("{}://{}/templates/uploads/{}", is_secure ? "https" : "http",
                                  to_utf8(header_of(request, "Host")), token);
   co_return co_await call.reply(201, json::Object{{"present", false}, {"url", url}});

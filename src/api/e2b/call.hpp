@@ -17,7 +17,6 @@ class Drafts;
 
 struct Call : api::Call {
   Drafts& drafts;
-  bool is_secure = false;
   Handle target;     // Of traffic for a sandbox.
   std::string user;  // In the sandbox. Empty for its usual one.
 

@@ -69,7 +69,7 @@ Result<Drafts::Upload> Drafts::take_upload(const std::string& owner, const std::
 
 Result<Drafts::Awaited> Drafts::with_token(std::string_view token) {
   for (auto& [owner, uploads] : uploads_) {
-    Awaited awaited{owner, nullptr, 0};
+    Awaited awaited{nullptr, 0};
     for (auto& [hash, upload] : uploads) {
       awaited.owners_bytes += upload.size;
       if (equal_in_constant_time(upload.token, token)) awaited.upload = &upload;

@@ -36,18 +36,17 @@ class Drafts {
   Result<Upload> take_upload(const std::string& owner, const std::string& hash);
 
   struct Awaited {
-    std::string owner;
     Upload* upload;  // Until the next suspension.
     std::uint64_t owners_bytes;
   };
   Result<Awaited> with_token(std::string_view token);
 
-  void drop_stale();
-
   // By a build's id: how many lines of its log were read last, and their bytes.
   std::map<std::string, std::pair<std::uint64_t, std::uint64_t>> bookmarks;
 
  private:
+  void drop_stale();
+
   std::map<std::string, std::map<std::string, Build>> builds_;
   std::map<std::string, std::map<std::string, Upload>> uploads_;
 };

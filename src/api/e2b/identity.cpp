@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "broker/previews.hpp"
 #include "profile/fields.hpp"
+#include "profile/json.hpp"
 
 namespace berth::api::e2b {
 namespace {
@@ -18,12 +19,6 @@ json::Object object_of(const StringMap& map) {
   json::Object object;
   for (const auto& [key, value] : map) object[key] = value;
   return object;
-}
-
-json::Array array_of(const std::vector<std::string>& list) {
-  json::Array array;
-  for (const std::string& text : list) array.emplace_back(text);
-  return array;
 }
 
 json::Object common_view(const broker::Sandbox& sandbox, const Identity& identity) {

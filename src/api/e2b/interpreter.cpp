@@ -1,6 +1,5 @@
 #include "api/e2b/booting.hpp"
 #include "api/e2b/call.hpp"
-#include "base/encoding.hpp"
 #include "http/client.hpp"
 #include "interpreter_files.hpp"
 

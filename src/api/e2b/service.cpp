@@ -2,8 +2,6 @@
 
 #include <sys/socket.h>
 
-#include <algorithm>
-
 #include "api/access.hpp"
 #include "api/e2b/call.hpp"
 #include "api/e2b/connect.hpp"
@@ -189,8 +187,7 @@ Async<> refuse(Call& call, const Error& error, Manner manner, const std::string&
 
 }  // namespace
 
-Service::Service(broker::Broker& broker, bool is_secure)
-    : broker_(broker), is_secure_(is_secure), drafts_(std::make_shared<Drafts>()) {}
+Service::Service(broker::Broker& broker) : broker_(broker), drafts_(std::make_shared<Drafts>()) {}
 
 bool Service::claims(const http::Request& request,
                      const std::optional<broker::Preview>& host) const {
@@ -210,8 +207,7 @@ Async<> Service::serve(http::Exchange& exchange, std::optional<broker::Preview> 
   const http::Request& request = exchange.request();
   const auto addressee = host ? host : addressee_of(request);
   const std::string id = addressee ? addressee->sandbox_id : "";
-  Call call{
-      {.broker = broker_, .exchange = exchange}, *drafts_, is_secure_, live_sandbox(broker_, id)};
+  Call call{{.broker = broker_, .exchange = exchange}, *drafts_, live_sandbox(broker_, id)};
 
   Lookup<Route> lookup;
   Result<> served;
@@ -231,10 +227,7 @@ Async<> Service::serve(http::Exchange& exchange, std::optional<broker::Preview> 
   if (!served && exchange.status() == 0) co_await refuse(call, served.error(), route.manner, id);
 
   if (addressee && addressee->port != envd_port) {
-    broker_.context.metrics.add(broker::Metrics::Name::requests,
-                                {{"method", ""},
-                                 {"route", "preview"},
-                                 {"status", format("{}xx", std::min(exchange.status() / 100, 5))}});
+    record_preview(broker_.context, exchange.status());
     co_return;
   }
   Visit visit{route.method, route.path, call.owner, "", began};

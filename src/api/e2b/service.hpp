@@ -14,7 +14,7 @@ class Drafts;
 
 class Service {
  public:
-  Service(broker::Broker& broker, bool is_secure);
+  explicit Service(broker::Broker& broker);
 
   // `host` is what the request's Host names, if that is a sandbox's port.
   [[nodiscard]] bool claims(const http::Request& request,
@@ -23,7 +23,6 @@ class Service {
 
  private:
   broker::Broker& broker_;
-  bool is_secure_;
   std::shared_ptr<Drafts> drafts_;
 };
 

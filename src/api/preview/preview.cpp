@@ -61,7 +61,7 @@ Credentials take_credentials(const broker::Context& context, http::Request& requ
 // The preview that the URL in that header is of, if any.
 std::optional<broker::Preview> preview_named_in(const char* header, const broker::PreviewSite& site,
                                                 const http::Request& request) {
-  const auto parts = split(http::find_header(request.headers, header).value_or(""), '/');
+  const auto parts = split(header_of(request, header), '/');
   return parts.size() > 2 ? preview_at(site, parts[2]) : std::nullopt;
 }
 
@@ -78,8 +78,7 @@ bool is_from_another_page(const broker::PreviewSite& site, const http::Request& 
 }
 
 bool is_navigation(const http::Request& request) {
-  return request.method == "GET" &&
-         http::find_header(request.headers, "Accept").value_or("").contains("text/html");
+  return request.method == "GET" && header_of(request, "Accept").contains("text/html");
 }
 
 std::string origin_asked(const broker::PreviewSite& site, const http::Request& request) {

@@ -6,7 +6,6 @@
 #include "api/e2b/templates.hpp"
 #include "api/rest/call.hpp"
 #include "api/rest/event_stream.hpp"
-#include "api/rest/requests.hpp"
 #include "api/rest/views.hpp"
 #include "base/install.hpp"
 #include "base/text.hpp"

@@ -85,7 +85,7 @@ Async<Result<json::Value>> Call::json_body() {
 }
 
 Result<broker::Idempotency> Call::idempotency(const json::Value& body) const {
-  const auto key = http::find_header(exchange.request().headers, "Idempotency-Key").value_or("");
+  const auto key = header_of(exchange.request(), "Idempotency-Key");
   if (key.empty()) return broker::Idempotency{};
   if (key.size() > max_idempotency_key) {
     return fail(Errc::invalid_request, "an Idempotency-Key may be {} bytes at most",

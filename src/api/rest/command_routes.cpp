@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <array>
 
 #include "api/rest/call.hpp"

@@ -4,8 +4,8 @@
 #include "api/console/origin.hpp"
 #include "api/console/session.hpp"
 #include "api/rest/call.hpp"
-#include "api/rest/requests.hpp"
 #include "base/log.hpp"
+#include "profile/fields.hpp"
 
 // Signing in to the console, and out.
 namespace berth::api {

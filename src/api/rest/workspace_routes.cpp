@@ -2,7 +2,6 @@
 
 #include "api/rest/stored.hpp"
 #include "api/rest/workspace_views.hpp"
-#include "base/text.hpp"
 #include "profile/fields.hpp"
 #include "workspace/tar.hpp"
 
