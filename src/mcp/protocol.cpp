@@ -5,6 +5,7 @@
 
 #include "base/install.hpp"
 #include "base/text.hpp"
+#include "json/parts.hpp"
 
 namespace berth::mcp {
 namespace {
@@ -20,16 +21,6 @@ enum class Code : int {
   method_not_found = -32601,
   invalid_params = -32602,
 };
-
-const json::Value& part_of(const json::Value& value, std::string_view key) {
-  static const json::Value missing;
-  const json::Value* part = value.is_object() ? value.get_object().if_contains(key) : nullptr;
-  return part != nullptr ? *part : missing;
-}
-
-std::string_view text_of(const json::Value& value) {
-  return value.is_string() ? std::string_view(value.get_string()) : "";
-}
 
 json::Value success(const json::Value& id, json::Object result) {
   return json::Object{{"jsonrpc", "2.0"}, {"id", id}, {"result", std::move(result)}};
@@ -48,31 +39,31 @@ json::Object welcome(std::string_view wanted) {
 }
 
 Async<std::optional<json::Value>> answer_one(const Server& server, const json::Value& message) {
-  const json::Value& id = part_of(message, "id");
-  const json::Value& parameters = part_of(message, "params");
-  const std::string_view method = text_of(part_of(message, "method"));
+  const json::Value& id = json::at(message, {"id"});
+  const json::Value& parameters = json::at(message, {"params"});
+  const std::string method = json::text_at(message, {"method"});
   const bool is_response =
-      !part_of(message, "result").is_null() || !part_of(message, "error").is_null();
-  if (part_of(message, "jsonrpc") != "2.0" || (method.empty() && !is_response) ||
+      !json::at(message, {"result"}).is_null() || !json::at(message, {"error"}).is_null();
+  if (json::at(message, {"jsonrpc"}) != "2.0" || (method.empty() && !is_response) ||
       id.is_structured())
     co_return failure(id.is_structured() ? nullptr : id, Code::invalid_request,
                       "that is not a JSON-RPC 2.0 message");
-  if (method == "notifications/cancelled") co_await server.cancel(part_of(parameters, "requestId"));
+  if (method == "notifications/cancelled")
+    co_await server.cancel(json::at(parameters, {"requestId"}));
   if (id.is_null() || is_response) co_return std::nullopt;
 
   if (method == "initialize")
-    co_return success(id, welcome(text_of(part_of(parameters, "protocolVersion"))));
+    co_return success(id, welcome(json::text_at(parameters, {"protocolVersion"})));
   if (method == "ping") co_return success(id, {});
   if (method == "tools/list") co_return success(id, {{"tools", tools()}});
   if (method != "tools/call")
     co_return failure(id, Code::method_not_found,
                       format("berth has only tools, and no {}", quote(method)));
 
-  ToolCall call{id, std::string(text_of(part_of(parameters, "name"))),
-                part_of(parameters, "arguments")};
+  ToolCall call{id, json::text_at(parameters, {"name"}), json::at(parameters, {"arguments"})};
   if (call.arguments.is_null()) call.arguments = json::Object{};
   const auto is_named = [&](const json::Value& tool) {
-    return text_of(part_of(tool, "name")) == call.name;
+    return json::text_at(tool, {"name"}) == call.name;
   };
   if (std::ranges::none_of(tools(), is_named))
     co_return failure(id, Code::invalid_params, format("there is no tool {}", quote(call.name)));
@@ -103,7 +94,7 @@ json::Value unreadable(std::string text, std::string_view reason) {
        at += 2)
     text[at + 2] = '0';
   const json::Value mended = json::parse(text).value_or(nullptr);
-  const json::Value& id = part_of(mended, "id");
+  const json::Value& id = json::at(mended, {"id"});
   return failure(id.is_structured() ? nullptr : id, Code::parse_error,
                  format("the message is {}", reason));
 }
