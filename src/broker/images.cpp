@@ -7,7 +7,6 @@
 #include "base/defer.hpp"
 #include "base/files.hpp"
 #include "base/log.hpp"
-#include "base/random.hpp"
 #include "base/text.hpp"
 #include "image/source.hpp"
 
@@ -70,6 +69,16 @@ Failure no_image(const std::string& name) {
 }
 
 }  // namespace
+
+ImageRecord complete(ImageRecord draft, provider::FoundImage found) {
+  draft.env = std::move(found.env);
+  draft.working_directory = std::move(found.working_directory);
+  draft.user = std::move(found.user);
+  draft.layers = found.layers;
+  draft.size_bytes = found.size_bytes;
+  draft.created_ms = unix_time_ms();
+  return draft;
+}
 
 Images::Images(Context& context) : context_(context) {
   context_.cleanups.retire = [this](const std::string& id) -> Async<Result<>> {
@@ -196,12 +205,7 @@ Async<Result<Images::Image>> Images::adopt(const Key& key) {
   if (!validate_image_name(record.name)) co_return no_image(record.name);
   auto found = CO_TRY(
       co_await CO_TRY(context_.provider(record.provider))->adopt_image(record.id, record.name));
-  record.env = std::move(found.env);
-  record.working_directory = std::move(found.working_directory);
-  record.user = std::move(found.user);
-  record.layers = found.layers;
-  record.size_bytes = found.size_bytes;
-  record.created_ms = unix_time_ms();
+  record = complete(std::move(record), std::move(found));
   auto image = co_await publish(record);
   if (!image) ignore(co_await discard(record));
   co_return image;
@@ -324,13 +328,12 @@ Async<Result<ImageRecord>> Images::unpack(ImageRecord image, const std::string& 
   auto source = CO_TRY(co_await async::offload(
       Lane::blocking, [&] { return image::read_source(archive, scratch + "/layers"); }));
   CO_TRY(co_await CO_TRY(context_.provider(image.provider))->import_image(image.id, source.layers));
-  image.env = std::move(source.config.env);
-  image.working_directory = std::move(source.config.working_directory);
-  image.user = std::move(source.config.user);
-  image.layers = std::ssize(source.layers);
-  image.size_bytes = total_size(source.layers);
-  image.created_ms = unix_time_ms();
-  co_return image;
+  co_return complete(std::move(image),
+                     {.env = std::move(source.config.env),
+                      .working_directory = std::move(source.config.working_directory),
+                      .user = std::move(source.config.user),
+                      .layers = std::ssize(source.layers),
+                      .size_bytes = total_size(source.layers)});
 }
 
 Async<Result<Images::Image>> Images::publish(ImageRecord record, const store::BuildRecord* build) {

@@ -16,6 +16,9 @@ namespace berth::broker {
 // Gives the next piece of an upload; empty at its end.
 using ByteSource = std::function<Async<Result<std::string>>()>;
 
+// The record of an image that has just been made, from one that has only its id and names.
+store::ImageRecord complete(store::ImageRecord draft, provider::FoundImage found);
+
 // The images that were imported, pulled or built.
 class Images {
  public:

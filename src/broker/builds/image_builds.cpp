@@ -1,9 +1,6 @@
 #include "broker/builds/image_builds.hpp"
 
-#include <algorithm>
-
 #include "base/files.hpp"
-#include "base/random.hpp"
 #include "base/text.hpp"
 #include "broker/admission.hpp"
 #include "broker/builds/pulling.hpp"
@@ -274,7 +271,7 @@ Async<Result<ImageRecord>> ImageBuilds::run_builder(Build& build, const Job& job
       .provider = builder, .settings = job.sandbox.settings, .egress = job.sandbox.egress};
   const Sandboxes::Plan plan{
       CO_TRY(admit_for(context_, job.caller, request, site, image.get())).spec, image, can};
-  ImageRecord made = draft_for(build.record);
+  ImageRecord made;
   CO_TRY(co_await Workshop::use(
       sandboxes_, build, plan, build.images_in_use, [&](Workshop& workshop) -> Async<Result<>> {
         auto built = co_await provider.build_image(order, workshop);
@@ -284,12 +281,8 @@ Async<Result<ImageRecord>> ImageBuilds::run_builder(Build& build, const Job& job
         }
         provider::FoundImage found = CO_TRY(std::move(built));
         std::erase(found.env, builders_path);
-        made.env = std::move(found.env);
-        made.working_directory = found.working_directory == "/" ? "" : found.working_directory;
-        made.user = found.user;
-        made.layers = found.layers;
-        made.size_bytes = found.size_bytes;
-        made.created_ms = unix_time_ms();
+        if (found.working_directory == "/") found.working_directory.clear();
+        made = complete(draft_for(build.record), std::move(found));
         co_return Result<>{};
       }));
   co_return made;
