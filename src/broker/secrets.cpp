@@ -168,26 +168,26 @@ std::vector<SecretRecord> Secrets::list_of_agents(const std::string& owner) cons
   return records;
 }
 
-const Secrets::Secret* Secrets::find(const std::string& owner, const std::string& name) const {
-  auto found = by_name_.find({owner, name});
-  if (found == by_name_.end()) found = by_name_.find({owner_in(owner), name});
+const Secrets::Secret* Secrets::find(const std::string& holder, const std::string& name) const {
+  auto found = by_name_.find({holder, name});
+  if (found == by_name_.end()) found = by_name_.find({owner_in(holder), name});
   if (found == by_name_.end()) found = by_name_.find({std::string(deployment_owner), name});
   return found != by_name_.end() ? &found->second : nullptr;
 }
 
-std::vector<const Secrets::Secret*> Secrets::usable(const std::string& owner,
+std::vector<const Secrets::Secret*> Secrets::usable(const std::string& holder,
                                                     const Names& names) const {
   std::vector<const Secret*> secrets;
   for (const std::string& name : names) {
-    if (const Secret* secret = find(owner, name); secret != nullptr && secret->value)
+    if (const Secret* secret = find(holder, name); secret != nullptr && secret->value)
       secrets.push_back(secret);
   }
   return secrets;
 }
 
-Result<> Secrets::check_usable(const std::string& owner, const Names& names) const {
+Result<> Secrets::check_usable(const std::string& holder, const Names& names) const {
   for (const std::string& name : names) {
-    const Secret* secret = find(owner, name);
+    const Secret* secret = find(holder, name);
     if (secret == nullptr) {
       return fail(Errc::not_found, "there is no secret {0}; add it with `berth secret set {0}`",
                   name);
@@ -202,36 +202,36 @@ Result<> Secrets::check_usable(const std::string& owner, const Names& names) con
   return {};
 }
 
-StringMap Secrets::variables(const std::string& owner, const Names& names) const {
+StringMap Secrets::variables(const std::string& holder, const Names& names) const {
   StringMap variables;
-  for (const Secret* secret : usable(owner, names)) {
+  for (const Secret* secret : usable(holder, names)) {
     variables[secret->record.name] =
         secret->record.hosts.empty() ? *secret->value : secret->placeholder;
   }
   return variables;
 }
 
-StringMap Secrets::placeholders(const std::string& owner, const Names& names) const {
+StringMap Secrets::placeholders(const std::string& holder, const Names& names) const {
   StringMap variables;
-  for (const Secret* secret : usable(owner, names)) {
+  for (const Secret* secret : usable(holder, names)) {
     if (!secret->record.hosts.empty()) variables[secret->record.name] = secret->placeholder;
   }
   return variables;
 }
 
-bool Secrets::any_is_bound(const std::string& owner, const Names& names) const {
-  return std::ranges::any_of(usable(owner, names),
+bool Secrets::any_is_bound(const std::string& holder, const Names& names) const {
+  return std::ranges::any_of(usable(holder, names),
                              [](const Secret* secret) { return !secret->record.hosts.empty(); });
 }
 
-std::vector<egress::Credential> Secrets::credentials(const std::string& owner, const Names& names,
+std::vector<egress::Credential> Secrets::credentials(const std::string& holder, const Names& names,
                                                      const egress::Target& target) const {
   const auto matches = [&](const std::string& host) {
     const auto rule = egress::Rule::parse(host);
     return rule && rule->matches(target);
   };
   std::vector<egress::Credential> found;
-  for (const Secret* secret : usable(owner, names)) {
+  for (const Secret* secret : usable(holder, names)) {
     const SecretRecord& record = secret->record;
     if (std::ranges::none_of(record.hosts, matches)) continue;
     found.push_back(

@@ -40,11 +40,11 @@ class Secrets {
 
   // These are for a sandbox, and take its holder. The agent's secrets come before its owner's, and
   // those before the deployment's.
-  [[nodiscard]] StringMap placeholders(const std::string& owner, const Names& names) const;
-  [[nodiscard]] Result<> check_usable(const std::string& owner, const Names& names) const;
-  [[nodiscard]] StringMap variables(const std::string& owner, const Names& names) const;
-  [[nodiscard]] bool any_is_bound(const std::string& owner, const Names& names) const;
-  [[nodiscard]] std::vector<egress::Credential> credentials(const std::string& owner,
+  [[nodiscard]] StringMap placeholders(const std::string& holder, const Names& names) const;
+  [[nodiscard]] Result<> check_usable(const std::string& holder, const Names& names) const;
+  [[nodiscard]] StringMap variables(const std::string& holder, const Names& names) const;
+  [[nodiscard]] bool any_is_bound(const std::string& holder, const Names& names) const;
+  [[nodiscard]] std::vector<egress::Credential> credentials(const std::string& holder,
                                                             const Names& names,
                                                             const egress::Target& target) const;
 
@@ -70,8 +70,8 @@ class Secrets {
   };
 
   void remember(const store::SecretRecord& record);
-  [[nodiscard]] const Secret* find(const std::string& owner, const std::string& name) const;
-  [[nodiscard]] std::vector<const Secret*> usable(const std::string& owner,
+  [[nodiscard]] const Secret* find(const std::string& holder, const std::string& name) const;
+  [[nodiscard]] std::vector<const Secret*> usable(const std::string& holder,
                                                   const Names& names) const;
 
   store::Store& store_;
