@@ -1,7 +1,5 @@
 #include "broker/head_and_tail.hpp"
 
-#include <algorithm>
-
 #include "base/text.hpp"
 
 namespace berth::broker {

@@ -1,7 +1,5 @@
 #include "broker/builds/prebuilds.hpp"
 
-#include <algorithm>
-
 #include "base/files.hpp"
 #include "base/log.hpp"
 #include "base/text.hpp"

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/signals.hpp"
-#include "base/text.hpp"
 
 namespace berth::broker {
 namespace {
