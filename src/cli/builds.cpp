@@ -44,7 +44,7 @@ Async<Result<json::Object>> copy_log(Broker& broker, const std::string& id, int 
   for (std::int64_t offset = 0;;) {
     const auto page = CO_TRY(co_await broker.call(
         "GET", format("{}/log?offset={}&waitMs={}", build_route(id), offset, waits ? 30'000 : 0)));
-    const std::string text = json::exact_text(page, "text");
+    const std::string text = text_at(page, "text");
     if (output == STDOUT_FILENO) CO_TRY(print(text));
     if (output == STDERR_FILENO) print_to_stderr(text);
     offset = number_at(page, "nextOffset");

@@ -1,7 +1,5 @@
 #include "cli/local_folder.hpp"
 
-#include <fcntl.h>
-
 #include <future>
 
 #include "base/text.hpp"
@@ -14,11 +12,9 @@
 namespace berth::cli {
 namespace {
 
-constexpr int pipe_size = mib;
-
 Result<Pipe> make_wide_pipe() {
   auto pipe = TRY(make_pipe());
-  ::fcntl(pipe.write.get(), F_SETPIPE_SZ, pipe_size);
+  widen_pipe(pipe.write.get());
   return pipe;
 }
 

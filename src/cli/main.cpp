@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <csignal>
 
-#include "base/fd.hpp"
 #include "base/install.hpp"
 #include "base/text.hpp"
 #include "cli/broker.hpp"

@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include <deque>
-#include <optional>
 #include <string>
 
 #include "async/event.hpp"

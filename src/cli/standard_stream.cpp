@@ -10,7 +10,6 @@ namespace berth::cli {
 namespace {
 
 constexpr std::size_t default_pipe_size = 64 * kib;
-constexpr int wide_pipe_size = mib;
 
 }  // namespace
 
@@ -53,7 +52,7 @@ StandardStream::Way StandardStream::choose_way() {
 // A pipe that carries bulk data gets a larger buffer, so that its two ends wake each other less.
 void StandardStream::note_traffic(std::size_t bytes) {
   if (bytes < default_pipe_size || std::exchange(widened_, true)) return;
-  if (::fcntl(fd_, F_GETPIPE_SZ) < wide_pipe_size) ::fcntl(fd_, F_SETPIPE_SZ, wide_pipe_size);
+  widen_pipe(fd_);
 }
 
 }  // namespace berth::cli

@@ -4,7 +4,6 @@
 
 #include "base/encoding.hpp"
 #include "base/text.hpp"
-#include "cli/options.hpp"
 #include "cli/output.hpp"
 #include "cli/transfer.hpp"
 
@@ -104,7 +103,7 @@ Async<Result<>> DiffStyle::print(Broker& broker, const std::string& base,
     const json::Object& change = object_of(element);
     const std::string how = text_at(change, "change");
     text += format("{} {}{}\n", how == "added" ? 'A' : (how == "removed" ? 'D' : 'M'),
-                   printable(json::exact_text(change, "path")),
+                   printable(text_at(change, "path")),
                    text_at(change, "type") == "directory" ? "/" : "");
   }
   co_return cli::print(text);

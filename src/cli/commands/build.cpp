@@ -1,6 +1,5 @@
 #include <unistd.h>
 
-#include "base/text.hpp"
 #include "cli/builds.hpp"
 #include "cli/command.hpp"
 #include "cli/options.hpp"

@@ -54,7 +54,7 @@ Async<Result<std::set<std::string>>> names_in(std::string_view listing) {
   if (!endpoint) co_return names;
   Broker broker(*endpoint);
   for (const json::Value& item : CO_TRY(co_await broker.list(listing)))
-    names.insert(text_at(item.as_object(), "name"));
+    names.insert(text_at(object_of(item), "name"));
   co_return names;
 }
 

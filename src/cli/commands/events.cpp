@@ -1,7 +1,6 @@
 #include "base/text.hpp"
 #include "cli/broker.hpp"
 #include "cli/command.hpp"
-#include "cli/options.hpp"
 
 namespace berth::cli {
 namespace {

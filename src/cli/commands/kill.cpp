@@ -53,14 +53,11 @@ Examples:
   Async<Result<Exit>> run() override {
     auto broker = CO_TRY(Broker::find());
     if (all_) CO_TRY(co_await select_all(broker));
-    Exit ending = success;
-    for (const auto& id : ids_) {
+    co_return co_await for_each(ids_, [&](const std::string& id) -> Async<Result<Exit>> {
       const auto killed = co_await kill(broker, id);
-      if (killed || (all_ && killed.error().code == Errc::process_not_found)) continue;
-      warn(killed.error().message);
-      ending = own_failure;
-    }
-    co_return ending;
+      if (killed || (all_ && killed.error().code == Errc::process_not_found)) co_return success;
+      co_return Failure(killed.error());
+    });
   }
 
   std::string sandbox_;

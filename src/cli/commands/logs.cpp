@@ -27,7 +27,7 @@ Result<> print_hooks(const json::Object& hooks) {
     TRY(print(format("== from the prebuild {}\n", text_at(hooks, "prebuild"))));
   for (const auto& element : array_at(hooks, "steps")) {
     const json::Object& step = object_of(element);
-    const std::string log = json::exact_text(step, "log");
+    const std::string log = text_at(step, "log");
     const std::string heading = format(
         "== {} {}: {}, {} ms", text_at(step, "phase"), text_at(step, "repository"),
         step.contains("failure") ? text_at(step, "failure") : "ok", number_at(step, "durationMs"));

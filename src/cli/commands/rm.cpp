@@ -1,7 +1,5 @@
 #include <unistd.h>
 
-#include <algorithm>
-
 #include "base/text.hpp"
 #include "cli/broker.hpp"
 #include "cli/command.hpp"
@@ -29,7 +27,6 @@ Examples:
   }
 
   [[nodiscard]] Result<> validate() const override {
-    if (std::ranges::count(labels_, "") > 0) return fail(Errc::invalid_request, "--label is empty");
     if (sandboxes_.empty() != labels_.empty()) return {};
     return fail(Errc::invalid_request, "give either a NAME, or --label");
   }

@@ -61,9 +61,9 @@ Row workspace_row(const json::Object& workspace) {
 }
 
 Row file_row(const json::Object& file) {
-  std::string name = json::exact_text(file, "name");
+  std::string name = text_at(file, "name");
   if (text_at(file, "type") == "directory") name += '/';
-  if (file.contains("target")) name += " -> " + json::exact_text(file, "target");
+  if (file.contains("target")) name += " -> " + text_at(file, "target");
   return {text_at(file, "mode"), human_size(number_at(file, "size")),
           human_time(text_at(file, "modifiedAt")), name};
 }
