@@ -51,7 +51,7 @@ Server::Server(const Options& options, std::string secret)
 
 Result<> Server::run() {
   const UniqueFd signals = TRY(catch_signals(options_.is_in_pod()));
-  supervisors_.prepare();
+  bool has_prepared = false;
   while (!is_terminated_ || !may_leave_) {
     PollSet set;
     for (Task& task : tasks_) task.watch(set);
@@ -64,6 +64,9 @@ Result<> Server::run() {
     const auto now = Clock::now();
     for (Task& task : tasks_) task.advance(now);
     link_.flush();
+    // While the broker reads the welcome, and not before it.
+    if (!session_.empty() && !std::exchange(has_prepared, true) && tasks_.empty())
+      supervisors_.prepare();
     forget_finished();
   }
   while (signal_tree({.root = ::getpid()}, {SIGKILL})) {

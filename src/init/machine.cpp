@@ -94,6 +94,7 @@ Result<Machine> Machine::prepare() {
   TRY(mount_basics());
   TRY(load_drivers());
   TRY(launcher::prepare_network());
+  launcher::free_low_ports("/proc");
   for (const auto& [path, value] : settings) TRY(write_setting(AT_FDCWD, path, value));
   const rlimit descriptors{1024, 1024 * kib};
   ::setrlimit(RLIMIT_NOFILE, &descriptors);
@@ -101,7 +102,7 @@ Result<Machine> Machine::prepare() {
   Machine machine;
   machine.outfit_ = {TRY(open_port(guest_port)),
                      UniqueFd(::socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_NETFILTER)),
-                     TRY(launcher::SeccompFilter::compile(false))};
+                     launcher::SeccompFilter::compile(false)};
   TRY(machine.let_disks_go());
   return machine;
 }

@@ -129,7 +129,7 @@ Result<UniqueFd> enter_root(const Request& plan) {
 }
 
 Result<> harden(const Request& plan, const SeccompFilter& seccomp) {
-  cap_shared_memory(plan.limits);
+  cap_shared_memory("/proc", plan.limits);
   TRY(limit_capabilities(capabilities_for_users | capability_set({CAP_NET_ADMIN}), 0));
   TRY(check(::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "set no-new-privileges"));
   return seccomp.load();

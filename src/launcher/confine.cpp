@@ -71,7 +71,7 @@ Result<> drop_privileges(const Host& host, const Request& request, bool may_rout
 
 Result<> load_filter(const Host& host, const Request& request) {
   if (!request.is_workshop) return host.seccomp.load();
-  return TRY(SeccompFilter::compile(host.cgroups.unified, Nesting::allowed)).load();
+  return SeccompFilter::compile(host.cgroups.unified, Nesting::allowed).load();
 }
 
 Result<> set_apart(const Host& host) {
@@ -98,7 +98,6 @@ Result<> confine_and_exec(const Host& host, const Request& request, const Stack&
 
   const Packet mounts = TRY(receive_packet(gate));
   TRY(become_guest_user(host.ids));
-  cap_shared_memory(request.limits);
   if (!host.cgroups.unified) TRY(pass_v1_cgroups(host, request, guest));
   const UniqueFd state = TRY(enter_root(host, request, stack, mounts.fds));
   if (state) guest.pass("--state-fd", state.get());
@@ -139,7 +138,7 @@ Result<> confine_program(const Host& host, const Request& request, const GuestFd
   const bool reads_all = !request.bases.empty() && host.ids.has_range();
   TRY(limit_capabilities(0, reads_all ? capability_set({CAP_DAC_READ_SEARCH}) : 0));
   TRY(check(::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "set no-new-privileges"));
-  TRY(TRY(SeccompFilter::compile(false)).load());
+  TRY(SeccompFilter::compile(false).load());
   program.exec(TRY(open_at(AT_FDCWD, request.program.front(), O_PATH)).get(), fds.reply);
 }
 

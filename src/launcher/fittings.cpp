@@ -70,8 +70,6 @@ Result<UniqueFd> mount_supplied(std::span<const Supplied> supplied) {
 
 Result<> prepare_network() {
   TRY(check(::sethostname(hostname.data(), hostname.size()), "name the sandbox"));
-  // Nobody else is on this network, so any user may serve on port 80.
-  ignore(write_setting(AT_FDCWD, "/proc/sys/net/ipv4/ip_unprivileged_port_start", "0"));
   const auto socket = TRY(own(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0), "make a socket"));
   ifreq interface{.ifr_ifrn{.ifrn_name = "lo"}};
   interface.ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING;
@@ -93,12 +91,17 @@ Result<> hand_folders_to(const std::string& user) {
   return {};
 }
 
+// Nobody else is on this network, so any user may serve on port 80.
+void free_low_ports(const std::string& proc) {
+  ignore(write_setting(AT_FDCWD, proc + "/sys/net/ipv4/ip_unprivileged_port_start", "0"));
+}
+
 // Like /dev/shm, System V segments outlast their processes and cannot be reclaimed. Older kernels
 // do not let a sandbox's root set this.
-void cap_shared_memory(const Limits& limits) {
+void cap_shared_memory(const std::string& proc, const Limits& limits) {
   if (limits.memory_bytes == 0) return;
   const auto pages = limits.memory_bytes / 4 / ::getpagesize();
-  ignore(write_setting(AT_FDCWD, "/proc/sys/kernel/shmall", std::to_string(pages)));
+  ignore(write_setting(AT_FDCWD, proc + "/sys/kernel/shmall", std::to_string(pages)));
 }
 
 Result<> limit_capabilities(CapabilitySet for_guest, CapabilitySet bounding) {

@@ -34,7 +34,9 @@ Result<> prepare_network();
 // For after the root has been entered.
 Result<> hand_folders_to(const std::string& user);
 
-void cap_shared_memory(const Limits& limits);
+// These write to the procfs that is mounted at `proc`.
+void free_low_ports(const std::string& proc);
+void cap_shared_memory(const std::string& proc, const Limits& limits);
 
 // `for_guest` become inheritable, so the bounding set, which caps what the workload can ever have,
 // need not hold them.

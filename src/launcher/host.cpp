@@ -82,7 +82,7 @@ Result<> prepare_namespaces(Host& host) {
 }
 
 Result<> prepare_seccomp(Host& host) {
-  host.seccomp = TRY(SeccompFilter::compile(host.cgroups.unified));
+  host.seccomp = SeccompFilter::compile(host.cgroups.unified);
   return try_seccomp(host.seccomp);
 }
 

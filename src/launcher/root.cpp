@@ -118,8 +118,11 @@ Result<> mount_bases(std::span<const UniqueFd> bases) {
   return {};
 }
 
-Result<> mount_proc() {
+Result<> mount_proc(const Limits& limits) {
   TRY(mount_new("proc", "root/proc", MS_NOSUID | MS_NODEV | MS_NOEXEC));
+  // Not through the host's /proc, where a lookup would pass the entries of every other sandbox.
+  free_low_ports("root/proc");
+  cap_shared_memory("root/proc", limits);
   for (const auto& [cover, path] : proc_masks()) TRY(bind_mount(cover, path));
   TRY(bind_mount("root/proc/sys", "root/proc/sys"));
   return restrict_mounts("root/proc/sys", read_only);
@@ -183,7 +186,7 @@ Result<UniqueFd> enter_root(const Host& host, const Request& request, const Stac
   TRY(mount_bases(bases));
   TRY(bind_mount(request.has_kvm ? "dev+kvm" : "dev", "root/dev"));
   TRY(mount_within_dev(request.limits, host.ids.has_range()));
-  TRY(mount_proc());
+  TRY(mount_proc(request.limits));
   TRY(mount_sys(host.cgroups, request.id));
   TRY(pivot());
   return state;

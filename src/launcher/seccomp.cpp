@@ -3,23 +3,23 @@
 #include <linux/netlink.h>
 #include <linux/seccomp.h>
 #include <sched.h>
-#include <sys/mman.h>
 #include <sys/personality.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <cstring>
-#include <memory>
-
 #include <seccomp.h>
 
-#include "base/fd.hpp"
 #include "base/text.hpp"
-#include "base/units.hpp"
+#include "launcher/bpf.hpp"
 
 namespace berth::launcher {
 namespace {
+
+using bpf::Code;
+using bpf::if_any_bit;
+using bpf::if_equal;
+using bpf::load_argument;
 
 // What ordinary programs need. A name that this architecture lacks is passed over.
 constexpr std::string_view allowed =
@@ -78,99 +78,60 @@ constexpr std::string_view not_permitted =
 // These need CAP_SYS_ADMIN, which a workload has only in a user namespace that it has made.
 constexpr std::string_view for_nesting = "mount pivot_root sethostname umount2";
 
-constexpr std::uint64_t nesting_flags = CLONE_NEWNS | CLONE_NEWUSER | CLONE_NEWUTS;
-constexpr std::uint64_t other_namespace_flags =
+constexpr std::uint32_t nesting_flags = CLONE_NEWNS | CLONE_NEWUSER | CLONE_NEWUTS;
+constexpr std::uint32_t other_namespace_flags =
     CLONE_NEWCGROUP | CLONE_NEWIPC | CLONE_NEWNET | CLONE_NEWPID;
 
-class Rules {
- public:
-  Rules() { ::seccomp_attr_set(context_.get(), SCMP_FLTATR_CTL_OPTIMIZE, 2); }
-
-  void add(std::uint32_t action, std::string_view name,
-           std::initializer_list<scmp_arg_cmp> conditions = {}) {
-    const int number = ::seccomp_syscall_resolve_name(std::string(name).c_str());
-    if (number < 0) return;
-    const int status =
-        ::seccomp_rule_add_array(context_.get(), action, number,
-                                 static_cast<unsigned>(conditions.size()), conditions.begin());
-    if (status != 0) error_number_ = -status;
-  }
-
-  Result<std::string> to_bpf() {
-    if (error_number_ != 0) return fail_system(error_number_, "add a seccomp rule");
-    const auto file = TRY(own(::memfd_create("seccomp", MFD_CLOEXEC), "make a memory file"));
-    const int status = ::seccomp_export_bpf(context_.get(), file.get());
-    if (status != 0) return fail_system(-status, "compile the seccomp filter");
-    ::lseek(file.get(), 0, SEEK_SET);
-    return read_all(file.get(), mib);
-  }
-
- private:
-  std::unique_ptr<void, decltype(&::seccomp_release)> context_{
-      ::seccomp_init(SCMP_ACT_ERRNO(ENOSYS)), ::seccomp_release};
-  int error_number_ = 0;
-};
-
-// The kernel reads only the low half of an int argument, so the filter must too.
-scmp_arg_cmp int_is(unsigned argument, std::uint32_t value) {
-  return {argument, SCMP_CMP_MASKED_EQ, UINT32_MAX, value};
+Code allow() {
+  return bpf::verdict(SECCOMP_RET_ALLOW);
 }
 
-void add_namespace_rules(Rules& rules, Nesting nesting) {
-  const bool nests = nesting == Nesting::allowed;
-  for (const auto name : split(for_nesting, ' ')) {
-    rules.add(nests ? SCMP_ACT_ALLOW : SCMP_ACT_ERRNO(EPERM), name);
-  }
-  const std::uint64_t namespace_flags = other_namespace_flags | (nests ? 0 : nesting_flags);
-  for (const char* name : {"clone", "unshare"}) {
-    rules.add(SCMP_ACT_ALLOW, name, {{0, SCMP_CMP_MASKED_EQ, namespace_flags, 0}});
-    for (std::uint64_t flag = 1; flag <= namespace_flags; flag <<= 1) {
-      if ((flag & namespace_flags) == 0) continue;
-      rules.add(SCMP_ACT_ERRNO(EPERM), name, {{0, SCMP_CMP_MASKED_EQ, flag, flag}});
-    }
-  }
+Code refuse(std::uint32_t error_number = ENOSYS) {
+  return bpf::verdict(SECCOMP_RET_ERRNO | error_number);
+}
+
+Code allow_only(std::initializer_list<std::uint32_t> values) {
+  Code code;
+  for (const std::uint32_t value : values) code = code + if_equal(value, allow());
+  return code + refuse();
 }
 
 // Not vsock, which no network namespace confines, nor the rare families that load kernel modules.
-void add_socket_rules(Rules& rules) {
-  for (const int family : {AF_UNIX, AF_INET, AF_INET6}) {
-    rules.add(SCMP_ACT_ALLOW, "socket", {int_is(0, family)});
-  }
-  rules.add(SCMP_ACT_ALLOW, "socketpair", {int_is(0, AF_UNIX)});
-  for (const int protocol : {NETLINK_ROUTE, NETLINK_SOCK_DIAG, NETLINK_KOBJECT_UEVENT}) {
-    rules.add(SCMP_ACT_ALLOW, "socket", {int_is(0, AF_NETLINK), int_is(2, protocol)});
-  }
+Code socket_rule() {
   // sudo, su and useradd give up unless they are told in just this way that there is no audit log.
-  rules.add(SCMP_ACT_ERRNO(EPROTONOSUPPORT), "socket",
-            {int_is(0, AF_NETLINK), int_is(2, NETLINK_AUDIT)});
-}
-
-void add_process_rules(Rules& rules) {
-  for (const std::uint32_t persona : {0U, unsigned{ADDR_NO_RANDOMIZE}, UINT32_MAX}) {
-    rules.add(SCMP_ACT_ALLOW, "personality", {int_is(0, persona)});
-  }
-  // Any process but the guest, which a workload of the same uid could otherwise starve.
-  rules.add(SCMP_ACT_ALLOW, "prlimit64", {int_is(0, 0)});
-  for (std::uint64_t bit = 2; bit <= 1U << 22; bit <<= 1) {
-    rules.add(SCMP_ACT_ALLOW, "prlimit64", {{0, SCMP_CMP_MASKED_EQ, bit, bit}});
-  }
+  const Code netlink = load_argument(2) + if_equal(NETLINK_AUDIT, refuse(EPROTONOSUPPORT)) +
+                       allow_only({NETLINK_ROUTE, NETLINK_SOCK_DIAG, NETLINK_KOBJECT_UEVENT});
+  return load_argument(0) + if_equal(AF_NETLINK, netlink) +
+         allow_only({AF_UNIX, AF_INET, AF_INET6});
 }
 
 }  // namespace
 
-Result<SeccompFilter> SeccompFilter::compile(bool allow_clone3, Nesting nesting) {
-  Rules rules;
-  for (const auto name : split(allowed, ' ')) rules.add(SCMP_ACT_ALLOW, name);
-  for (const auto name : split(not_permitted, ' ')) rules.add(SCMP_ACT_ERRNO(EPERM), name);
-  if (allow_clone3) rules.add(SCMP_ACT_ALLOW, "clone3");
-  add_namespace_rules(rules, nesting);
-  add_socket_rules(rules);
-  add_process_rules(rules);
+// libseccomp's own program is over twice as long, and the kernel compiles it for each sandbox.
+SeccompFilter SeccompFilter::compile(bool allow_clone3, Nesting nesting) {
+  std::map<int, Code> rules;
+  const auto rule = [&](std::string_view names, const Code& code) {
+    for (const std::string_view name : split(names, ' ')) {
+      const int number = ::seccomp_syscall_resolve_name(std::string(name).c_str());
+      if (number >= 0) rules[number] = code;
+    }
+  };
+  const bool nests = nesting == Nesting::allowed;
+  const std::uint32_t namespace_flags = other_namespace_flags | (nests ? 0 : nesting_flags);
 
-  const std::string bytes = TRY(rules.to_bpf());
+  rule(allowed, allow());
+  rule(not_permitted, refuse(EPERM));
+  rule(for_nesting, nests ? allow() : refuse(EPERM));
+  rule("clone unshare", load_argument(0) + if_any_bit(namespace_flags, refuse(EPERM)) + allow());
+  rule("clone3", allow_clone3 ? allow() : refuse());
+  rule("socket", socket_rule());
+  rule("socketpair", load_argument(0) + allow_only({AF_UNIX}));
+  rule("personality", load_argument(0) + allow_only({PER_LINUX, ADDR_NO_RANDOMIZE, UINT32_MAX}));
+  // Any process but the guest, which a workload of the same uid could otherwise starve.
+  rule("prlimit64", load_argument(0) + if_equal(1, refuse()) + allow());
+
   SeccompFilter filter;
-  filter.program_.resize(bytes.size() / sizeof(sock_filter));
-  std::memcpy(filter.program_.data(), bytes.data(), bytes.size());
+  filter.program_ = bpf::by_call(::seccomp_arch_native(), rules, refuse()).instructions;
   return filter;
 }
 

@@ -15,7 +15,7 @@ enum class Nesting : std::uint8_t { denied, allowed };
 class SeccompFilter {
  public:
   // With `allow_clone3`, the guest takes that call away from the workload itself.
-  static Result<SeccompFilter> compile(bool allow_clone3, Nesting nesting = Nesting::denied);
+  static SeccompFilter compile(bool allow_clone3, Nesting nesting = Nesting::denied);
 
   // Needs CAP_SYS_ADMIN, or no-new-privileges.
   Result<> load() const;

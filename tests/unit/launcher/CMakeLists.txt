@@ -1,1 +1,1 @@
-berth_unit_test(launcher SOURCES cgroups_test.cpp USES berth_launcher)
+berth_unit_test(launcher SOURCES bpf_test.cpp cgroups_test.cpp USES berth_launcher)
