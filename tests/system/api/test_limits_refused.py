@@ -2,6 +2,7 @@
 
 import pytest
 
+from support import archives
 from support.client import refused
 from support.data import MIB
 
@@ -26,6 +27,23 @@ def variables(size):
 def path(size):
     """A long way to the root folder."""
     return ("/." * size)[:size]
+
+
+def host_name(size):
+    return ("h" * 49 + ".") * 4 + "h" * (size - 205) + ".test"
+
+
+def grant(box, hosts):
+    box.api.create(egress={"mode": "allow", "allow": hosts})
+
+
+def name_repository(box, **fields):
+    """The sandbox never starts, so nothing is cloned."""
+    box.api.create(repositories=[{"url": "/git/app", "path": "app", **fields}])
+
+
+def put_profile(box, **profile):
+    box.api.request("PUT", "/v1/agents/coder/profile", body=profile)
 
 
 def put_secret(box, name="KEY", value="value", **fields):
@@ -81,16 +99,45 @@ SANDBOXES = {
         settings={"maxProcesses": n})),
     "memoryReservedMib": (64, INVALID, "memoryMib, which is 64", lambda box, n: box.api.create(
         settings={"memoryMib": 64, "memoryReservedMib": n})),
+    "diskMib": (1 << 24, INVALID, "to 16777216", lambda box, n: put_profile(
+        box, settings={"diskMib": n})),
+    "swapMib": (1 << 23, INVALID, "to 8388608", lambda box, n: box.api.create(
+        settings={"memoryMib": 1 << 24, "swapMib": n})),
+    "swapMib by memory": (256, INVALID, "4 times memoryMib", lambda box, n: box.api.create(
+        settings={"memoryMib": 64, "swapMib": n})),
+    "idleTimeoutMs": (YEAR_MS, INVALID, f"to {YEAR_MS}", lambda box, n: box.api.create(
+        idleTimeoutMs=n)),
+    "sandboxTimeoutMs": (YEAR_MS, INVALID, f"to {YEAR_MS}", lambda box, n: box.api.create(
+        settings={"sandboxTimeoutMs": n})),
+    "name": (63, INVALID, "1 to 63", lambda box, n: box.api.create(name="n" * n)),
+    "user": (256, INVALID, "256 bytes", lambda box, n: box.api.create(user="u" * n)),
+    "rules": (1000, TOO_LARGE, "1000 hosts", lambda box, n: grant(
+        box, [f"{name}.test" for name in names(n)])),
+    "host name": (253, INVALID, "not a host", lambda box, n: grant(box, [host_name(n)])),
+    "host label": (63, INVALID, "not a host", lambda box, n: grant(box, ["h" * n + ".test"])),
 }
 PROFILES = {
     "repositories": (20, TOO_LARGE, "20 repositories", lambda box, n: box.api.create(
         repositories=[{"url": f"/git/{name}", "path": name} for name in names(n)])),
-    "forwardEnv": (200, TOO_LARGE, "200 variables", lambda box, n: box.api.request(
-        "PUT", "/v1/agents/coder/profile", body={"forwardEnv": names(n)})),
+    "forwardEnv": (200, TOO_LARGE, "200 variables", lambda box, n: put_profile(
+        box, forwardEnv=names(n))),
     "buildArgs": (100, TOO_LARGE, "100 buildArgs", lambda box, n: request_build(
         box, buildArgs=dict.fromkeys(names(n), "x"))),
     "verifyCommand": (2048, TOO_LARGE, "2048 bytes", lambda box, n: request_build(
         box, 1, verifyCommand="x" * n)),
+    "dockerfile": (2048, INVALID, "dockerfile", lambda box, n: request_build(
+        box, 2, dockerfile="x" * n)),
+    "target": (2048, INVALID, "stage", lambda box, n: request_build(box, 3, target="x" * n)),
+    "build timeout": (YEAR_MS, INVALID, f"to {YEAR_MS}", lambda box, n: request_build(
+        box, 4, timeoutMs=n)),
+    "everyMs": (YEAR_MS, INVALID, f"to {YEAR_MS}", lambda box, n: put_profile(
+        box, prebuild={"enabled": False, "everyMs": n})),
+    **{f"{hook} timeout": (YEAR_MS, INVALID, f"to {YEAR_MS}", lambda box, n, hook=hook: put_profile(
+        box, hooks={f"{hook}TimeoutMs": n})) for hook in ("clone", "fetch", "setup", "start")},
+    "repository url": (2048, INVALID, "2048 bytes", lambda box, n: name_repository(
+        box, url="/".ljust(n, "x"))),
+    **{f"repository {key}": (2048, INVALID, "2048 bytes", lambda box, n, key=key: name_repository(
+        box, **{key: "x" * n})) for key in ("ref", "path", "username")},
 }
 COMMANDS = {
     "command variable": (128 * KIB - 2, TOO_LARGE, "128 KiB each", lambda box, n: box.run(
@@ -102,6 +149,9 @@ COMMANDS = {
     "timeoutMs": (YEAR_MS, INVALID, "a year", lambda box, n: box.run(["true"], timeoutMs=n)),
     "maxOutputBytes": (16 * MIB, INVALID, "to 16777216", lambda box, n: box.run(
         ["true"], maxOutputBytes=n)),
+    "waitMs": (60_000, INVALID, "to 60000", lambda box, n: box.start(["true"]).output(waitMs=n)),
+    **{side: (65_535, INVALID, "to 65535", lambda box, n, side=side: box.start(
+        ["true"], terminal={side: n})) for side in ("rows", "cols")},
 }
 FILES = {
     "file path": (4095, INVALID, "4095 bytes", lambda box, n: box.stat(path(n))),
@@ -120,10 +170,16 @@ OTHERS = {
     "quota": (10 ** 6, INVALID, "to 1000000", lambda box, n: box.api.post(
         "/v1/tokens", {"name": "ci", "quotas": {"sandboxes": n}})),
     "secret name": (128, INVALID, "1 to 128", lambda box, n: put_secret(box, "K" * n)),
+    "secret": (64 * KIB, TOO_LARGE, "64 KiB", lambda box, n: put_secret(box, value="x" * n)),
+    **{f"secret's {key}": (256, INVALID, "256 bytes", lambda box, n, key=key: put_secret(
+        box, hosts=["site.test"], **{key: "x" * n})) for key in ("header", "username")},
     "bound secret": (8 * KIB, INVALID, "8 KiB", lambda box, n: put_secret(
         box, value="x" * n, hosts=["site.test"])),
     "hosts of a secret": (32, TOO_LARGE, "32 hosts", lambda box, n: put_secret(
         box, hosts=[f"h{number}.test" for number in range(n)])),
+    "image name": (200, INVALID, "1 to 200", lambda box, n: box.api.import_image(
+        "i" * n, archives.tar(archives.busybox_root()))),
+    "page": (1000, INVALID, "to 1000", lambda box, n: box.api.get("/v1/sandboxes", limit=n)),
     "ttlMs": (YEAR_MS, INVALID, f"to {YEAR_MS}", lambda box, n: box.api.post(
         f"{box.url}/previews", {"port": 8080, "ttlMs": n})),
 }
@@ -140,6 +196,30 @@ def test_one_past_a_limit_is_refused_and_the_limit_itself_is_not(broker, sandbox
     for name, (most, _, _, send) in limits.items():
         print("at the limit:", name)
         send(sandbox, most)
+
+
+def test_a_setting_has_a_least_value(api):
+    for name, least, less in [("cpuCores", 0.01, 0.009), ("memoryMib", 16, 15), ("diskMib", 16, 15),
+                              ("maxProcesses", 1, 0), ("memoryReservedMib", 16, 15),
+                              ("swapMib", 1, 0)]:
+        with refused(INVALID, mentioning=f"{name} must be from {least} to"):
+            api.create(settings={name: less})
+        api.create(settings={name: least})
+
+
+def test_the_user_of_a_command_or_a_file_call_may_have_256_bytes(sandbox):
+    for send in (lambda user: sandbox.exec(["true"], user=user),
+                 lambda user: sandbox.stat("/", user=user)):
+        with refused(INVALID, mentioning="256 bytes"):
+            send("1000".zfill(257))
+        send("1000".zfill(256))
+
+
+def test_a_command_may_have_8_mib(sandbox):
+    with refused(TOO_LARGE, mentioning="8 MiB"):
+        sandbox.exec(["true", "x" * (8 * MIB)])
+    # The sandbox's variables count too. The kernel has a lower limit of its own.
+    assert sandbox.exec(["true", "x" * (8 * MIB - KIB)])["exitCode"] == 126
 
 
 def test_a_command_may_have_500_000_arguments(sandbox):
