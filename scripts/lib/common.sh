@@ -74,11 +74,16 @@ install_conda_packages() {
   PATH=$PATH:$prefix/bin
 }
 
+# has_node OLDEST_VERSION
+has_node() {
+  command -v node >/dev/null && (($(node -p 'parseInt(process.versions.node)') >= $1))
+}
+
 # install_node_packages [FOLDER OLDEST_NODE]: makes node_modules what package-lock.json says.
 install_node_packages() (
   cd "${1:-.}" || exit
   cmp -s package-lock.json node_modules/.installed && exit
-  (($(node -p 'parseInt(process.versions.node)') >= ${2:-20})) ||
+  has_node "${2:-20}" ||
     die "this needs Node ${2:-20} or later, and $(command -v node) is $(node --version)"
   npm ci --ignore-scripts --no-audit --no-fund --loglevel=error >&2 &&
     cp package-lock.json node_modules/.installed

@@ -1,6 +1,7 @@
-"""Usage: tally.py REPORTS SUITE=EXIT_CODE...
+"""Usage: tally.py REPORTS SUITE=OUTCOME...
 
 Adds up the JUnit files in REPORTS/SUITE/, prints the totals, and fails if any test did.
+An outcome is an exit code, or the reason why the suite was skipped.
 """
 
 import sys
@@ -18,19 +19,26 @@ def verdict(case: ElementTree.Element) -> str:
 
 def main(reports: str, *outcomes: str) -> int:
     total: Counter[str] = Counter()
-    for outcome in outcomes:
-        suite, exit_code = outcome.split("=")
+    skipped_suites = 0
+    for each in outcomes:
+        suite, outcome = each.split("=")
+        if not outcome.isdigit():
+            print(f"The {suite} suite was skipped: {outcome}.")
+            skipped_suites += 1
+            continue
         counts = Counter(
             verdict(case)
             for report in Path(reports, suite).glob("*.xml")
             for case in ElementTree.parse(report).iter("testcase")
         )
         # A failed build or a crash leaves no report of itself.
-        if exit_code != "0" and not counts["failed"]:
+        if outcome != "0" and not counts["failed"]:
             counts["failed"] = 1
         if counts["failed"]:
             print(f"The {suite} suite failed.")
         total += counts
+    if skipped_suites:
+        print(f"{skipped_suites} of {len(outcomes)} suites did not run.")
     print(f"{total['passed']} passed, {total['failed']} failed, {total['skipped']} skipped")
     return 1 if total["failed"] else 0
 

@@ -81,9 +81,11 @@ bool Sandbox::is_giving_up_lease() const {
 Async<Result<>> Sandbox::enrol(Context& context, std::span<const Handle> sandboxes,
                                const std::function<Result<>(Store&)>& first) {
   std::vector<async::Mutex::Guard> turns;
+  std::vector<store::SandboxRecord> records;  // Copies, since a term may end without a turn.
   std::vector<lifecycle::Record> lives;
   for (const Handle& sandbox : sandboxes) {
     turns.push_back(co_await sandbox->turn_.lock());
+    records.push_back(sandbox->record_);
     lives.push_back(sandbox->lifecycle_.record());
   }
   std::vector<std::vector<std::string>> to_attach(sandboxes.size());
@@ -91,7 +93,7 @@ Async<Result<>> Sandbox::enrol(Context& context, std::span<const Handle> sandbox
     return store.catalog().transaction([&]() -> Result<> {
       if (first) TRY(first(store));
       for (std::size_t index = 0; index < sandboxes.size(); ++index) {
-        const store::SandboxRecord& record = sandboxes[index]->record_;
+        const store::SandboxRecord& record = records[index];
         TRY(store.insert(record));
         if (lives[index] != lifecycle::Record{}) TRY(store.put(record.key(), lives[index]));
         to_attach[index] = TRY(workspace::enrol(context.repository, record));
@@ -259,7 +261,8 @@ Async<Result<store::SnapshotRecord>> Sandbox::snapshot(const std::string& idempo
 
 Async<Error> Sandbox::keep_after(Error error) {
   // If this cannot be written, the next broker tries the removal again, as carefully.
-  if (std::exchange(record_.ephemeral, false)) {
+  if (record_.ephemeral) {
+    record_.ephemeral = false;
     lifecycle_.make_lasting();
     ignore(
         co_await context_.with_store([this](Store& store) { return store.make_lasting(record_); }));

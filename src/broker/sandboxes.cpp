@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "async/crew.hpp"
-#include "base/defer.hpp"
 #include "base/log.hpp"
 #include "base/random.hpp"
 #include "base/text.hpp"

@@ -132,7 +132,8 @@ std::size_t Spares::wanted_of(const Kind& kind) const {
 }
 
 bool Spares::is_spoilt(const Spare& spare) const {
-  if (spare.state == Spare::State::lent) return Clock::now() >= spare.lent_at + longest_loan;
+  if (spare.state == Spare::State::lent)
+    return spare.guest->why_closed() || Clock::now() >= spare.lent_at + longest_loan;
   return spare.state == Spare::State::ready &&
          (spare.guest->why_closed() || wanted_of(*spare.kind) == 0);
 }

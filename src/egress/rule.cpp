@@ -46,6 +46,9 @@ std::string_view advice_on(std::string_view text) {
   if (std::ranges::any_of(text, [](char byte) { return byte < 0; })) {
     return "write an international name in its xn-- form";
   }
+  const auto is_long = [](std::string_view label) { return label.size() > longest_label; };
+  if (text.size() > longest_name || std::ranges::any_of(split(text, '.'), is_long))
+    return "a name may be 253 bytes at most, with 63 between its dots";
   return "write example.com, *.example.com, 10.1.2.3 or 10.1.0.0/16, and then :PORT if wanted";
 }
 

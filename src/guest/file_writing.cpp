@@ -161,9 +161,12 @@ Result<> StagedFile::fill_with(std::string_view bytes) {
 }
 
 Result<> StagedFile::set_attribute(const std::string& name, std::string_view value) {
-  TRY(check(::fsetxattr(file_.get(), name.c_str(), value.data(), value.size(), 0),
-            "set the attribute {} of {}", quote(name), quote(path_)));
-  return {};
+  if (::fsetxattr(file_.get(), name.c_str(), value.data(), value.size(), 0) == 0) return {};
+  if (errno != ENOSPC) return fail_errno("set the attribute {} of {}", quote(name), quote(path_));
+  return fail(Errc::no_space,
+              "there is no room for the attribute {} of {}: the disk is full, or the file's "
+              "attributes pass what it holds, which on ext4 is about 4,000 bytes",
+              quote(name), quote(path_));
 }
 
 Result<> StagedFile::publish() {

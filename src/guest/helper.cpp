@@ -33,6 +33,13 @@ Result<UniqueFd> duplicate(const UniqueFd& fd) {
   return own(::fcntl(fd.get(), F_DUPFD_CLOEXEC, 0), "copy a descriptor");
 }
 
+Result<UniqueFd> open_master() {
+  auto master = open_at(AT_FDCWD, "/dev/ptmx", O_RDWR | O_NOCTTY | O_NONBLOCK);
+  if (master || master.error().code != Errc::no_space) return master;
+  return fail(Errc::busy,
+              "the sandbox has as many terminals as it may; end some with `berth kill`");
+}
+
 Result<UniqueFd> open_peer(int master) {
   constexpr int flags = O_RDWR | O_NOCTTY | O_CLOEXEC;
   const int peer = ::ioctl(master, TIOCGPTPEER, flags);
@@ -65,7 +72,7 @@ Result<HelperEnds> connect_with_pipes(Helper& helper, bool open_input) {
 
 Result<HelperEnds> connect_with_terminal(Helper& helper, wire::TerminalSize size) {
   HelperEnds ends = TRY(connect_control(helper));
-  auto master = TRY(open_at(AT_FDCWD, "/dev/ptmx", O_RDWR | O_NOCTTY | O_NONBLOCK));
+  auto master = TRY(open_master());
   TRY(check(::unlockpt(master.get()), "unlock a terminal"));
   TRY(resize_terminal(master.get(), size));
   ends.stdio[0] = TRY(open_peer(master.get()));

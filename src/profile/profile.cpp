@@ -42,6 +42,10 @@ Result<> validate_period(std::string_view name, std::optional<std::int64_t> peri
 }
 
 Result<> validate(const Environment& environment) {
+  if (std::max(environment.dockerfile.size(), environment.target.size()) > longest_word) {
+    return fail(Errc::invalid_request, "dockerfile and target may each be {} bytes at most",
+                longest_word);
+  }
   if (!is_plain_relative_path(environment.dockerfile)) {
     return fail(Errc::invalid_request,
                 "dockerfile must be a path within the context, such as Dockerfile, not {}",

@@ -76,7 +76,7 @@ Async<Result<std::optional<Multipart::Part>>> Multipart::next_part() {
     co_return std::nullopt;
   }
   std::size_t end = 0;
-  while ((end = buffer_.find("\r\n\r\n", start)) == std::string::npos) {
+  while ((end = buffer_.find("\r\n\r\n", start)) > max_head_bytes) {
     if (buffer_.size() > max_head_bytes)
       co_return fail(Errc::too_large, "a part's headers may be {} at most",
                      human_size(max_head_bytes));

@@ -3,7 +3,6 @@
 #include <array>
 #include <csignal>
 #include <cstdio>
-#include <set>
 
 #include "base/disk_use.hpp"
 #include "base/files.hpp"
@@ -62,9 +61,7 @@ Result<> start_guest(const std::string& folder, const MachineSpec& machine,
                                 "4",
                                 "--state-fd",
                                 "5"};
-  std::set<std::string> names{"workspace", "work"};
-  for (const SuppliedFolder& supplied : machine.supplied) names.insert(supplied.name);
-  for (const std::string& name : names) {
+  for (const auto& [name, is_read_only] : folders_of(machine)) {
     TRY(make_directories(AT_FDCWD, format("{}/{}", folder, name)));
     argv.insert(argv.end(), {"--map", format("/{1}={0}/{1}", folder, name)});
   }

@@ -1,7 +1,7 @@
 #include "provider/native/buildah.hpp"
 
 #include "base/files.hpp"
-#include "json/json.hpp"
+#include "json/parts.hpp"
 
 namespace berth::provider {
 namespace {
@@ -74,12 +74,6 @@ mkfifo entered mapped
 exec unshare --user --mount sh -c 'echo > entered && read -r _ < mapped && exec sh -c "$@"' "$0" "$@"
 )sh";
 
-const json::Value& part_of(const json::Value& value, std::string_view key) {
-  static const json::Value missing;
-  const json::Value* part = value.is_object() ? value.get_object().if_contains(key) : nullptr;
-  return part != nullptr ? *part : missing;
-}
-
 Async<Result<FoundImage>> read_config(Workshop& workshop) {
   std::string text;
   CO_TRY(co_await workshop.run(
@@ -90,13 +84,12 @@ Async<Result<FoundImage>> read_config(Workshop& workshop) {
       }));
   const auto inspected = json::parse(text);
   if (!inspected) co_return fail(Errc::too_large, "the image's settings may be 1 MiB at most");
-  const json::Value& config = part_of(part_of(*inspected, "OCIv1"), "config");
-  FoundImage image{.working_directory = json::to_bytes(part_of(config, "WorkingDir")).value_or(""),
-                   .user = json::to_bytes(part_of(config, "User")).value_or(""),
+  const json::Value& config = json::at(*inspected, {"OCIv1", "config"});
+  FoundImage image{.working_directory = json::text_at(config, {"WorkingDir"}),
+                   .user = json::text_at(config, {"User"}),
                    .layers = 1};
-  if (const json::Array* env = part_of(config, "Env").if_array()) {
-    for (const json::Value& entry : *env) image.env.push_back(json::to_bytes(entry).value_or(""));
-  }
+  for (const json::Value& entry : json::list_at(config, {"Env"}))
+    image.env.push_back(json::text_at(entry));
   co_return image;
 }
 

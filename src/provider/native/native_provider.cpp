@@ -10,6 +10,7 @@
 #include "provider/native/launcher_client.hpp"
 #include "provider/native/requests.hpp"
 #include "provider/native/write_backlog.hpp"
+#include "provider/options.hpp"
 #include "wire/codec.hpp"
 
 namespace berth::provider {
@@ -60,9 +61,7 @@ lifecycle::Sighting sighting_of(const launcher::Machine& machine) {
 }
 
 SavedState saved_state_option(const StringMap& options) {
-  const auto found = options.find("saved_state");
-  return found != options.end() && found->second == "snapshot" ? SavedState::snapshot
-                                                               : SavedState::in_place;
+  return option(options, "saved_state") == "snapshot" ? SavedState::snapshot : SavedState::in_place;
 }
 
 std::string cgroup_option(const StringMap& options) {

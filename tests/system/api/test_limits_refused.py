@@ -113,8 +113,8 @@ SANDBOXES = {
     "user": (256, INVALID, "256 bytes", lambda box, n: box.api.create(user="u" * n)),
     "rules": (1000, TOO_LARGE, "1000 hosts", lambda box, n: grant(
         box, [f"{name}.test" for name in names(n)])),
-    "host name": (253, INVALID, "not a host", lambda box, n: grant(box, [host_name(n)])),
-    "host label": (63, INVALID, "not a host", lambda box, n: grant(box, ["h" * n + ".test"])),
+    "host name": (253, INVALID, "253 bytes", lambda box, n: grant(box, [host_name(n)])),
+    "host label": (63, INVALID, "with 63", lambda box, n: grant(box, ["h" * n + ".test"])),
 }
 PROFILES = {
     "repositories": (20, TOO_LARGE, "20 repositories", lambda box, n: box.api.create(
@@ -125,9 +125,9 @@ PROFILES = {
         box, buildArgs=dict.fromkeys(names(n), "x"))),
     "verifyCommand": (2048, TOO_LARGE, "2048 bytes", lambda box, n: request_build(
         box, 1, verifyCommand="x" * n)),
-    "dockerfile": (2048, INVALID, "dockerfile", lambda box, n: request_build(
+    "dockerfile": (2048, INVALID, "2048 bytes", lambda box, n: request_build(
         box, 2, dockerfile="x" * n)),
-    "target": (2048, INVALID, "stage", lambda box, n: request_build(box, 3, target="x" * n)),
+    "target": (2048, INVALID, "2048 bytes", lambda box, n: request_build(box, 3, target="x" * n)),
     "build timeout": (YEAR_MS, INVALID, f"to {YEAR_MS}", lambda box, n: request_build(
         box, 4, timeoutMs=n)),
     "everyMs": (YEAR_MS, INVALID, f"to {YEAR_MS}", lambda box, n: put_profile(

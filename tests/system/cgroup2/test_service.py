@@ -76,6 +76,7 @@ def run(tmp_path):
         shutil.rmtree(tmp_path)
 
 
+@pytest.mark.full
 def test_the_service_confines_sandboxes_and_is_restarted_under_them(run):
     def broker():
         return json.loads(run(UNTIL_SERVING))["pid"]

@@ -50,6 +50,7 @@ def compose(engine, scratch):
     assert (engine.containers(), engine.volumes()) == before[:2]
 
 
+@pytest.mark.full
 def test_the_stack_runs_sandboxes_and_keeps_the_broker_from_them(engine, compose):
     def berth(*args):
         return compose("--profile", "sandbox", "exec", "-T", "berthd", "berth", *args)

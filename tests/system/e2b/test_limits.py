@@ -73,8 +73,7 @@ def test_the_limits_of_files(envd):
     check_count(64, "64 watchers", lambda _: envd(
         "/filesystem.Filesystem/CreateWatcher", {"path": "."}))
     served(form(16 * KIB))
-    # Headers that end within one read from the socket are not measured.
-    assert "16.0 KiB" in refusal(form(300 * KIB))
+    assert "16.0 KiB" in refusal(form(17 * KIB))
 
 
 def test_the_limits_of_a_template(wire):

@@ -124,3 +124,8 @@ def test_berths_own_sandboxes_are_not_the_protocols(sandbox, wire):
     assert wire("DELETE", f"/sandboxes/{sandbox.id}")[0] == 404
     assert wire("GET", "/v2/sandboxes") == (200, [])
     assert sandbox.run(["echo", "alive"]) == "alive"
+
+
+def test_a_host_that_names_no_sandbox_is_a_bad_gateway(wire):
+    assert wire("GET", "/health", headers={"Host": "49983-.localhost"})[0] == 502
+    assert wire("GET", "/sandboxes")[0] == 200

@@ -1,4 +1,4 @@
-"""The tests here that name no provider run on all five."""
+"""The tests here that name no provider run on all five, or in the short form on one."""
 
 import zlib
 
@@ -7,8 +7,6 @@ import pytest
 from support import servers, vendors
 from support.agents import GIT_TOKEN, Agent, Remote
 
-SAMPLED = ("test_faults.py", "test_operating.py")  # On two of them, in the short form.
-
 
 def pytest_generate_tests(metafunc):
     marks = metafunc.definition.iter_markers("parametrize")
@@ -16,9 +14,8 @@ def pytest_generate_tests(metafunc):
     if "provider" not in metafunc.fixturenames or is_chosen:
         return
     test, names = metafunc.definition, vendors.NAMES
-    if test.path.name in SAMPLED and not test.config.getoption("--full"):
-        first = zlib.crc32(test.name.encode()) % len(names)
-        names = (names * 2)[first:first + 2]
+    if not test.config.getoption("--full"):
+        names = [names[zlib.crc32(test.name.encode()) % len(names)]]
     metafunc.parametrize("provider", names)
 
 

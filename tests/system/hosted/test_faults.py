@@ -132,6 +132,7 @@ def test_orphans_are_found_on_every_page_and_another_brokers_machines_are_left(
     assert others.describe()["state"] == "running"
 
 
+@pytest.mark.full
 @on("daytona", "e2b", "opencomputer")
 def test_an_unknown_state_is_named_and_costs_no_machine(api, vendor):
     sandbox = api.create()

@@ -112,6 +112,7 @@ def test_a_sandboxs_own_ports_are_not_public(broker, api, vendor):
     assert status_of(vendor, host, f"Authorization: Bearer {record['access']['token']}") == 200
 
 
+@pytest.mark.full
 @on("e2b")
 def test_nothing_is_sent_to_a_server_that_is_not_trusted(start_broker, vendor):
     broker = start_broker({"egress": {}})
@@ -137,6 +138,7 @@ def test_check_reports_what_the_vendor_enforces(berth, provider):
         dict.fromkeys(exposed, "exposed"))
 
 
+@pytest.mark.full
 @on("modal")
 def test_check_does_not_take_a_vendors_word_for_its_firewall(berth, vendor):
     assert checking.row(checking.check(berth), "internet")["verdict"] == "unproven"
@@ -146,6 +148,7 @@ def test_check_does_not_take_a_vendors_word_for_its_firewall(berth, vendor):
     assert row["verdict"] == "unproven" and "even with an open grant" in row["detail"]
 
 
+@pytest.mark.full
 @on("modal")
 def test_up_on_modal_is_a_container_whose_memory_bursts(berth, api, vendor):
     vendor.set(built_roots={"openssh-server": str(unpacked_image("dev"))})

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from support import host, needs
+from support.client import refused
 
 pytestmark = pytest.mark.native
 
@@ -111,3 +112,11 @@ def test_berth_home_may_have_any_name(start_broker, broker, scratch, name):
     sandbox.run("touch file")
     other.restart()
     assert sandbox.run("ls") == "file"
+
+
+def test_a_sandbox_may_have_256_terminals(sandbox):
+    sandbox.start(["python3", "-c", "import os, time; [os.open('/dev/ptmx', os.O_RDWR) for _ in "
+                   "range(255)]; print('held', flush=True); time.sleep(300)"]).wait_for("held")
+    sandbox.start("sleep 300", terminal={})
+    with refused("busy", mentioning="terminals"):
+        sandbox.start("sleep 300", terminal={})

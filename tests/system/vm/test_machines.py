@@ -96,6 +96,7 @@ def test_a_full_disk_can_be_stopped_started_and_emptied(api):
     sandbox.run("rm /work/big; head -c 16M /dev/zero > /work/small")
 
 
+@pytest.mark.full
 def test_swap_holds_what_memory_cannot(api, probe):
     def can_touch_96_mib(**settings):
         sandbox = api.create(settings={"memoryMib": 64, **settings})
@@ -107,6 +108,7 @@ def test_swap_holds_what_memory_cannot(api, probe):
         api.create(settings={"memoryMib": 64, "swapMib": 257})
 
 
+@pytest.mark.full
 def test_a_workspace_moves_from_native_to_vm_and_back_unchanged(start_broker):
     api = start_broker(BOTH).api
 

@@ -88,6 +88,7 @@ def test_vms_from_one_booted_state_share_no_randomness_or_identity(api):
     assert len(first) == 3 and not set(first) & set(second)
 
 
+@pytest.mark.full
 def test_a_paused_vm_is_paused_again_after_a_fork_and_can_be_stopped(sandbox, counter):
     sandbox.run("echo kept > /work/file")
     sandbox.pause()

@@ -87,6 +87,7 @@ def assert_is_a_vm_with_docker(sandbox):
         assert sandbox.run("docker run --rm local sh -c 'echo nested $$'") == "nested 1"
 
 
+@pytest.mark.full
 def test_both_kinds_take_the_same_flags_and_print_the_same(api, berth, full):
     """The short form starts OpenCode only in the standard kind."""
     needs.programs("ssh")
@@ -139,6 +140,7 @@ def test_a_second_run_keeps_the_files_and_renews_the_rest(api, berth, scratch):
     until(lambda: not host.running("berth"), "the forwards end with the machine")
 
 
+@pytest.mark.full
 def test_an_image_without_sshd_is_named_as_the_cause(berth):
     result = berth.attempt("up", "--image", "base")
     assert result.returncode == 125 and b"no sshd; images/dev/build" in result.stderr

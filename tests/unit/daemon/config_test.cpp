@@ -1,5 +1,6 @@
 #include "daemon/config.hpp"
 
+#include "provider/registry.hpp"
 #include "support/results.hpp"
 
 namespace berth::daemon {
@@ -16,9 +17,9 @@ Result<Config> parse(const std::string& text, bool is_private = false) {
 TEST(Config, OnlyAPrivateBrokerAllowsEveryProviderByDefault) {
   EXPECT_EQ(must(parse("")).policy.allowed_providers, Names{"native"});
   EXPECT_EQ(must(parse("sandbox_provider: local")).policy.allowed_providers, Names{"local"});
-  EXPECT_EQ(must(parse("# nothing\n", true)).policy.allowed_providers,
-            (Names{"native", "local", "docker", "vm", "kubernetes", "daytona", "e2b", "modal",
-                   "opencomputer", "vercel"}));
+  Names all;
+  for (const provider::Kind& kind : provider::kinds()) all.emplace_back(kind.name);
+  EXPECT_EQ(must(parse("# nothing\n", true)).policy.allowed_providers, all);
 }
 
 TEST(Config, AProvidersOptionMayBeAListOrAMap) {
