@@ -27,4 +27,9 @@ endif()
 if(BERTH_SANITIZE)
   add_compile_options(-fsanitize=${BERTH_SANITIZE} -fno-sanitize-recover=all)
   add_link_options(-fsanitize=${BERTH_SANITIZE})
+  # Several files at once build and lint in a third of the time. What is shipped is not built so,
+  # since one file's private function could hide a shared one from the next.
+  set(CMAKE_UNITY_BUILD ON)
+  set(CMAKE_UNITY_BUILD_BATCH_SIZE 16 CACHE STRING "Files that are compiled as one")
+  add_compile_options(-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)  # For ccache's sake.
 endif()

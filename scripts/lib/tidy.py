@@ -10,6 +10,7 @@ import functools
 import hashlib
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -24,7 +25,7 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "berth"
 
 @functools.cache
 def digest(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()
+    return hashlib.sha256(path.read_bytes().replace(bytes(ROOT), b"")).hexdigest()
 
 
 def compile_commands(build: str) -> dict[Path, list[str]]:
@@ -52,9 +53,15 @@ def stamp_for(source: Path, command: list[str], inputs: list[Path]) -> Path:
     return CACHE / hashlib.sha256(key.encode()).hexdigest()
 
 
+def members(source: Path) -> set[Path]:
+    """The source, and those that it joins if it is one of CMake's unity files."""
+    joined = re.findall(r'^#include "(/.*\.cpp)"', source.read_text(), re.MULTILINE)
+    return {source, *map(Path, joined)}
+
+
 def check(build: str, wanted: set[Path], source: Path, command: list[str]) -> str:
     inputs = files_read(command)
-    if wanted.isdisjoint([source, *inputs]):
+    if wanted.isdisjoint([*members(source), *inputs]):
         return "unrelated"
     stamp = stamp_for(source, command, inputs)
     if inputs and stamp.exists():
@@ -72,11 +79,11 @@ def main(build: str, jobs: str, *files: str) -> int:
     wanted = {ROOT / file for file in files}
     sources = {path for path in wanted if path.suffix == ".cpp"}
     commands = compile_commands(build)
-    unbuilt = sorted(sources - commands.keys())
+    unbuilt = sorted(sources.difference(*map(members, commands)))
     for path in unbuilt:
         print(f"{path}: no CMake target builds this file")
     if wanted == sources:
-        commands = {path: command for path, command in commands.items() if path in sources}
+        commands = {path: command for path, command in commands.items() if members(path) & sources}
 
     CACHE.mkdir(parents=True, exist_ok=True)
     with ThreadPoolExecutor(int(jobs)) as pool:

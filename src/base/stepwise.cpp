@@ -14,7 +14,7 @@ namespace berth {
 namespace {
 
 constexpr int max_links = 40;
-constexpr std::uint64_t known = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS | RESOLVE_NO_MAGICLINKS;
+constexpr std::uint64_t known_flags = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS | RESOLVE_NO_MAGICLINKS;
 
 UniqueFd failing_with(int error_number) {
   errno = error_number;
@@ -89,7 +89,7 @@ class Walk {
 
 UniqueFd open_stepwise(int dir, std::string_view path, int flags, std::uint64_t resolve) {
   const bool creates = (flags & O_CREAT) != 0 || (flags & O_TMPFILE) == O_TMPFILE;
-  if (creates || (resolve & ~known) != 0 || resolve == RESOLVE_NO_MAGICLINKS) {
+  if (creates || (resolve & ~known_flags) != 0 || resolve == RESOLVE_NO_MAGICLINKS) {
     return failing_with(ENOSYS);
   }
   if (resolve == 0) return UniqueFd(::openat(dir, std::string(path).c_str(), flags | O_CLOEXEC));

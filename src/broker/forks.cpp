@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::size_t max_forks = 1000;
 
-Result<> validate(const ForkRequest& request) {
+Result<> validate_fork(const ForkRequest& request) {
   if (request.names.empty() == (request.count == 0)) {
     return fail(Errc::invalid_request,
                 R"(give either "names" for the forks, or a "count" to have them named)");
@@ -67,7 +67,7 @@ Result<std::vector<Sandboxes::Handle>> Sandboxes::find_forks(const std::string& 
 Async<Result<std::vector<Sandboxes::Handle>>> Sandboxes::fork(Handle source,
                                                               const ForkRequest& request,
                                                               const Idempotency& idempotency) {
-  CO_TRY(validate(request));
+  CO_TRY(validate_fork(request));
   CO_TRY(berth::validate(SandboxRequest{.labels = labels_of_fork(*source, request)}));
   CO_TRY(context_.allowed_provider(source->spec().provider));
   if (request.snapshot)

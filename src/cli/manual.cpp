@@ -24,7 +24,7 @@ std::string verbatim(std::string_view text) {
   return roff + ".fi\n";
 }
 
-constexpr std::string_view ending = R"(.SH EXIT STATUS
+constexpr std::string_view last_sections = R"(.SH EXIT STATUS
 A command's own passes through. 124 is a timeout, 125 berth's own failure, 126 and 127 are as in a
 shell, and 128+N is a signal. 2 is a usage error.
 .SH SEE ALSO
@@ -55,7 +55,7 @@ berth \- give an AI agent a private computer
     command->describe(syntax);
     page += format(".SS berth {}\n{}", name, verbatim(help_text(name, summary, syntax)));
   }
-  return page + std::string(ending);
+  return page + std::string(last_sections);
 }
 
 }  // namespace berth::cli

@@ -10,7 +10,7 @@
 namespace berth::cli {
 namespace {
 
-std::string summary_of(const json::Object& commit) {
+std::string summary_of_folder(const json::Object& commit) {
   const char* state = flag_at(commit, "changed") ? "saved" : "unchanged";
   if (flag_at(commit, "side")) state = "side version";
   if (commit.contains("error"))
@@ -73,9 +73,9 @@ std::string workspace_route(std::string_view workspace) {
 Result<> print_commit(const json::Object& commit, bool as_json) {
   if (as_json) return print(indented_json(commit));
   print_notes(commit);
-  std::string text = commit.contains("workspace") ? summary_of(commit) : "";
+  std::string text = commit.contains("workspace") ? summary_of_folder(commit) : "";
   for (const char* folder : {"memory", "skills"}) {
-    if (commit.contains(folder)) text += summary_of(object_at(commit, folder));
+    if (commit.contains(folder)) text += summary_of_folder(object_at(commit, folder));
   }
   return print(text);
 }

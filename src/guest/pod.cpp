@@ -26,7 +26,7 @@ namespace pod = wire::pod;
 // It has no file, so the workload cannot put a socket of its own in its place.
 constexpr sockaddr_un guests_address{AF_UNIX, "\0berth-guest"};
 constexpr Milliseconds time_to_listen = Seconds(10);
-constexpr Milliseconds time_to_leave = Seconds(60);
+constexpr Milliseconds time_to_await_exit = Seconds(60);
 
 template <typename Address>
 const sockaddr* generic(const Address& address) {
@@ -108,7 +108,7 @@ Result<> relay() {
 }
 
 // In hex, since it goes by way of a log, which is kept as lines of text.
-Result<> describe() {
+Result<> describe_pod() {
   std::string lines = to_hex(TRY(read_link(AT_FDCWD, "/proc/self/cwd"))) + "\n";
   for (char** entry = environ; *entry != nullptr; ++entry) lines += to_hex(*entry) + "\n";
   return write_all(STDOUT_FILENO, lines);
@@ -158,13 +158,13 @@ Result<> settle_in_pod(Options& options) {
 
 Result<> run_errand(const std::vector<std::string>& words) {
   const std::string& name = words.front();
-  if (name == "describe") return describe();
+  if (name == "describe") return describe_pod();
   ::prctl(PR_SET_DUMPABLE, 0);
   ::prctl(PR_SET_NAME, "berth-guest");
   if (name == "relay") return relay();
   if (name == "leave") {
     TRY(check(::kill(1, leave_signal), "signal the guest"));
-    std::this_thread::sleep_for(time_to_leave);
+    std::this_thread::sleep_for(time_to_await_exit);
     return {};
   }
   if (name == "listen") return listen_for_canaries();

@@ -15,7 +15,7 @@
 namespace berth::guest {
 namespace {
 
-constexpr std::size_t longest_line = 400;
+constexpr std::size_t longest_match = 400;
 constexpr std::size_t deepest = 256;
 constexpr Milliseconds patience = Seconds(30);
 
@@ -143,12 +143,12 @@ class Searcher {
       }
       if (match) {
         for (; !earlier.empty(); earlier.pop_front())
-          add_line(excerpt(number - earlier.size(), earlier.front(), longest_line), true);
-        add_line(excerpt(number, line, longest_line, *match), false);
+          add_line(excerpt(number - earlier.size(), earlier.front(), longest_match), true);
+        add_line(excerpt(number, line, longest_match, *match), false);
         context_due = job_.search.context;
       } else if (context_due > 0) {
         --context_due;
-        add_line(excerpt(number, line, longest_line), true);
+        add_line(excerpt(number, line, longest_match), true);
       } else if (job_.search.context > 0) {
         if (earlier.size() == job_.search.context) earlier.pop_front();
         earlier.push_back(line);

@@ -21,14 +21,14 @@ struct Receipt {
   std::size_t limit;
 };
 
-std::size_t take_body(const char* bytes, std::size_t /*one*/, std::size_t size, void* context) {
+std::size_t take_reply(const char* bytes, std::size_t /*one*/, std::size_t size, void* context) {
   auto& [reply, limit] = *static_cast<Receipt*>(context);
   return reply.body.append(bytes, size).size() > limit ? 0 : size;
 }
 
 using curl::List;
 
-List list_of(const Headers& headers) {
+List signable_list_of(const Headers& headers) {
   List list(nullptr, &::curl_slist_free_all);
   for (const auto& [name, value] : headers) {
     if (value.empty()) continue;
@@ -37,7 +37,7 @@ List list_of(const Headers& headers) {
   return list;
 }
 
-void describe(CURL* handle, const SignedFetch& request) {
+void describe_signed(CURL* handle, const SignedFetch& request) {
   curl::set_route(handle, request.url, request.proxy, request.authorities);
   ::curl_easy_setopt(handle, CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1});
   ::curl_easy_setopt(handle, CURLOPT_USERAGENT, format("berth/{}", version()).c_str());
@@ -89,19 +89,19 @@ void SignedFetcher::give_back(void* handle) {
 }
 
 Result<SignedReply> SignedFetcher::fetch(const SignedFetch& request) {
-  const List for_server = list_of(request.headers);
-  const List for_proxy = list_of({{"Proxy-Authorization", request.proxy_authorization}});
+  const List for_server = signable_list_of(request.headers);
+  const List for_proxy = signable_list_of({{"Proxy-Authorization", request.proxy_authorization}});
   Receipt receipt{.limit = request.max_reply_bytes};
   std::array<char, CURL_ERROR_SIZE> reason{};
 
   CURL* handle = take_handle();
   if (handle == nullptr) return fail(Errc::unavailable, "libcurl has no memory for a request");
   const Defer finish([&] { give_back(handle); });
-  describe(handle, request);
+  describe_signed(handle, request);
   ::curl_easy_setopt(handle, CURLOPT_HTTPHEADER, for_server.get());
   ::curl_easy_setopt(handle, CURLOPT_PROXYHEADER, for_proxy.get());
   ::curl_easy_setopt(handle, CURLOPT_ERRORBUFFER, reason.data());
-  ::curl_easy_setopt(handle, CURLOPT_WRITEFUNCTION, &take_body);
+  ::curl_easy_setopt(handle, CURLOPT_WRITEFUNCTION, &take_reply);
   ::curl_easy_setopt(handle, CURLOPT_WRITEDATA, &receipt);
   curl::collect_headers(handle, receipt.reply.headers);
 

@@ -25,7 +25,7 @@ Failure unsupported(std::string_view what, std::string_view instead) {
   return fail(Errc::unsupported, "{} is not supported on this provider; {}", what, instead);
 }
 
-Failure malformed(std::string_view form) {
+Failure expected_form(std::string_view form) {
   return fail(Errc::invalid_request, "write {}", form);
 }
 
@@ -151,7 +151,7 @@ class Translator {
       const std::string_view word = take_quoted_word(arguments);
       const auto equals = word.find('=');
       const bool has_value = equals != std::string_view::npos;
-      if (!has_value && (!is_first || arguments.empty())) return malformed("ENV NAME=value");
+      if (!has_value && (!is_first || arguments.empty())) return expected_form("ENV NAME=value");
       const std::string name = TRY(expand_name(word.substr(0, equals)));
       changes[name] =
           TRY(expand(has_value ? word.substr(equals + 1) : std::exchange(arguments, {})));
@@ -162,7 +162,7 @@ class Translator {
 
   Result<> set_shell(std::string_view arguments) {
     shell_ = json_words(arguments).value_or(Words{});
-    if (shell_.empty()) return malformed(R"(it as JSON, such as SHELL ["/bin/bash", "-c"])");
+    if (shell_.empty()) return expected_form(R"(it as JSON, such as SHELL ["/bin/bash", "-c"])");
     return {};
   }
 
@@ -177,7 +177,7 @@ class Translator {
     if (arguments.starts_with("--")) return refuse_flag("RUN", take_word(arguments));
     std::optional<Words> argv = json_words(arguments);
     if (!argv) argv.emplace(shell_).emplace_back(arguments);
-    if (argv->empty()) return malformed(R"(RUN ["program", "argument"])");
+    if (argv->empty()) return expected_form(R"(RUN ["program", "argument"])");
     StringMap env = variables_.env;
     env.insert(variables_.args.begin(), variables_.args.end());
     const Config& config = recipe_.config;
@@ -199,7 +199,7 @@ class Translator {
         files.owner = TRY(expand(value));
       } else if (flag.starts_with("--chmod=")) {
         files.mode = TRY(expand(value));
-        if (!is_mode(files.mode)) return malformed("a mode such as --chmod=755 or --chmod=u+x");
+        if (!is_mode(files.mode)) return expected_form("a mode such as --chmod=755 or --chmod=u+x");
       } else if (flag.substr(0, flag.find('=')) != "--link") {
         return refuse_flag(keyword, flag);
       }
@@ -208,7 +208,7 @@ class Translator {
     if (!paths) {
       for (paths.emplace(); !arguments.empty();) paths->emplace_back(take_word(arguments));
     }
-    if (paths->size() < 2) return malformed(format("{} SOURCE DESTINATION", keyword));
+    if (paths->size() < 2) return expected_form(format("{} SOURCE DESTINATION", keyword));
     files.destination = TRY(expand(paths->back()));
     paths->pop_back();
     for (const std::string& path : *paths) files.sources.push_back(TRY(expand(path)));

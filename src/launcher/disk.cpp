@@ -14,7 +14,7 @@ namespace {
 
 using Verdict = Finding::Verdict;
 
-constexpr const char* step = "disk limits";
+constexpr const char* disk_step = "disk limits";
 constexpr const char* repair_mark = "repaired";
 
 // From <linux/fs.h>, which cannot be included beside <sys/mount.h>.
@@ -26,7 +26,8 @@ struct TrimRange {
 constexpr unsigned long trim_request = _IOWR('X', 121, TrimRange);
 
 Finding no_disks(const std::string& cause, std::string fix) {
-  return {step, Verdict::warning, format("diskMib cannot be enforced: {}", cause), std::move(fix)};
+  return {disk_step, Verdict::warning, format("diskMib cannot be enforced: {}", cause),
+          std::move(fix)};
 }
 
 Result<UniqueFd> open_image(const Host& host, const std::string& id) {
@@ -110,7 +111,7 @@ Facts try_disk(const Host& host) {
                                "start berthd as the host's root, on a kernel with ext4 and loop "
                                "devices, and with BERTH_HOME on a local disk that has room")}};
   }
-  return {.findings{{step, Verdict::ok, "a sandbox can have a file system of its own size"}},
+  return {.findings{{disk_step, Verdict::ok, "a sandbox can have a file system of its own size"}},
           .limits_disk = true};
 }
 

@@ -16,7 +16,7 @@
 namespace berth::launcher {
 namespace {
 
-constexpr std::array devices{"null", "zero", "full", "random", "urandom", "tty"};
+constexpr std::array device_names{"null", "zero", "full", "random", "urandom", "tty"};
 
 constexpr std::array<std::pair<const char*, const char*>, 5> device_links{{
     {"fd", "/proc/self/fd"},
@@ -40,7 +40,7 @@ Result<> link_within_dev(const std::string& folder) {
 
 Result<> furnish_dev(const std::string& folder) {
   TRY(link_within_dev(folder));
-  for (const std::string name : devices) {
+  for (const std::string name : device_names) {
     const std::string path = format("{}/{}", folder, name);
     TRY(write_file(AT_FDCWD, path, ""));
     TRY(bind_mount("/dev/" + name, path));

@@ -11,7 +11,7 @@
 namespace berth::launcher {
 namespace {
 
-constexpr Milliseconds patience = Seconds(20);
+constexpr Milliseconds time_to_freeze = Seconds(20);
 
 bool is_v1(const std::string& control) {
   return control.ends_with("/freezer.state");
@@ -30,7 +30,7 @@ bool has_settled(const std::string& control) {
 }  // namespace
 
 Result<> freeze(const std::string& control) {
-  const auto deadline = Clock::now() + patience;
+  const auto deadline = Clock::now() + time_to_freeze;
   // On v1, asking again catches a process that was asleep in the kernel the first time.
   for (useconds_t pause = 50; Clock::now() < deadline; pause = std::min(pause * 2, 20'000U)) {
     TRY(write_setting(AT_FDCWD, control, is_v1(control) ? "FROZEN" : "1"));

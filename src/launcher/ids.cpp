@@ -24,7 +24,7 @@ using Verdict = Finding::Verdict;
 constexpr std::uint32_t first_host_id = 0x5000'0000;
 constexpr std::uint32_t range_count = 8192;
 
-constexpr const char* step = "user ids";
+constexpr const char* ids_step = "user ids";
 constexpr std::string_view one_user =
     "so a sandbox has only the user 10001, and `rootfs: writable` is refused";
 
@@ -49,9 +49,10 @@ Mapping own_mapping() {
 Result<IdScheme> scheme_for_root() {
   const Mapping ids = own_mapping();
   if (ids.inside + ids.count > first_host_id + (range_count * ids_per_sandbox)) {
-    return IdScheme{Kind::per_sandbox,
-                    first_host_id,
-                    {step, Verdict::ok, "each sandbox gets 65,536 unprivileged ids of its own"}};
+    return IdScheme{
+        Kind::per_sandbox,
+        first_host_id,
+        {ids_step, Verdict::ok, "each sandbox gets 65,536 unprivileged ids of its own"}};
   }
   const auto highest = static_cast<std::uint32_t>(ids.inside + ids.count - 1);
   if (highest == 0 && ids.outside == 0) {
@@ -60,7 +61,7 @@ Result<IdScheme> scheme_for_root() {
   return IdScheme{
       Kind::single,
       highest,
-      {step, Verdict::warning, format("berthd's user namespace has too few ids, {}", one_user),
+      {ids_step, Verdict::warning, format("berthd's user namespace has too few ids, {}", one_user),
        "run berthd outside that namespace or container"}};
 }
 
@@ -125,13 +126,13 @@ Result<IdScheme> enter_user_namespace() {
            run_map_tool("newgidmap", pid, gid, *gids);
   }));
   if (mapped) {
-    return IdScheme{Kind::shared, 1, {step, Verdict::ok, "sandboxes use your subordinate ids"}};
+    return IdScheme{Kind::shared, 1, {ids_step, Verdict::ok, "sandboxes use your subordinate ids"}};
   }
 
   TRY(write_setting(AT_FDCWD, "/proc/self/setgroups", "deny"));
   TRY(map_own_id("/proc/self/uid_map", uid));
   TRY(map_own_id("/proc/self/gid_map", gid));
-  Finding finding{step, Verdict::warning};
+  Finding finding{ids_step, Verdict::warning};
   if (uids && gids) {
     finding.detail = format("newuidmap could not map your subordinate ids, {}", one_user);
     finding.fix = "install the package uidmap, then restart berthd";
@@ -180,7 +181,7 @@ Result<IdScheme> take_charge_of_ids() {
 IdScheme without_id_mapped_mounts(const std::string& reason) {
   return {Kind::shared,
           first_host_id - ids_per_sandbox,
-          {step, Verdict::warning,
+          {ids_step, Verdict::warning,
            format("all sandboxes share one range of unprivileged ids ({})", reason),
            "put BERTH_HOME on ext4, xfs or btrfs"}};
 }
@@ -204,7 +205,7 @@ Result<IdScheme> reconcile_with_folder(IdScheme scheme, int folder, bool folder_
     return IdScheme{
         Kind::single,
         0,
-        {step, Verdict::warning,
+        {ids_step, Verdict::warning,
          format("your sandboxes and images were made without subordinate ids, {}", one_user),
          "remove them all, then restart berthd"}};
   }

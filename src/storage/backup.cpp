@@ -50,7 +50,7 @@ Result<> find_all_objects(workspace::BlobStore& blobs, const std::string& pool,
   return {};
 }
 
-Result<> write_file(BackupWriter& writer, const std::string& name, int file) {
+Result<> add_file(BackupWriter& writer, const std::string& name, int file) {
   std::string piece;
   resize_unfilled(piece, mib);
   for (bool is_first = true;; is_first = false) {
@@ -67,7 +67,7 @@ Result<> write_from_home(BackupWriter& writer, const std::string& home, const st
   if (!opened) return Failure(opened.error());
   struct stat status{};
   TRY(check(::fstat(opened->get(), &status), "inspect {}", quote(name)));
-  if (S_ISREG(status.st_mode)) return write_file(writer, name, opened->get());
+  if (S_ISREG(status.st_mode)) return add_file(writer, name, opened->get());
   if (!S_ISDIR(status.st_mode)) return {};
   for (const std::string& inner : TRY(sorted_names(opened->get()))) {
     if (!is_staging_name(inner)) TRY(write_from_home(writer, home, format("{}/{}", name, inner)));

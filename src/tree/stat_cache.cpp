@@ -5,7 +5,7 @@
 namespace berth::tree {
 namespace {
 
-constexpr std::uint32_t format_version = 1;
+constexpr std::uint32_t cache_version = 1;
 
 // FNV-1a. Unlike std::hash it is the same in every build.
 std::uint64_t hash_of(std::string_view name) {
@@ -92,7 +92,7 @@ void StatCache::follow(std::span<const Move> moves) {
 std::string StatCache::encode() const {
   std::string bytes;
   bytes.reserve((rows_.size() * sizeof(Row)) + ((folders_.size() + 4) * sizeof(Digest)));
-  append(bytes, format_version);
+  append(bytes, cache_version);
   append(bytes, root);
   append(bytes, static_cast<std::uint32_t>(rows_.size()));
   for (const Row& row : rows_) append(bytes, row);
@@ -110,7 +110,7 @@ std::optional<StatCache> StatCache::decode(std::string_view bytes) {
   if (bytes.size() < sizeof(Digest)) return std::nullopt;
   const auto body = bytes.substr(0, bytes.size() - sizeof(Digest));
   ByteReader reader(body);
-  if (!bytes.ends_with(digest_of(body).raw()) || reader.read<std::uint32_t>() != format_version) {
+  if (!bytes.ends_with(digest_of(body).raw()) || reader.read<std::uint32_t>() != cache_version) {
     return std::nullopt;
   }
   StatCache cache;

@@ -9,18 +9,17 @@ namespace berth::workspace {
 namespace {
 
 using tree::Entry;
-using tree::Kind;
 
 constexpr std::uint64_t max_text_size = 4 * mib;
 
 const Entry* if_patchable(const Entry* entry) {
   const bool is_patchable =
-      entry != nullptr && (entry->kind == Kind::file || entry->kind == Kind::symlink);
+      entry != nullptr && (entry->kind == tree::Kind::file || entry->kind == tree::Kind::symlink);
   return is_patchable ? entry : nullptr;
 }
 
 std::string mode_of(const Entry& entry) {
-  return entry.kind == Kind::symlink ? "120000" : format("10{:04o}", entry.mode);
+  return entry.kind == tree::Kind::symlink ? "120000" : format("10{:04o}", entry.mode);
 }
 
 // In C's quotes, if the name could be misread without.
@@ -40,7 +39,7 @@ std::string label_of(std::string_view side, std::string_view path) {
 // Nothing if it is not text.
 Result<std::optional<std::string>> text_of(tree::Objects& objects, const Entry* entry) {
   if (entry == nullptr) return "";
-  if (entry->kind == Kind::symlink) return entry->target;
+  if (entry->kind == tree::Kind::symlink) return entry->target;
   if (entry->content.size > max_text_size) return std::nullopt;
   std::string text;
   TRY(tree::read_content(objects, entry->content, [&](std::string_view bytes) -> Result<> {

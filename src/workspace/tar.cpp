@@ -13,7 +13,6 @@ namespace berth::workspace {
 namespace {
 
 using tree::Entry;
-using tree::Kind;
 
 // Members come in any order, so all their names are held in memory until the end.
 constexpr std::uint64_t max_members = 500'000;
@@ -39,7 +38,7 @@ class TarReader {
 
  private:
   struct Node {
-    Entry entry{.kind = Kind::folder, .mode = 0755};
+    Entry entry{.kind = tree::Kind::folder, .mode = 0755};
     std::uint64_t file = 0;  // The same for hard links to one file.
     bool is_linked = false;
     std::map<std::string, Node, std::less<>> children;
@@ -72,10 +71,10 @@ class TarReader {
               .file = count_};
     switch (member.kind) {
       case archive::Kind::file: made.entry.content = TRY(read_content(member.size)); break;
-      case archive::Kind::folder: made.entry.kind = Kind::folder; break;
-      case archive::Kind::fifo: made.entry.kind = Kind::fifo; break;
+      case archive::Kind::folder: made.entry.kind = tree::Kind::folder; break;
+      case archive::Kind::fifo: made.entry.kind = tree::Kind::fifo; break;
       case archive::Kind::symlink:
-        made.entry = {.kind = Kind::symlink,
+        made.entry = {.kind = tree::Kind::symlink,
                       .mode = 0777,
                       .modified = made.entry.modified,
                       .target = member.target};
@@ -164,11 +163,11 @@ struct TarWriter {
                           .mode = entry.mode,
                           .modified{entry.modified.seconds, entry.modified.nanoseconds}};
     if (entry.is_folder()) member.kind = archive::Kind::folder;
-    if (entry.kind == Kind::symlink) member.kind = archive::Kind::symlink;
+    if (entry.kind == tree::Kind::symlink) member.kind = archive::Kind::symlink;
     if (TRY(browser.can_link(path, entry))) {
       member.kind = archive::Kind::hard_link;
       member.target = entry.same_as;
-    } else if (entry.kind == Kind::file) {
+    } else if (entry.kind == tree::Kind::file) {
       return add_file(std::move(member), entry.content);
     }
     return writer.add_entry(member);

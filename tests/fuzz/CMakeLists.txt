@@ -7,7 +7,8 @@ add_library(fuzz_entry OBJECT entry.cpp)
 target_link_libraries(fuzz_entry PUBLIC berth_base)
 
 # berth_fuzzer(<name> PARSERS <files under src/> USES <targets>)
-# The parsers are compiled again, with coverage. The rest comes from the unit tests' libraries.
+# The parsers are compiled again, with coverage. The rest comes from the unit tests' libraries,
+# whose own copies of the parsers come later in the link, and so give way.
 function(berth_fuzzer name)
   cmake_parse_arguments(ARG "" "" "PARSERS;USES" ${ARGN})
   list(TRANSFORM ARG_PARSERS PREPEND "${PROJECT_SOURCE_DIR}/src/")
@@ -18,7 +19,7 @@ function(berth_fuzzer name)
 
   add_executable(${name}_fuzzer ${name}.cpp)
   target_link_libraries(${name}_fuzzer PRIVATE fuzz_entry ${name}_parsers)
-  target_link_options(${name}_fuzzer PRIVATE -fsanitize=fuzzer)
+  target_link_options(${name}_fuzzer PRIVATE -fsanitize=fuzzer LINKER:-z,muldefs)
   add_dependencies(fuzzers ${name}_fuzzer)
   add_test(NAME fuzz_${name}
            COMMAND "${PROJECT_SOURCE_DIR}/scripts/lib/run-fuzzer" $<TARGET_FILE:${name}_fuzzer>

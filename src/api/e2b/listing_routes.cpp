@@ -62,7 +62,7 @@ Result<StringMap> read_metadata_filter(const Call& call) {
   return wanted;
 }
 
-Async<Result<>> list(Call& call) {
+Async<Result<>> list_sandboxes(Call& call) {
   const StringMap metadata = CO_TRY(read_metadata_filter(call));
   std::set<std::string_view> states;
   for (const auto& [name, value] : call.query) {
@@ -156,7 +156,7 @@ Async<Result<>> metrics(Call& call) {
 std::span<const Route> listing_routes() {
   static constexpr std::array routes{
       Route{"GET", "/v2/sandboxes", "metadata state template startedAfter order limit nextToken",
-            list},
+            list_sandboxes},
       Route{"GET", "/snapshots", "sandboxID name limit nextToken", list_snapshots},
       Route{"GET", "/sandboxes/{sandbox}/metrics", "start end", metrics},
   };

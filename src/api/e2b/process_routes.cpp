@@ -136,7 +136,8 @@ json::Object end_of(const wire::Outcome& outcome, const std::string& advice) {
 }
 
 // A stream that is cut has no last frame, by which the SDK knows to ask whether the sandbox lives.
-Async<Result<>> follow(Call& call, Stream& stream, Task& task, const wire::CommandInfo& info) {
+Async<Result<>> follow_process(Call& call, Stream& stream, Task& task,
+                               const wire::CommandInfo& info) {
   const auto watch = call.on_cut([&] { task.interrupt(); });
   stream.add(format(R"({{"event":{{"start":{{"pid":{}}}}}}})", info.pid));
   const std::string_view errors = info.terminal ? "pty" : "stderr";
@@ -163,7 +164,7 @@ Async<Result<>> follow(Call& call, Stream& stream, Task& task, const wire::Comma
 }
 
 // The command waits for its reader while it has one, so no output is lost, and then runs on.
-Async<Result<>> start(Call& call) {
+Async<Result<>> start_process(Call& call) {
   Stream stream(call.exchange);
   const json::Value message = CO_TRY(co_await stream.receive_only());
   const broker::CommandRequest request = CO_TRY(read_start(call, message));
@@ -172,20 +173,20 @@ Async<Result<>> start(Call& call) {
   const auto task = begin_awaited(*call.target, access, request);
   const wire::Started started = CO_TRY(co_await task->started());
   task->leave_running();
-  co_return co_await follow(call, stream, *task,
-                            {.pid = started.pid,
-                             .terminal = request.terminal.has_value(),
-                             .started_ms = task->made_ms()});
+  co_return co_await follow_process(call, stream, *task,
+                                    {.pid = started.pid,
+                                     .terminal = request.terminal.has_value(),
+                                     .started_ms = task->made_ms()});
 }
 
-Async<Result<>> connect(Call& call) {
+Async<Result<>> connect_to_process(Call& call) {
   Stream stream(call.exchange);
   const json::Value message = CO_TRY(co_await stream.receive_only());
   const Process process = CO_TRY(co_await find_process(call, message, Among::remembered));
-  co_return co_await follow(call, stream, *process.task, process.info);
+  co_return co_await follow_process(call, stream, *process.task, process.info);
 }
 
-Async<Result<>> list(Call& call) {
+Async<Result<>> list_processes(Call& call) {
   CO_TRY(co_await call.json_body());
   CO_TRY(co_await call.reach());
   json::Array processes;
@@ -220,8 +221,8 @@ Async<Result<>> stream_input(Call& call) {
   std::optional<Process> process;
   while (const auto message = CO_TRY(co_await stream.receive())) {
     Fields fields(*message);
-    if (const json::Value* start = fields.value("start"))
-      process = CO_TRY(co_await find_process(call, *start));
+    if (const json::Value* start_process = fields.value("start"))
+      process = CO_TRY(co_await find_process(call, *start_process));
     if (const json::Value* data = fields.value("data")) {
       if (!process) co_return fail(Errc::invalid_request, "the first message must be a `start`");
       CO_TRY(co_await call.reach());
@@ -269,10 +270,10 @@ Async<Result<>> on_process(Call& call) {
 
 std::span<const Route> process_routes() {
   static constexpr std::array routes{
-      Route{"POST", "/process.Process/Start", "", start, Manner::stream},
-      Route{"POST", "/process.Process/Connect", "", connect, Manner::stream},
+      Route{"POST", "/process.Process/Start", "", start_process, Manner::stream},
+      Route{"POST", "/process.Process/Connect", "", connect_to_process, Manner::stream},
       Route{"POST", "/process.Process/StreamInput", "", stream_input, Manner::stream},
-      Route{"POST", "/process.Process/List", "", list, Manner::unary},
+      Route{"POST", "/process.Process/List", "", list_processes, Manner::unary},
       Route{"POST", "/process.Process/SendInput", "", on_process<write_input>, Manner::unary},
       Route{"POST", "/process.Process/CloseStdin", "", on_process<close_input>, Manner::unary},
       Route{"POST", "/process.Process/SendSignal", "", on_process<send_signal>, Manner::unary},

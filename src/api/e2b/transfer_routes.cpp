@@ -10,7 +10,7 @@
 namespace berth::api::e2b {
 namespace {
 
-constexpr std::size_t max_metadata_bytes = 4096;
+constexpr std::size_t max_file_metadata_bytes = 4096;
 constexpr std::size_t max_files_in_form = 100'000;
 
 // A signed URL may be given to a page anywhere. What it serves must not act as a page of this
@@ -61,9 +61,9 @@ Result<std::vector<wire::Attribute>> read_metadata(const http::Request& request)
     metadata.push_back({name.substr(prefix.size()), value});
     size += name.size() - prefix.size() + value.size();
   }
-  if (size <= max_metadata_bytes) return metadata;
+  if (size <= max_file_metadata_bytes) return metadata;
   return fail(Errc::invalid_request, "a file's metadata may be {} bytes at most",
-              max_metadata_bytes);
+              max_file_metadata_bytes);
 }
 
 Async<Result<json::Object>> write(Call& call, const std::string& path, const Source& source) {

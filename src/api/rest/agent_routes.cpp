@@ -13,8 +13,8 @@ using workspace::agent_folders;
 using workspace::Decision;
 using workspace::Repository;
 
-Result<json::Object> describe(Repository& repository, const std::string& owner,
-                              const std::string& agent) {
+Result<json::Object> describe_agent(Repository& repository, const std::string& owner,
+                                    const std::string& agent) {
   json::Object view{{"name", agent}};
   for (const workspace::Workspace& folder : TRY(find_agent(repository, owner, agent))) {
     const workspace::Version head = TRY(repository.version_of(folder));
@@ -38,12 +38,12 @@ void add_deployment(const Call& call, json::Object& view) {
   view["prebuild"] = view_of_prebuilds(call.broker, *profile);
 }
 
-Async<Result<>> list(Call& call) {
+Async<Result<>> list_agents(Call& call) {
   Page page = CO_TRY(Page::of(call));
   CO_TRY(co_await with_repository(call, [&](Repository& repository) -> Result<> {
     for (const auto& name :
          TRY(agent_names(repository, call.owner, page.after(), page.limit() + 1))) {
-      if (auto view = describe(repository, call.owner, name))
+      if (auto view = describe_agent(repository, call.owner, name))
         page.offer(name, [&] { return *view; });
     }
     return {};
@@ -53,15 +53,16 @@ Async<Result<>> list(Call& call) {
   co_return co_await call.reply(200, std::move(listing));
 }
 
-Async<Result<>> inspect(Call& call) {
+Async<Result<>> inspect_agent(Call& call) {
   auto view = CO_TRY(co_await with_repository(call, [&](Repository& repository) {
-    return describe(repository, call.owner, call.path_value("agent"));
+    return describe_agent(repository, call.owner, call.path_value("agent"));
   }));
   add_deployment(call, view);
   co_return co_await call.reply(200, std::move(view));
 }
 
-Result<workspace::FolderSettings> read_settings(const json::Value& value, std::string_view folder) {
+Result<workspace::FolderSettings> read_folder_settings(const json::Value& value,
+                                                       std::string_view folder) {
   Fields fields(value, format("{}.", folder));
   const auto name = fields.text("policy");
   const workspace::FolderSettings settings{workspace::parse_policy(name.value_or("")),
@@ -78,17 +79,17 @@ Async<Result<>> configure(Call& call) {
   for (std::size_t index = 0; index < settings.size(); ++index) {
     const std::string_view folder = name_of(agent_folders.at(index));
     if (const auto* value = fields.value(folder)) {
-      settings.at(index) = CO_TRY(read_settings(*value, folder));
+      settings.at(index) = CO_TRY(read_folder_settings(*value, folder));
     }
   }
   CO_TRY(fields.finish());
   CO_TRY(co_await with_repository(call, [&](Repository& repository) {
     return configure_agent(repository, call.owner, call.path_value("agent"), settings);
   }));
-  co_return co_await inspect(call);
+  co_return co_await inspect_agent(call);
 }
 
-Async<Result<>> remove(Call& call) {
+Async<Result<>> remove_agent(Call& call) {
   CO_TRY(co_await call.broker.remove_agent(call.owner, call.path_value("agent")));
   co_return co_await call.reply_empty();
 }
@@ -110,7 +111,7 @@ Async<Result<>> list_changes(Call& call) {
 }
 
 template <auto Reply>
-Async<Result<>> compare(Call& call) {
+Async<Result<>> compare_change(Call& call) {
   workspace::Proposal proposal;
   const auto view =
       CO_TRY(co_await with_repository(call, [&](Repository& repository) -> Result<workspace::View> {
@@ -141,14 +142,14 @@ Async<Result<>> decide(Call& call) {
 
 std::span<const Route> agent_routes() {
   static constexpr std::array routes{
-      Route{"GET", "/v1/agents", "cursor limit", list},
-      Route{"GET", "/v1/agents/{agent}", "", inspect},
+      Route{"GET", "/v1/agents", "cursor limit", list_agents},
+      Route{"GET", "/v1/agents/{agent}", "", inspect_agent},
       Route{"PUT", "/v1/agents/{agent}", "", configure},
-      Route{"DELETE", "/v1/agents/{agent}", "", remove},
+      Route{"DELETE", "/v1/agents/{agent}", "", remove_agent},
       Route{"GET", "/v1/agents/{agent}/changes", "cursor limit", list_changes},
       Route{"GET", "/v1/agents/{agent}/changes/{id}/diff", "cursor limit",
-            compare<reply_with_changes>},
-      Route{"GET", "/v1/agents/{agent}/changes/{id}/patch", "", compare<reply_with_patch>},
+            compare_change<reply_with_changes>},
+      Route{"GET", "/v1/agents/{agent}/changes/{id}/patch", "", compare_change<reply_with_patch>},
       Route{"POST", "/v1/agents/{agent}/changes/{id}/approve", "", decide<Decision::approve>},
       Route{"POST", "/v1/agents/{agent}/changes/{id}/reject", "", decide<Decision::reject>},
   };

@@ -10,7 +10,7 @@ namespace {
 
 using broker::Build;
 
-constexpr std::uint64_t max_wait_ms = 60'000;
+constexpr std::uint64_t max_log_wait_ms = 60'000;
 
 Result<Build::Handle> build_of(const Call& call) {
   return call.broker.context.builds.find(call.owner, call.path_value("id"));
@@ -46,7 +46,7 @@ Async<Result<>> request(Call& call) {
   co_return co_await reply_with(call, *build);
 }
 
-Async<Result<>> list(Call& call) {
+Async<Result<>> list_builds(Call& call) {
   Page page = CO_TRY(Page::of(call));
   const auto agent = call.query_value("agent");
   std::map<std::string, Build::Handle> newest_first;
@@ -59,7 +59,7 @@ Async<Result<>> list(Call& call) {
   co_return co_await call.reply(200, page.finish());
 }
 
-Async<Result<>> inspect(Call& call) {
+Async<Result<>> inspect_build(Call& call) {
   co_return co_await call.reply(200, view_of(*CO_TRY(build_of(call))));
 }
 
@@ -73,7 +73,7 @@ Async<Result<>> read_log(Call& call) {
   const Build::Handle build = CO_TRY(build_of(call));
   const auto offset = CO_TRY(call.number("offset", 0, 0, INT64_MAX));
   const auto deadline =
-      Clock::now() + Milliseconds(CO_TRY(call.number("waitMs", 0, 0, max_wait_ms)));
+      Clock::now() + Milliseconds(CO_TRY(call.number("waitMs", 0, 0, max_log_wait_ms)));
   for (;;) {
     // Taken before the log is read, so that a build which is over has no more to say.
     const std::uint64_t revision = build->revision;
@@ -119,8 +119,8 @@ Async<Result<>> request_prebuild(Call& call) {
 std::span<const Route> build_routes() {
   static constexpr std::array routes{
       Route{"POST", "/v1/builds", "", request},
-      Route{"GET", "/v1/builds", "agent cursor limit", list},
-      Route{"GET", "/v1/builds/{id}", "", inspect},
+      Route{"GET", "/v1/builds", "agent cursor limit", list_builds},
+      Route{"GET", "/v1/builds/{id}", "", inspect_build},
       Route{"PUT", "/v1/builds/{id}/context", "", receive_context},
       Route{"GET", "/v1/builds/{id}/log", "offset waitMs", read_log, false, true},
       Route{"POST", "/v1/builds/{id}/cancel", "", cancel},

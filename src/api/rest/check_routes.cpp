@@ -8,7 +8,7 @@
 namespace berth::api {
 namespace {
 
-json::Object view_of(const checking::Row& row) {
+json::Object row_view(const checking::Row& row) {
   return {{"group", row.group},
           {"name", row.name},
           {"verdict", name_of(row.judgement.verdict)},
@@ -23,7 +23,7 @@ Async<Result<>> check_boundary(Call& call) {
   const auto watch = call.exchange.on_hangup([&] { check.abandon(); });
   const checking::Report report = CO_TRY(co_await check.run());
   json::Array rows;
-  for (const checking::Row& row : report.rows) rows.emplace_back(view_of(row));
+  for (const checking::Row& row : report.rows) rows.emplace_back(row_view(row));
   co_return co_await call.reply(200, json::Object{{"provider", report.provider},
                                                   {"image", report.image},
                                                   {"ok", report.all_held()},

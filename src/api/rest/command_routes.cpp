@@ -79,7 +79,7 @@ Async<Result<>> exec(Call& call) {
   co_return co_await call.reply(200, std::move(result));
 }
 
-Async<Result<>> start(Call& call) {
+Async<Result<>> start_command(Call& call) {
   call.command_started.emplace(false);
   const json::Value body = CO_TRY(co_await call.json_body());
   Fields fields(body);
@@ -94,7 +94,7 @@ Async<Result<>> start(Call& call) {
   co_return co_await call.reply(201, std::move(view));
 }
 
-Async<Result<>> list(Call& call) {
+Async<Result<>> list_commands(Call& call) {
   Page page = CO_TRY(Page::of(call));
   const auto sandbox = CO_TRY(call.sandbox());
   for (const auto& command : CO_TRY(co_await list_commands(*sandbox))) {
@@ -121,7 +121,7 @@ Async<Result<>> list_recent(Call& call) {
   co_return co_await call.reply(200, json::Object{{"items", std::move(items)}});
 }
 
-Async<Result<>> inspect(Call& call) {
+Async<Result<>> inspect_command(Call& call) {
   const auto target = CO_TRY(target_of(call));
   const auto info = CO_TRY(co_await target.task->inspect());
   co_return co_await call.reply(200, view_of(info, *target.sandbox));
@@ -193,9 +193,9 @@ std::span<const Route> command_routes() {
       Route{"GET", "/v1/sandboxes/{name}/exec", "", stream_exec},
       Route{"GET", "/v1/sandboxes/{name}/commands", "", list_recent},
       Route{"GET", "/v1/run", "", stream_run},
-      Route{"POST", "/v1/sandboxes/{name}/processes", "", start},
-      Route{"GET", "/v1/sandboxes/{name}/processes", "cursor limit", list},
-      Route{"GET", "/v1/sandboxes/{name}/processes/{id}", "", inspect},
+      Route{"POST", "/v1/sandboxes/{name}/processes", "", start_command},
+      Route{"GET", "/v1/sandboxes/{name}/processes", "cursor limit", list_commands},
+      Route{"GET", "/v1/sandboxes/{name}/processes/{id}", "", inspect_command},
       Route{"DELETE", "/v1/sandboxes/{name}/processes/{id}", "", kill},
       Route{"GET", "/v1/sandboxes/{name}/processes/{id}/output", "offset waitMs", read_output,
             false, true},

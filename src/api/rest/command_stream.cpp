@@ -59,7 +59,7 @@ Async<Result<>> run_command(Session& session, broker::Sandbox& sandbox,
   co_return co_await follow(session, sandbox, access.woken);
 }
 
-Async<Result<>> exec(Session& session, broker::Sandbox& sandbox) {
+Async<Result<>> exec_over(Session& session, broker::Sandbox& sandbox) {
   const json::Value first = CO_TRY(co_await read_first_message(session));
   const auto request = CO_TRY(read_command(first, ""));
   co_return co_await run_command(session, sandbox, request);
@@ -117,7 +117,7 @@ Async<Result<>> stream_exec(Call& call) {
   const Handle sandbox = CO_TRY(call.sandbox());
   auto socket = CO_TRY(co_await call.exchange.upgrade());
   Session session{call, Relay(std::move(socket))};
-  auto result = co_await exec(session, *sandbox);
+  auto result = co_await exec_over(session, *sandbox);
   co_await tell_failure(session, result);
   co_await session.relay.close();
   co_return result;

@@ -57,7 +57,7 @@ Async<Result<>> detach(Call& call) {
 }
 
 template <Kind Feed>
-Async<Result<>> list(Call& call) {
+Async<Result<>> list_entries(Call& call) {
   Page page = CO_TRY(Page::of(call));
   const auto key = key_for(call.owner, Feed, CO_TRY(call.sandbox())->record().name);
   CO_TRY(co_await with_repository(call, [&](Repository& repository) -> Result<> {
@@ -77,8 +77,8 @@ Async<Result<>> list(Call& call) {
 std::span<const Route> feed_routes() {
   static constexpr std::array routes{
       Route{"POST", "/v1/sandboxes/{name}/history", "", append},
-      Route{"GET", "/v1/sandboxes/{name}/history", "cursor limit", list<Kind::history>},
-      Route{"GET", "/v1/sandboxes/{name}/attachments", "cursor limit", list<Kind::files>},
+      Route{"GET", "/v1/sandboxes/{name}/history", "cursor limit", list_entries<Kind::history>},
+      Route{"GET", "/v1/sandboxes/{name}/attachments", "cursor limit", list_entries<Kind::files>},
       Route{"PUT", "/v1/sandboxes/{name}/attachments/{file}", "", attach},
       Route{"DELETE", "/v1/sandboxes/{name}/attachments/{file}", "", detach},
   };

@@ -46,7 +46,7 @@ Result<> read_range(std::string_view header, wire::StartFileJob& job) {
   return fail(Errc::invalid_request, "Range must be one range of bytes, as in bytes=0-499");
 }
 
-Async<Result<broker::FileJob>> start(Call& call, wire::StartFileJob job) {
+Async<Result<broker::FileJob>> start_job(Call& call, wire::StartFileJob job) {
   const auto sandbox = CO_TRY(call.sandbox());
   co_return co_await start_file_job(*sandbox, std::move(job));
 }
@@ -58,7 +58,7 @@ Async<Result<>> download_file(Call& call) {
   const auto range_header =
       http::find_header(headers, "If-Range") ? std::nullopt : http::find_header(headers, "Range");
   if (range_header) CO_TRY(read_range(*range_header, request));
-  const auto job = CO_TRY(co_await start(call, std::move(request)));
+  const auto job = CO_TRY(co_await start_job(call, std::move(request)));
 
   const auto& range = job.started.range;
   http::Response response{200,
@@ -77,7 +77,7 @@ Async<Result<>> download_file(Call& call) {
 
 Async<Result<>> download_folder(Call& call) {
   auto request = CO_TRY(job_of(call, FileAction::pack));
-  const auto job = CO_TRY(co_await start(call, std::move(request)));
+  const auto job = CO_TRY(co_await start_job(call, std::move(request)));
   const http::Response response{200, {{"Content-Type", "application/x-tar"}}};
   co_return co_await call.reply_with_output(*job.task, response, std::nullopt);
 }
@@ -85,21 +85,21 @@ Async<Result<>> download_folder(Call& call) {
 Async<Result<wire::Listing>> perform(Call& call, wire::StartFileJob request) {
   const bool has_input =
       request.action == FileAction::write || request.action == FileAction::unpack;
-  const auto job = CO_TRY(co_await start(call, std::move(request)));
+  const auto job = CO_TRY(co_await start_job(call, std::move(request)));
   if (has_input) co_return co_await broker::upload(*job.task, call.body_source());
   const auto watch = call.exchange.on_hangup([&] { job.task->interrupt(); });
   co_return co_await await_listing(*job.task);
 }
 
 template <FileAction Action>
-Async<Result<>> act(Call& call) {
+Async<Result<>> act_on_file(Call& call) {
   auto request = CO_TRY(job_of(call, Action));
   const auto listing = CO_TRY(co_await perform(call, std::move(request)));
   if (listing.entries.empty()) co_return co_await call.reply_empty();
   co_return co_await call.reply(200, view_of(listing.entries.front()));
 }
 
-Async<Result<>> list(Call& call) {
+Async<Result<>> list_files(Call& call) {
   Page page = CO_TRY(Page::of(call));
   auto request = CO_TRY(job_of(call, FileAction::list));
   request.after = page.after();
@@ -115,15 +115,16 @@ std::span<const Route> file_routes() {
   using enum FileAction;
   static constexpr std::array routes{
       Route{"GET", "/v1/sandboxes/{name}/files", "path user", download_file},
-      Route{"PUT", "/v1/sandboxes/{name}/files", "path user mode", act<write>},
-      Route{"DELETE", "/v1/sandboxes/{name}/files", "path user recursive", act<remove>},
-      Route{"GET", "/v1/sandboxes/{name}/files/stat", "path user follow", act<stat>},
-      Route{"GET", "/v1/sandboxes/{name}/files/list", "path user cursor limit", api::list},
-      Route{"POST", "/v1/sandboxes/{name}/files/mkdir", "path user mode", act<make_directory>},
-      Route{"POST", "/v1/sandboxes/{name}/files/move", "path user to", act<move>},
-      Route{"POST", "/v1/sandboxes/{name}/files/chmod", "path user mode", act<change_mode>},
+      Route{"PUT", "/v1/sandboxes/{name}/files", "path user mode", act_on_file<write>},
+      Route{"DELETE", "/v1/sandboxes/{name}/files", "path user recursive", act_on_file<remove>},
+      Route{"GET", "/v1/sandboxes/{name}/files/stat", "path user follow", act_on_file<stat>},
+      Route{"GET", "/v1/sandboxes/{name}/files/list", "path user cursor limit", list_files},
+      Route{"POST", "/v1/sandboxes/{name}/files/mkdir", "path user mode",
+            act_on_file<make_directory>},
+      Route{"POST", "/v1/sandboxes/{name}/files/move", "path user to", act_on_file<move>},
+      Route{"POST", "/v1/sandboxes/{name}/files/chmod", "path user mode", act_on_file<change_mode>},
       Route{"GET", "/v1/sandboxes/{name}/files/archive", "path user", download_folder},
-      Route{"PUT", "/v1/sandboxes/{name}/files/archive", "path user", act<unpack>},
+      Route{"PUT", "/v1/sandboxes/{name}/files/archive", "path user", act_on_file<unpack>},
   };
   return routes;
 }

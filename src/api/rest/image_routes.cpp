@@ -11,7 +11,7 @@ json::Object host_image_view() {
   return {{"name", host_image}, {"builtIn", true}};
 }
 
-Async<Result<>> list(Call& call) {
+Async<Result<>> list_images(Call& call) {
   Page page = CO_TRY(Page::of(call));
   std::map<std::string, broker::Images::Image> by_name{{std::string(host_image), nullptr}};
   for (const auto& image : call.broker.images.list(call.owner)) {
@@ -23,7 +23,7 @@ Async<Result<>> list(Call& call) {
   co_return co_await call.reply(200, page.finish());
 }
 
-Async<Result<>> inspect(Call& call) {
+Async<Result<>> inspect_image(Call& call) {
   const std::string& name = call.path_value("image");
   if (name == host_image) co_return co_await call.reply(200, host_image_view());
   const auto images =
@@ -31,7 +31,7 @@ Async<Result<>> inspect(Call& call) {
   co_return co_await call.reply(200, view_of(*images.front()));
 }
 
-Async<Result<>> import(Call& call) {
+Async<Result<>> import_image(Call& call) {
   const auto provider =
       call.query_value("provider").value_or(call.broker.context.policy.default_provider);
   const auto image = CO_TRY(co_await call.broker.images.import(call.owner, call.path_value("image"),
@@ -39,7 +39,7 @@ Async<Result<>> import(Call& call) {
   co_return co_await call.reply(201, view_of(*image));
 }
 
-Async<Result<>> remove(Call& call) {
+Async<Result<>> remove_image(Call& call) {
   CO_TRY(co_await call.broker.images.remove(call.owner, call.path_value("image"),
                                             call.query_value("provider").value_or("")));
   co_return co_await call.reply_empty();
@@ -49,10 +49,10 @@ Async<Result<>> remove(Call& call) {
 
 std::span<const Route> image_routes() {
   static constexpr std::array routes{
-      Route{"GET", "/v1/images", "cursor limit", list},
-      Route{"GET", "/v1/images/{image}", "provider", inspect},
-      Route{"PUT", "/v1/images/{image}", "provider", import},
-      Route{"DELETE", "/v1/images/{image}", "provider", remove},
+      Route{"GET", "/v1/images", "cursor limit", list_images},
+      Route{"GET", "/v1/images/{image}", "provider", inspect_image},
+      Route{"PUT", "/v1/images/{image}", "provider", import_image},
+      Route{"DELETE", "/v1/images/{image}", "provider", remove_image},
   };
   return routes;
 }

@@ -16,7 +16,7 @@ Async<Result<broker::Sandboxes::Handle>> sandbox_with_no_body(Call& call) {
   co_return call.sandbox();
 }
 
-Async<Result<>> start(Call& call) {
+Async<Result<>> start_sandbox(Call& call) {
   const auto sandbox = CO_TRY(co_await sandbox_with_no_body(call));
   const broker::Woken woken = CO_TRY(co_await sandbox->start());
   json::Object view = view_of(*sandbox);
@@ -100,7 +100,7 @@ Async<Result<>> fork(Call& call) {
 
 std::span<const Route> lifecycle_routes() {
   static constexpr std::array routes{
-      Route{"POST", "/v1/sandboxes/{name}/start", "", start},
+      Route{"POST", "/v1/sandboxes/{name}/start", "", start_sandbox},
       Route{"POST", "/v1/sandboxes/{name}/stop", "", stop},
       Route{"POST", "/v1/sandboxes/{name}/pause", "", pause},
       Route{"POST", "/v1/sandboxes/{name}/keepalive", "", keep_alive},

@@ -24,7 +24,7 @@ Async<Result<>> reply_with_profile(Call& call, const std::vector<std::string>& n
                         {"notes", array_of(notes)}});
 }
 
-Async<Result<>> inspect(Call& call) {
+Async<Result<>> inspect_profile(Call& call) {
   co_return co_await reply_with_profile(call, {});
 }
 
@@ -59,7 +59,7 @@ Async<Result<>> show_hooks(Call& call) {
 
 std::span<const Route> profile_routes() {
   static constexpr std::array routes{
-      Route{"GET", "/v1/agents/{agent}/profile", "", inspect},
+      Route{"GET", "/v1/agents/{agent}/profile", "", inspect_profile},
       Route{"PUT", "/v1/agents/{agent}/profile", "", deploy},
       Route{"GET", "/v1/agents/{agent}/prebuild", "", show_prebuilds},
       Route{"PUT", "/v1/agents/{agent}/prebuild", "", toggle_prebuilds},

@@ -24,7 +24,7 @@ bool has_labels(const broker::Sandbox& sandbox, const Parameters& query) {
   });
 }
 
-Async<Result<>> create(Call& call) {
+Async<Result<>> create_sandbox(Call& call) {
   const json::Value body = CO_TRY(co_await call.json_body());
   const SandboxRequest request = CO_TRY(read_sandbox_request(body));
   const auto idempotency = CO_TRY(call.idempotency(body));
@@ -33,7 +33,7 @@ Async<Result<>> create(Call& call) {
   co_return co_await call.reply(obtained.is_new ? 201 : 200, view_of(*obtained.sandbox));
 }
 
-Async<Result<>> list(Call& call) {
+Async<Result<>> list_sandboxes(Call& call) {
   Page page = CO_TRY(Page::of(call));
   const bool is_about_everyone = CO_TRY(call.is_about_everyone());
   for (const auto& sandbox : CO_TRY(call.sandboxes())) {
@@ -46,7 +46,7 @@ Async<Result<>> list(Call& call) {
   co_return co_await call.reply(200, page.finish());
 }
 
-Async<Result<>> inspect(Call& call) {
+Async<Result<>> inspect_sandbox(Call& call) {
   const auto sandbox = CO_TRY(call.sandbox());
   const broker::Usage usage = co_await sandbox->measure(true);
   json::Object view = view_of(*sandbox);
@@ -80,7 +80,7 @@ Result<broker::Removal> removal_of(const Call& call) {
   return TRY(call.flag("force")) ? broker::Removal::forced : broker::Removal::careful;
 }
 
-Async<Result<>> remove(Call& call) {
+Async<Result<>> remove_sandbox(Call& call) {
   const auto sandbox = CO_TRY(call.sandbox());
   const auto removal = CO_TRY(removal_of(call));
   const auto report = CO_TRY(co_await call.broker.sandboxes.remove(sandbox, removal));
@@ -112,12 +112,12 @@ Async<Result<>> remove_by_label(Call& call) {
 
 std::span<const Route> sandbox_routes() {
   static constexpr std::array routes{
-      Route{"POST", "/v1/sandboxes", "", create},
-      Route{"GET", "/v1/sandboxes", "cursor limit label allOwners", list},
+      Route{"POST", "/v1/sandboxes", "", create_sandbox},
+      Route{"GET", "/v1/sandboxes", "cursor limit label allOwners", list_sandboxes},
       Route{"GET", "/v1/usage", "id allOwners", measure},
       Route{"DELETE", "/v1/sandboxes", "force label", remove_by_label},
-      Route{"GET", "/v1/sandboxes/{name}", "", inspect},
-      Route{"DELETE", "/v1/sandboxes/{name}", "force", remove},
+      Route{"GET", "/v1/sandboxes/{name}", "", inspect_sandbox},
+      Route{"DELETE", "/v1/sandboxes/{name}", "force", remove_sandbox},
   };
   return routes;
 }

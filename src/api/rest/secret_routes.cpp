@@ -8,7 +8,7 @@
 namespace berth::api {
 namespace {
 
-json::Object view_of(const store::SecretRecord& secret) {
+json::Object secret_view(const store::SecretRecord& secret) {
   json::Object view{{"name", secret.name},
                     {"scope", secret.owner == broker::deployment_owner ? "deployment" : "owner"},
                     {"hosts", array_of(secret.hosts)},
@@ -36,13 +36,13 @@ Result<std::string> owner_in_scope(const Call& call) {
   return std::string(broker::deployment_owner);
 }
 
-Async<Result<>> list(Call& call) {
+Async<Result<>> list_secrets(Call& call) {
   Page page = CO_TRY(Page::of(call));
   const broker::Secrets& secrets = call.broker.context.secrets;
   for (const auto& scope : {secrets.list(std::string(broker::deployment_owner)),
                             secrets.list(call.owner), secrets.list_of_agents(call.owner)}) {
     for (const store::SecretRecord& secret : scope) {
-      page.offer(format("{} {}", secret.owner, secret.name), [&] { return view_of(secret); });
+      page.offer(format("{} {}", secret.owner, secret.name), [&] { return secret_view(secret); });
     }
   }
   co_return co_await call.reply(200, page.finish());
@@ -64,10 +64,10 @@ Async<Result<>> set(Call& call) {
       fields.value("hosts") != nullptr || !wanted.header.empty() || !wanted.username.empty();
   const auto secret = CO_TRY(
       co_await call.broker.context.secrets.set(wanted, value, is_given ? as_given : as_before));
-  co_return co_await call.reply(200, view_of(secret));
+  co_return co_await call.reply(200, secret_view(secret));
 }
 
-Async<Result<>> remove(Call& call) {
+Async<Result<>> remove_secret(Call& call) {
   const std::string owner = CO_TRY(owner_in_scope(call));
   CO_TRY(co_await call.broker.context.secrets.remove(owner, call.path_value("secret")));
   co_return co_await call.reply_empty();
@@ -77,9 +77,9 @@ Async<Result<>> remove(Call& call) {
 
 std::span<const Route> secret_routes() {
   static constexpr std::array routes{
-      Route{"GET", "/v1/secrets", "cursor limit", list},
+      Route{"GET", "/v1/secrets", "cursor limit", list_secrets},
       Route{"PUT", "/v1/secrets/{secret}", "agent scope", set},
-      Route{"DELETE", "/v1/secrets/{secret}", "agent scope", remove},
+      Route{"DELETE", "/v1/secrets/{secret}", "agent scope", remove_secret},
   };
   return routes;
 }

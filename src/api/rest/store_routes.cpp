@@ -11,7 +11,7 @@ namespace {
 
 using async::Lane;
 
-json::Object view_of(const storage::Status& status) {
+json::Object storage_view(const storage::Status& status) {
   return {{"place", name_of(status.place)},
           {"location", to_utf8(status.location)},
           {"moving", status.is_moving},
@@ -21,7 +21,7 @@ json::Object view_of(const storage::Status& status) {
 Async<Result<>> show(Call& call) {
   storage::Storage& storage = *call.broker.context.storage;
   const auto usable = co_await async::offload(Lane::blocking, [&] { return storage.check(); });
-  json::Object view = view_of(storage.status());
+  json::Object view = storage_view(storage.status());
   if (!usable) view["problem"] = to_utf8(usable.error().message);
   co_return co_await call.reply(200, std::move(view));
 }
@@ -35,7 +35,7 @@ Async<Result<>> move(Call& call) {
   storage::Storage& storage = *call.broker.context.storage;
   const auto moved =
       CO_TRY(co_await async::offload(Lane::transfer, [&] { return storage.move(*to); }));
-  json::Object view = view_of(storage.status());
+  json::Object view = storage_view(storage.status());
   view["packs"] = moved.packs;
   view["bytes"] = moved.bytes;
   view["removedPacks"] = moved.removed_packs;
@@ -45,7 +45,7 @@ Async<Result<>> move(Call& call) {
 Async<Result<>> claim(Call& call) {
   storage::Storage& storage = *call.broker.context.storage;
   CO_TRY(co_await async::offload(Lane::blocking, [&] { return storage.claim(); }));
-  co_return co_await call.reply(200, view_of(storage.status()));
+  co_return co_await call.reply(200, storage_view(storage.status()));
 }
 
 Async<Result<>> back_up(Call& call) {

@@ -14,7 +14,7 @@ constexpr std::uint64_t default_limit = 1000;
 constexpr std::uint64_t max_limit = 100'000;
 constexpr std::uint64_t max_context = 100;
 
-Result<wire::StartFileJob> job_of(const Call& call, FileAction action) {
+Result<wire::StartFileJob> text_job_of(const Call& call, FileAction action) {
   const bool is_search = action == FileAction::glob || action == FileAction::grep;
   return wire::StartFileJob{
       .action = action,
@@ -25,7 +25,7 @@ Result<wire::StartFileJob> job_of(const Call& call, FileAction action) {
       .max_bytes = 8 * mib};
 }
 
-json::Array view_of(const std::vector<wire::Line>& lines) {
+json::Array lines_view(const std::vector<wire::Line>& lines) {
   json::Array views;
   for (const wire::Line& line : lines) {
     json::Object view;
@@ -41,21 +41,21 @@ json::Array view_of(const std::vector<wire::Line>& lines) {
   return views;
 }
 
-Async<Result<wire::Found>> perform(Call& call, wire::StartFileJob job) {
+Async<Result<wire::Found>> perform_on_text(Call& call, wire::StartFileJob job) {
   const auto sandbox = CO_TRY(call.sandbox());
   co_return co_await run_text_job(*sandbox, std::move(job));
 }
 
 Async<Result<>> read_lines(Call& call) {
-  auto job = CO_TRY(job_of(call, FileAction::read_lines));
-  const wire::Found found = CO_TRY(co_await perform(call, std::move(job)));
-  co_return co_await call.reply(
-      200, json::Object{
-               {"items", view_of(found.lines)}, {"more", found.more}, {"totalLines", found.count}});
+  auto job = CO_TRY(text_job_of(call, FileAction::read_lines));
+  const wire::Found found = CO_TRY(co_await perform_on_text(call, std::move(job)));
+  co_return co_await call.reply(200, json::Object{{"items", lines_view(found.lines)},
+                                                  {"more", found.more},
+                                                  {"totalLines", found.count}});
 }
 
 Async<Result<>> edit(Call& call) {
-  auto job = CO_TRY(job_of(call, FileAction::edit));
+  auto job = CO_TRY(text_job_of(call, FileAction::edit));
   const json::Value body = CO_TRY(co_await call.json_body());
   Fields fields(body);
   const auto new_text = fields.bytes("newText");
@@ -63,14 +63,14 @@ Async<Result<>> edit(Call& call) {
   job.edit = {fields.bytes("oldText").value_or(""), new_text.value_or(""),
               fields.boolean("replaceAll").value_or(false)};
   CO_TRY(fields.finish());
-  const wire::Found found = CO_TRY(co_await perform(call, std::move(job)));
+  const wire::Found found = CO_TRY(co_await perform_on_text(call, std::move(job)));
   co_return co_await call.reply(
-      200, json::Object{{"replacements", found.count}, {"items", view_of(found.lines)}});
+      200, json::Object{{"replacements", found.count}, {"items", lines_view(found.lines)}});
 }
 
 template <FileAction Action>
 Async<Result<>> search(Call& call) {
-  auto job = CO_TRY(job_of(call, Action));
+  auto job = CO_TRY(text_job_of(call, Action));
   const std::string pattern = CO_TRY(call.required("pattern"));
   job.search = {
       .pattern = Action == FileAction::grep ? pattern : "",
@@ -79,9 +79,9 @@ Async<Result<>> search(Call& call) {
       .with_ignored = CO_TRY(call.flag("withIgnored")),
       .only_paths = CO_TRY(call.flag("onlyPaths")),
       .context = static_cast<std::uint32_t>(CO_TRY(call.number("context", 0, 0, max_context)))};
-  const wire::Found found = CO_TRY(co_await perform(call, std::move(job)));
+  const wire::Found found = CO_TRY(co_await perform_on_text(call, std::move(job)));
   co_return co_await call.reply(
-      200, json::Object{{"items", view_of(found.lines)}, {"more", found.more}});
+      200, json::Object{{"items", lines_view(found.lines)}, {"more", found.more}});
 }
 
 }  // namespace

@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::int64_t largest_quota = 1'000'000;
 
-json::Object describe(const Call& call, const store::MemberRecord& member) {
+json::Object describe_token(const Call& call, const store::MemberRecord& member) {
   json::Object quotas{{"sandboxes", member.quotas.sandboxes},
                       {"workspaces", member.quotas.workspaces},
                       {"images", member.quotas.images}};
@@ -28,7 +28,7 @@ json::Object describe(const Call& call, const store::MemberRecord& member) {
 
 Async<Result<>> reply_with_member(Call& call, int status, const std::string& name,
                                   const std::string& token = "") {
-  json::Object view = describe(call, CO_TRY(call.broker.context.members.find(name)));
+  json::Object view = describe_token(call, CO_TRY(call.broker.context.members.find(name)));
   if (!token.empty()) view["token"] = token;
   co_return co_await call.reply(status, std::move(view));
 }
@@ -53,15 +53,15 @@ Result<broker::MemberTerms> read_terms(Fields& fields) {
   return terms;
 }
 
-Async<Result<>> list(Call& call) {
+Async<Result<>> list_tokens(Call& call) {
   Page page = CO_TRY(Page::of(call));
   for (const store::MemberRecord& member : call.broker.context.members.list()) {
-    page.offer(member.name, [&] { return describe(call, member); });
+    page.offer(member.name, [&] { return describe_token(call, member); });
   }
   co_return co_await call.reply(200, page.finish());
 }
 
-Async<Result<>> create(Call& call) {
+Async<Result<>> create_token(Call& call) {
   const json::Value body = CO_TRY(co_await call.json_body());
   Fields fields(body);
   const std::string name = fields.text("name").value_or("");
@@ -70,7 +70,7 @@ Async<Result<>> create(Call& call) {
   co_return co_await reply_with_member(call, 201, name, token);
 }
 
-Async<Result<>> inspect(Call& call) {
+Async<Result<>> inspect_token(Call& call) {
   co_return co_await reply_with_member(call, 200, call.path_value("member"));
 }
 
@@ -84,7 +84,7 @@ Async<Result<>> change(Call& call) {
         CO_TRY(egress::normalise(egress::unite(member.egress_ceiling, *terms.egress_ceiling)));
   }
   CO_TRY(co_await call.broker.change_member(call.path_value("member"), terms));
-  co_return co_await inspect(call);
+  co_return co_await inspect_token(call);
 }
 
 Async<Result<>> rotate(Call& call) {
@@ -102,9 +102,9 @@ Async<Result<>> revoke(Call& call) {
 
 std::span<const Route> token_routes() {
   static constexpr std::array routes{
-      Route{"GET", "/v1/tokens", "cursor limit", for_operator<list>},
-      Route{"POST", "/v1/tokens", "", for_operator<create>},
-      Route{"GET", "/v1/tokens/{member}", "", for_operator<inspect>},
+      Route{"GET", "/v1/tokens", "cursor limit", for_operator<list_tokens>},
+      Route{"POST", "/v1/tokens", "", for_operator<create_token>},
+      Route{"GET", "/v1/tokens/{member}", "", for_operator<inspect_token>},
       Route{"PATCH", "/v1/tokens/{member}", "add", for_operator<change>},
       Route{"DELETE", "/v1/tokens/{member}", "", for_operator<revoke>},
       Route{"POST", "/v1/tokens/{member}/rotate", "", for_operator<rotate>},

@@ -16,7 +16,7 @@ using workspace::Reference;
 using workspace::Repository;
 using workspace::View;
 
-Async<Result<View>> open(Call& call, Reference reference) {
+Async<Result<View>> open_version(Call& call, Reference reference) {
   co_return co_await with_repository(
       call, [&](Repository& repository) { return repository.open(reference); });
 }
@@ -29,7 +29,7 @@ Result<std::int64_t> version_in_path(const Call& call) {
 }
 
 // Newest first, so the keys count down.
-Async<Result<>> list(Call& call) {
+Async<Result<>> list_versions(Call& call) {
   Page page = CO_TRY(Page::of(call));
   const std::int64_t before =
       INT64_MAX - std::max<std::int64_t>(parse_number<std::int64_t>(page.after()).value_or(0), 0);
@@ -44,13 +44,13 @@ Async<Result<>> list(Call& call) {
   co_return co_await call.reply(200, page.finish());
 }
 
-Async<Result<>> inspect(Call& call) {
+Async<Result<>> inspect_version(Call& call) {
   const Reference reference{key_of(call), CO_TRY(version_in_path(call))};
-  const View view = CO_TRY(co_await open(call, reference));
+  const View view = CO_TRY(co_await open_version(call, reference));
   co_return co_await call.reply(200, view_of(view.version));
 }
 
-Async<Result<>> remove(Call& call) {
+Async<Result<>> remove_version(Call& call) {
   const std::int64_t number = CO_TRY(version_in_path(call));
   CO_TRY(co_await with_repository(call, [&](Repository& repository) {
     return remove_version(repository, key_of(call), number);
@@ -66,10 +66,10 @@ Result<tree::Entry> find_entry(const Call& call, const View& view, const std::st
               call.path_value("workspace"), view.version.number, quote(path));
 }
 
-Async<Result<>> read_file(Call& call) {
+Async<Result<>> read_stored_file(Call& call) {
   const std::string path = CO_TRY(call.required("path"));
   const Reference reference = CO_TRY(reference_of(call));
-  const View view = CO_TRY(co_await open(call, reference));
+  const View view = CO_TRY(co_await open_version(call, reference));
   const tree::Entry entry = CO_TRY(
       co_await async::offload(async::Lane::blocking, [&] { return find_entry(call, view, path); }));
   if (entry.is_folder()) co_return fail(Errc::is_a_directory, "{} is a folder", quote(path));
@@ -84,11 +84,11 @@ Async<Result<>> read_file(Call& call) {
   });
 }
 
-Async<Result<>> list_files(Call& call) {
+Async<Result<>> list_stored_files(Call& call) {
   Page page = CO_TRY(Page::of(call));
   const std::string path = call.query_value("path").value_or("");
   const Reference reference = CO_TRY(reference_of(call));
-  const View view = CO_TRY(co_await open(call, reference));
+  const View view = CO_TRY(co_await open_version(call, reference));
   CO_TRY(co_await async::offload(async::Lane::blocking, [&]() -> Result<> {
     const tree::Entry folder = TRY(find_entry(call, view, path));
     if (!folder.is_folder()) return fail(Errc::not_a_directory, "{} is not a folder", quote(path));
@@ -102,7 +102,7 @@ Async<Result<>> list_files(Call& call) {
 
 Async<Result<>> export_tree(Call& call) {
   const Reference reference = CO_TRY(reference_of(call));
-  const View view = CO_TRY(co_await open(call, reference));
+  const View view = CO_TRY(co_await open_version(call, reference));
   const http::Response response{200,
                                 {{"Content-Type", "application/vnd.berth.tree"},
                                  {"Berth-Version", std::to_string(view.version.number)}}};
@@ -114,7 +114,7 @@ Async<Result<>> export_tree(Call& call) {
 
 Async<Result<>> export_tar(Call& call) {
   const Reference reference = CO_TRY(reference_of(call));
-  const View view = CO_TRY(co_await open(call, reference));
+  const View view = CO_TRY(co_await open_version(call, reference));
   const http::Response response{200,
                                 {{"Content-Type", "application/x-tar"},
                                  {"Berth-Version", std::to_string(view.version.number)}}};
@@ -125,16 +125,16 @@ Async<Result<>> export_tar(Call& call) {
 
 // By default, from the version's parent.
 template <auto Reply>
-Async<Result<>> compare(Call& call) {
+Async<Result<>> compare_versions(Call& call) {
   const Reference to = CO_TRY(reference_of(call, "to"));
-  const View after = CO_TRY(co_await open(call, to));
+  const View after = CO_TRY(co_await open_version(call, to));
   Reference from = CO_TRY(reference_of(call, "from"));
   if (const auto other = call.query_value("fromWorkspace")) {
     from.key.name = *other;
   } else if (!from.version) {
     from.version = after.version.parent;
   }
-  const View before = CO_TRY(co_await open(call, from));
+  const View before = CO_TRY(co_await open_version(call, from));
   co_return co_await Reply(call, {*before.objects, before.version.tree},
                            {*after.objects, after.version.tree});
 }
@@ -143,18 +143,18 @@ Async<Result<>> compare(Call& call) {
 
 std::span<const Route> version_routes() {
   static constexpr std::array routes{
-      Route{"GET", "/v1/workspaces/{workspace}/versions", "cursor limit", list},
-      Route{"GET", "/v1/workspaces/{workspace}/versions/{version}", "", inspect},
-      Route{"DELETE", "/v1/workspaces/{workspace}/versions/{version}", "", remove},
-      Route{"GET", "/v1/workspaces/{workspace}/files", "path version", read_file},
+      Route{"GET", "/v1/workspaces/{workspace}/versions", "cursor limit", list_versions},
+      Route{"GET", "/v1/workspaces/{workspace}/versions/{version}", "", inspect_version},
+      Route{"DELETE", "/v1/workspaces/{workspace}/versions/{version}", "", remove_version},
+      Route{"GET", "/v1/workspaces/{workspace}/files", "path version", read_stored_file},
       Route{"GET", "/v1/workspaces/{workspace}/files/list", "path version cursor limit",
-            list_files},
+            list_stored_files},
       Route{"GET", "/v1/workspaces/{workspace}/tree", "version", export_tree},
       Route{"GET", "/v1/workspaces/{workspace}/archive", "version", export_tar},
       Route{"GET", "/v1/workspaces/{workspace}/diff", "from to fromWorkspace cursor limit",
-            compare<reply_with_changes>},
+            compare_versions<reply_with_changes>},
       Route{"GET", "/v1/workspaces/{workspace}/patch", "from to fromWorkspace",
-            compare<reply_with_patch>},
+            compare_versions<reply_with_patch>},
   };
   return routes;
 }

@@ -35,7 +35,7 @@ void add_lifecycle(json::Object& view, const broker::Sandbox& sandbox) {
   }
 }
 
-json::Object view_of(const lifecycle::Traits& traits) {
+json::Object traits_view(const lifecycle::Traits& traits) {
   json::Object view{{"savedState", named(traits.saved_state, std::array{"in_place", "snapshot"})},
                     {"pause", traits.pauses},
                     {"snapshots", traits.snapshots},
@@ -233,7 +233,7 @@ json::Object view_of(const provider::Capabilities& capabilities) {
       {"survivesOutOfMemory", capabilities.survives_out_of_memory},
       {"readOnlyPaths", capabilities.read_only_paths},
       {"reportsLimits", capabilities.reports_limits}};
-  const json::Object traits = view_of(capabilities.lifecycle);
+  const json::Object traits = traits_view(capabilities.lifecycle);
   view.insert(traits.begin(), traits.end());
   return view;
 }

@@ -12,14 +12,15 @@ using workspace::Force;
 using workspace::Key;
 using workspace::Repository;
 
-Result<json::Object> describe(Repository& repository, const workspace::Workspace& workspace) {
+Result<json::Object> describe_workspace(Repository& repository,
+                                        const workspace::Workspace& workspace) {
   return view_of(workspace, TRY(repository.version_of(workspace)));
 }
 
 Async<Result<>> reply_with_workspace(Call& call, int status, const Key& key) {
   auto view =
       CO_TRY(co_await with_repository(call, [&](Repository& repository) -> Result<json::Object> {
-        return describe(repository, TRY(repository.find(key)));
+        return describe_workspace(repository, TRY(repository.find(key)));
       }));
   co_return co_await call.reply(status, std::move(view));
 }
@@ -31,7 +32,8 @@ Result<> fill_page(Repository& repository, const std::string& owner, bool with_a
       if (row.key.owner != owner) return {};
       if (!with_all && workspace::kind_of(row.key) != workspace::Kind::named) continue;
       // One that is being removed may have lost its head by now.
-      if (auto view = describe(repository, row)) page.offer(row.key.name, [&] { return *view; });
+      if (auto view = describe_workspace(repository, row))
+        page.offer(row.key.name, [&] { return *view; });
     }
     if (rows.empty()) break;
     after = rows.back().key;
@@ -39,7 +41,7 @@ Result<> fill_page(Repository& repository, const std::string& owner, bool with_a
   return {};
 }
 
-Async<Result<>> list(Call& call) {
+Async<Result<>> list_workspaces(Call& call) {
   Page page = CO_TRY(Page::of(call));
   const bool with_all = CO_TRY(call.flag("all"));
   CO_TRY(co_await with_repository(call, [&](Repository& repository) {
@@ -48,7 +50,7 @@ Async<Result<>> list(Call& call) {
   co_return co_await call.reply(200, page.finish());
 }
 
-Async<Result<>> create(Call& call) {
+Async<Result<>> create_workspace(Call& call) {
   const json::Value body = CO_TRY(co_await call.json_body());
   Fields fields(body);
   const Key key{call.owner, fields.text("name").value_or("")};
@@ -67,12 +69,12 @@ Async<Result<>> create(Call& call) {
   co_return co_await reply_with_workspace(call, is_new ? 201 : 200, key);
 }
 
-Async<Result<>> inspect(Call& call) {
+Async<Result<>> inspect_workspace(Call& call) {
   co_return co_await reply_with_workspace(call, 200, key_of(call));
 }
 
 template <Result<> (*Change)(Repository&, const Key&)>
-Async<Result<>> act(Call& call) {
+Async<Result<>> act_on_workspace(Call& call) {
   CO_TRY(co_await with_repository(
       call, [&](Repository& repository) { return Change(repository, key_of(call)); }));
   co_await call.broker.context.version_cache.sweep();
@@ -80,7 +82,7 @@ Async<Result<>> act(Call& call) {
 }
 
 template <workspace::ReadTree Read>
-Async<Result<>> import(Call& call) {
+Async<Result<>> import_workspace(Call& call) {
   const Force force = CO_TRY(call.flag("force")) ? Force::yes : Force::no;
   const auto imported = co_await with_repository(
       call,
@@ -135,13 +137,15 @@ Async<Result<>> verify(Call& call) {
 
 std::span<const Route> workspace_routes() {
   static constexpr std::array routes{
-      Route{"GET", "/v1/workspaces", "cursor limit all", list},
-      Route{"POST", "/v1/workspaces", "", create},
-      Route{"GET", "/v1/workspaces/{workspace}", "", inspect},
-      Route{"DELETE", "/v1/workspaces/{workspace}", "", act<workspace::remove>},
-      Route{"DELETE", "/v1/workspaces/{workspace}/lease", "", act<workspace::release_lease>},
-      Route{"PUT", "/v1/workspaces/{workspace}/tree", "force", import <tree::receive>},
-      Route{"PUT", "/v1/workspaces/{workspace}/archive", "force", import <workspace::read_tar>},
+      Route{"GET", "/v1/workspaces", "cursor limit all", list_workspaces},
+      Route{"POST", "/v1/workspaces", "", create_workspace},
+      Route{"GET", "/v1/workspaces/{workspace}", "", inspect_workspace},
+      Route{"DELETE", "/v1/workspaces/{workspace}", "", act_on_workspace<workspace::remove>},
+      Route{"DELETE", "/v1/workspaces/{workspace}/lease", "",
+            act_on_workspace<workspace::release_lease>},
+      Route{"PUT", "/v1/workspaces/{workspace}/tree", "force", import_workspace<tree::receive>},
+      Route{"PUT", "/v1/workspaces/{workspace}/archive", "force",
+            import_workspace<workspace::read_tar>},
       Route{"POST", "/v1/workspaces/{workspace}/rollback", "", roll_back},
       Route{"POST", "/v1/workspaces/{workspace}/gc", "", collect},
       Route{"POST", "/v1/workspaces/{workspace}/verify", "", verify},

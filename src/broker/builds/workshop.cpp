@@ -12,7 +12,7 @@ Async<> discard(Sandboxes& sandboxes, Sandboxes::Handle sandbox) {
   ignore(co_await sandboxes.remove(sandbox, Removal::forced));
 }
 
-Async<> remove_folder(std::string path) {
+Async<> discard_folder(std::string path) {
   ignore(
       co_await async::offload(async::Lane::blocking, [&] { return remove_tree(AT_FDCWD, path); }));
 }
@@ -70,7 +70,7 @@ Result<std::shared_ptr<const std::string>> make_scratch(const Context& context) 
       std::make_unique<const std::string>(format("{}/{}", context.scratch(), random_hex(8)));
   TRY(make_directory(AT_FDCWD, *path, 0700));
   return std::shared_ptr<const std::string>(path.release(), [](const std::string* folder) {
-    async::spawn(remove_folder(*std::unique_ptr<const std::string>(folder)));
+    async::spawn(discard_folder(*std::unique_ptr<const std::string>(folder)));
   });
 }
 

@@ -42,7 +42,7 @@ Result<> print_agents(const json::Array& agents, bool as_json) {
       {{"NAME", "MEMORY", "SKILLS", "WAITING", "DEPLOYED", "PREBUILD"}, agent_row});
 }
 
-class Ls final : public Command {
+class AgentLs final : public Command {
   void describe(Syntax& syntax) override {
     add_json_flag(syntax, as_json_);
     syntax.details = R"(
@@ -72,7 +72,7 @@ Take into_max_bytes(json::Object& folder) {
   };
 }
 
-class Set final : public Command {
+class AgentSet final : public Command {
   void describe(Syntax& syntax) override {
     syntax.operand("AGENT", into(agent_));
     syntax.option("--memory", "POLICY", into_field(memory_, "policy"),
@@ -82,7 +82,7 @@ class Set final : public Command {
                   "Limit /memory (default 64MiB)");
     syntax.option("--skills-size", "SIZE", into_max_bytes(skills_),
                   "Limit /skills (default 64MiB)");
-    syntax.option("--prebuild", "on|off", std::bind_front(&Set::take_toggle, this),
+    syntax.option("--prebuild", "on|off", std::bind_front(&AgentSet::take_toggle, this),
                   "Keep its repositories cloned and set up in advance");
     syntax.details = R"(
 Under review, a sandbox's changes reach the agent's other sandboxes only once they are
@@ -116,7 +116,7 @@ Example:
   std::optional<json::Object> toggle_;
 };
 
-class Prebuild final : public Command {
+class AgentPrebuild final : public Command {
   void describe(Syntax& syntax) override {
     syntax.operand("AGENT", into(agent_));
     syntax.details = R"(
@@ -144,7 +144,7 @@ Row change_row(const json::Object& change) {
           human_time(text_at(change, "createdAt"))};
 }
 
-class Changes final : public Command {
+class AgentChanges final : public Command {
   void describe(Syntax& syntax) override {
     syntax.operand("AGENT", into(agent_));
     add_json_flag(syntax, as_json_);
@@ -168,7 +168,7 @@ Example:
   bool as_json_ = false;
 };
 
-class Diff final : public Command {
+class AgentDiff final : public Command {
   void describe(Syntax& syntax) override {
     syntax.operand("AGENT", into(agent_));
     syntax.operand("ID", into(id_));
@@ -191,7 +191,7 @@ Example:
 };
 
 template <bool Approves>
-class Decide final : public Command {
+class AgentDecide final : public Command {
   void describe(Syntax& syntax) override {
     syntax.operand("AGENT", into(agent_));
     syntax.operand("ID", into(ids_), Count::at_least_one);
@@ -222,7 +222,7 @@ Example:
   std::vector<std::string> ids_;
 };
 
-class Rm final : public Command {
+class AgentRm final : public Command {
   void describe(Syntax& syntax) override {
     syntax.operand("AGENT", into(agents_), Count::at_least_one);
     syntax.flag("-f,--force", force_, "Ask nothing");
@@ -252,35 +252,35 @@ Example:
 }  // namespace
 
 std::unique_ptr<Command> make_agent_ls() {
-  return std::make_unique<Ls>();
+  return std::make_unique<AgentLs>();
 }
 
 std::unique_ptr<Command> make_agent_prebuild() {
-  return std::make_unique<Prebuild>();
+  return std::make_unique<AgentPrebuild>();
 }
 
 std::unique_ptr<Command> make_agent_set() {
-  return std::make_unique<Set>();
+  return std::make_unique<AgentSet>();
 }
 
 std::unique_ptr<Command> make_agent_changes() {
-  return std::make_unique<Changes>();
+  return std::make_unique<AgentChanges>();
 }
 
 std::unique_ptr<Command> make_agent_diff() {
-  return std::make_unique<Diff>();
+  return std::make_unique<AgentDiff>();
 }
 
 std::unique_ptr<Command> make_agent_approve() {
-  return std::make_unique<Decide<true>>();
+  return std::make_unique<AgentDecide<true>>();
 }
 
 std::unique_ptr<Command> make_agent_reject() {
-  return std::make_unique<Decide<false>>();
+  return std::make_unique<AgentDecide<false>>();
 }
 
 std::unique_ptr<Command> make_agent_rm() {
-  return std::make_unique<Rm>();
+  return std::make_unique<AgentRm>();
 }
 
 }  // namespace berth::cli

@@ -7,7 +7,7 @@
 namespace berth::cli {
 namespace {
 
-Row row_of(const json::Object& build) {
+Row build_row(const json::Object& build) {
   const std::string phase = text_at(build, "phase");
   return {text_at(build, "id"),
           text_at(build, "kind"),
@@ -18,7 +18,7 @@ Row row_of(const json::Object& build) {
           human_time(text_at(build, "createdAt"))};
 }
 
-class Ls final : public Command {
+class BuildLs final : public Command {
   void describe(Syntax& syntax) override {
     syntax.option("--agent", "NAME", into(agent_), "Only those for this agent");
     add_json_flag(syntax, as_json_);
@@ -35,7 +35,7 @@ Example:
     const auto items = CO_TRY(co_await broker.list(with_query("/v1/builds", "agent", agent_)));
     CO_TRY(print_listing(
         items, as_json_,
-        {{"ID", "KIND", "FOR", "PROVIDER", "STATE", "FINGERPRINT", "CREATED"}, row_of}));
+        {{"ID", "KIND", "FOR", "PROVIDER", "STATE", "FINGERPRINT", "CREATED"}, build_row}));
     co_return success;
   }
 
@@ -43,7 +43,7 @@ Example:
   bool as_json_ = false;
 };
 
-class Logs final : public Command {
+class BuildLogs final : public Command {
   void describe(Syntax& syntax) override {
     syntax.operand("ID", into(id_));
     syntax.flag("-f,--follow", follows_, "Go on until the build ends");
@@ -65,7 +65,7 @@ Example:
   bool follows_ = false;
 };
 
-class Cancel final : public Command {
+class BuildCancel final : public Command {
   void describe(Syntax& syntax) override {
     syntax.operand("ID", into(ids_), Count::at_least_one);
     syntax.details = R"(
@@ -90,15 +90,15 @@ Example:
 }  // namespace
 
 std::unique_ptr<Command> make_build_ls() {
-  return std::make_unique<Ls>();
+  return std::make_unique<BuildLs>();
 }
 
 std::unique_ptr<Command> make_build_logs() {
-  return std::make_unique<Logs>();
+  return std::make_unique<BuildLogs>();
 }
 
 std::unique_ptr<Command> make_build_cancel() {
-  return std::make_unique<Cancel>();
+  return std::make_unique<BuildCancel>();
 }
 
 }  // namespace berth::cli

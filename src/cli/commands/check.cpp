@@ -28,7 +28,7 @@ Tally tally_of(const json::Object& report) {
   return tally;
 }
 
-std::string text_of(const json::Object& report) {
+std::string report_text(const json::Object& report) {
   std::vector<Row> rows{{"GROUP", "CHECK", "VERDICT", "DETAIL"}};
   for (const auto& element : array_at(report, "checks")) {
     const json::Object& row = object_of(element);
@@ -120,7 +120,7 @@ Examples:
     const auto examined = co_await find_broker_and_examine();
     if (interruption_ != 0) co_return Exit{.signal = interruption_};
     const json::Object report = CO_TRY(examined);
-    CO_TRY(print(as_json_ ? indented_json(report) : text_of(report)));
+    CO_TRY(print(as_json_ ? indented_json(report) : report_text(report)));
     const Tally tally = tally_of(report);
     const bool is_accepted = accepts_exposures_ && tally.size() == 1 && tally.contains("exposed");
     co_return flag_at(report, "ok") || is_accepted ? success : answer_is_no;

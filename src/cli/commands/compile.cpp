@@ -8,13 +8,13 @@
 namespace berth::cli {
 namespace {
 
-std::string text_of(const EgressGrant& grant) {
+std::string grant_text(const EgressGrant& grant) {
   if (grant.mode == EgressMode::allow) return join(grant.allow, ", ");
   return format("{}{}{}", name_of(grant.mode), grant.allow.empty() ? "" : ", and ",
                 join(grant.allow, ", "));
 }
 
-std::string summary_of(const compiler::Compiled& compiled) {
+std::string profile_summary(const compiler::Compiled& compiled) {
   const SandboxRequest& spec = compiled.spec;
   std::vector<Row> rows;
   const auto add = [&](const char* name, const std::optional<std::string>& value) {
@@ -33,7 +33,7 @@ std::string summary_of(const compiler::Compiled& compiled) {
     add("verify", spec.environment->verify_command);
   }
   add("directory", spec.working_directory);
-  add("egress", text_of(spec.egress.value_or(EgressGrant{})));
+  add("egress", grant_text(spec.egress.value_or(EgressGrant{})));
   add("forwards", join(spec.forward_env, ", "));
   for (const GitRepository& repository : spec.repositories) {
     add("repository", format("{}{}{} in {}", repository.url, repository.ref.empty() ? "" : " at ",
@@ -60,8 +60,8 @@ Example:
   Async<Result<Exit>> run() override {
     const auto compiled = compiler::compile(file_, overrides_);
     if (!compiled) co_return refuse(compiled.error());
-    CO_TRY(
-        print(as_json_ ? indented_json(view_of_profile(compiled->spec)) : summary_of(*compiled)));
+    CO_TRY(print(as_json_ ? indented_json(view_of_profile(compiled->spec))
+                          : profile_summary(*compiled)));
     co_return success;
   }
 

@@ -35,7 +35,7 @@ Async<Result<json::Object>> status_of(Broker broker) {
   co_return status;
 }
 
-std::string text_of(const json::Object& status) {
+std::string status_text(const json::Object& status) {
   return printable(format("berthd {} is running at {} (process {}), with {}, {} running",
                           text_at(status, "version"), text_at(status, "url"),
                           number_at(status, "pid"),
@@ -79,7 +79,7 @@ Example:
     auto socket = CO_TRY(managed.connect_or_start());
     auto endpoint = CO_TRY(managed.endpoint());
     const auto status = CO_TRY(co_await status_of(Broker(std::move(endpoint), std::move(socket))));
-    CO_TRY(print(text_of(status)));
+    CO_TRY(print(status_text(status)));
     co_return success;
   }
 };
@@ -110,7 +110,7 @@ Example:
     }
     auto report = CO_TRY(std::move(status));
     report["state"] = "running";
-    CO_TRY(print(as_json_ ? indented_json(report) : text_of(report)));
+    CO_TRY(print(as_json_ ? indented_json(report) : status_text(report)));
     co_return success;
   }
 

@@ -42,7 +42,7 @@ std::string table_of(const json::Object& report) {
   return table(std::move(rows));
 }
 
-std::string text_of(const json::Object& report) {
+std::string findings_text(const json::Object& report) {
   const std::string provider = printable(text_at(report, "provider"));
   return format("{}\nSandboxes {}{}.\n", table_of(report),
                 flag_at(report, "ok") ? "work" : "do not work",
@@ -72,7 +72,7 @@ Example:
 
   Async<Result<Exit>> run() override {
     const auto report = CO_TRY(co_await examine());
-    CO_TRY(print(as_json_ ? indented_json(report) : text_of(report)));
+    CO_TRY(print(as_json_ ? indented_json(report) : findings_text(report)));
     co_return flag_at(report, "ok") ? success : answer_is_no;
   }
 

@@ -9,7 +9,7 @@
 namespace berth::cli {
 namespace {
 
-Row row_of(const json::Object& decision) {
+Row decision_row(const json::Object& decision) {
   return {human_time(text_at(decision, "lastAt")), text_at(decision, "verdict"),
           std::to_string(number_at(decision, "count")), text_at(decision, "detail")};
 }
@@ -52,7 +52,8 @@ Examples:
     const std::string route = sandbox_route(sandbox_) + "/egress";
     if (action_ == "log") {
       const auto items = CO_TRY(co_await broker.list(route + "/log"));
-      CO_TRY(print_listing(items, as_json_, {{"LAST", "VERDICT", "COUNT", "DETAIL"}, row_of}));
+      CO_TRY(
+          print_listing(items, as_json_, {{"LAST", "VERDICT", "COUNT", "DETAIL"}, decision_row}));
       co_return success;
     }
     std::optional<json::Object> wanted;

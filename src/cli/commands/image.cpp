@@ -141,7 +141,7 @@ Examples:
   json::Object request_;
 };
 
-Row row_of(const json::Object& image) {
+Row image_row(const json::Object& image) {
   if (flag_at(image, "builtIn")) return {text_at(image, "name"), "-", "-", "-", "built in"};
   return {text_at(image, "name"), text_at(image, "provider"),
           std::to_string(number_at(image, "layers")), human_size(number_at(image, "sizeBytes")),
@@ -163,7 +163,7 @@ Example:
   Async<Result<Exit>> run() override {
     auto broker = CO_TRY(Broker::find());
     const auto items = CO_TRY(co_await broker.list("/v1/images"));
-    const Listing listing{{"NAME", "PROVIDER", "LAYERS", "SIZE", "CREATED"}, row_of};
+    const Listing listing{{"NAME", "PROVIDER", "LAYERS", "SIZE", "CREATED"}, image_row};
     CO_TRY(print_listing(items, as_json_, listing));
     for (const json::Value& element : CO_TRY(co_await broker.list("/v1/cleanups"))) {
       const json::Object& cleanup = object_of(element);

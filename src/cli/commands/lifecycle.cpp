@@ -28,7 +28,7 @@ std::string what_was_saved(const json::Object& sandbox) {
   return format(" at {}@{}", text_at(commit, "workspace"), number_at(commit, "version"));
 }
 
-std::string summary_of(const json::Object& sandbox) {
+std::string state_summary(const json::Object& sandbox) {
   if (sandbox.contains("wake")) return how_it_woke(object_at(sandbox, "wake"));
   const std::string state = text_at(sandbox, "state");
   if (state == "stopped") return state + what_was_saved(sandbox);
@@ -53,7 +53,7 @@ class Transition final : public Command {
     print_notes(object_at(sandbox, "wake"));
     print_notes(object_at(sandbox, "commit"));
     CO_TRY(print(as_json_ ? indented_json(sandbox)
-                          : printable(format("{}: {}", name, summary_of(sandbox))) + "\n"));
+                          : printable(format("{}: {}", name, state_summary(sandbox))) + "\n"));
     co_return success;
   }
 

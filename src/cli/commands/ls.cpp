@@ -6,7 +6,7 @@
 namespace berth::cli {
 namespace {
 
-Row row_of(const json::Object& sandbox) {
+Row sandbox_row(const json::Object& sandbox) {
   return {text_at(sandbox, "name"), text_at(sandbox, "state"), text_at(sandbox, "provider"),
           text_at(sandbox, "image"), human_time(text_at(sandbox, "createdAt"))};
 }
@@ -27,7 +27,7 @@ Examples:
     std::string route = "/v1/sandboxes";
     for (const auto& label : labels_) route = with_query(route, "label", label);
     const auto items = CO_TRY(co_await broker.list(route));
-    const Listing listing{{"NAME", "STATE", "PROVIDER", "IMAGE", "CREATED"}, row_of};
+    const Listing listing{{"NAME", "STATE", "PROVIDER", "IMAGE", "CREATED"}, sandbox_row};
     CO_TRY(print_listing(items, as_json_, listing));
     co_return success;
   }

@@ -11,7 +11,7 @@ std::string yes_or_no(bool value) {
   return value ? "yes" : "no";
 }
 
-Row row_of(const json::Object& provider) {
+Row provider_row(const json::Object& provider) {
   const json::Object& capabilities = object_at(provider, "capabilities");
   const auto settings = texts_at(capabilities, "settings");
   const std::int64_t cap = number_at(capabilities, "maxLifetimeMs");
@@ -58,7 +58,7 @@ Example:
     const auto items = CO_TRY(co_await broker.list("/v1/providers"));
     const Row headings{"NAME",  "DEFAULT", "AVAILABLE", "ISOLATION", "EGRESS", "IMAGES",
                        "STATE", "PAUSE",   "FORK",      "IDLE",      "CAP",    "SETTINGS"};
-    CO_TRY(print_listing(items, as_json_, {headings, row_of}));
+    CO_TRY(print_listing(items, as_json_, {headings, provider_row}));
     std::string remarks;
     for (const auto& provider : items) remarks += remarks_on(object_of(provider));
     if (!as_json_ && !remarks.empty()) CO_TRY(print("\n" + remarks));

@@ -7,7 +7,7 @@
 namespace berth::cli {
 namespace {
 
-Row row_of(const json::Object& process) {
+Row command_row(const json::Object& process) {
   const std::string state = text_at(process, "state");
   return {text_at(process, "id"), std::to_string(number_at(process, "pid")),
           state == "ended" ? summary_of(object_at(process, "outcome")) : state,
@@ -30,7 +30,8 @@ Example:
   Async<Result<Exit>> run() override {
     auto broker = CO_TRY(Broker::find());
     const auto items = CO_TRY(co_await broker.list(sandbox_route(sandbox_) + "/processes"));
-    CO_TRY(print_listing(items, as_json_, {{"ID", "PID", "STATE", "STARTED", "COMMAND"}, row_of}));
+    CO_TRY(print_listing(items, as_json_,
+                         {{"ID", "PID", "STATE", "STARTED", "COMMAND"}, command_row}));
     co_return success;
   }
 

@@ -103,7 +103,7 @@ Examples:
   Scope scope_;
 };
 
-Row row_of(const json::Object& secret) {
+Row secret_row(const json::Object& secret) {
   const auto hosts = texts_at(secret, "hosts");
   return {text_at(secret, "name"),
           secret.contains("agent") ? "agent " + text_at(secret, "agent") : text_at(secret, "scope"),
@@ -127,7 +127,7 @@ Example:
     auto broker = CO_TRY(Broker::find());
     const auto items = CO_TRY(co_await broker.list("/v1/secrets"));
     CO_TRY(print_listing(items, as_json_,
-                         {{"NAME", "SCOPE", "HOSTS", "USERNAME", "UPDATED"}, row_of}));
+                         {{"NAME", "SCOPE", "HOSTS", "USERNAME", "UPDATED"}, secret_row}));
     co_return success;
   }
 

@@ -7,7 +7,7 @@
 namespace berth::cli {
 namespace {
 
-Row row_of(const json::Object& snapshot) {
+Row snapshot_row(const json::Object& snapshot) {
   return {text_at(snapshot, "id"),
           format("{}@{}", text_at(snapshot, "workspace"), number_at(snapshot, "version")),
           human_time(text_at(snapshot, "createdAt"))};
@@ -50,7 +50,7 @@ Example:
     }
     if (lists_) {
       const auto items = CO_TRY(co_await broker.list(route));
-      CO_TRY(print_listing(items, as_json_, {{"ID", "VERSION", "CREATED"}, row_of}));
+      CO_TRY(print_listing(items, as_json_, {{"ID", "VERSION", "CREATED"}, snapshot_row}));
       co_return success;
     }
     const auto snapshot = CO_TRY(co_await broker.call("POST", route));

@@ -12,7 +12,7 @@ std::string token_route(const std::string& name) {
   return "/v1/tokens/" + percent_encode(name);
 }
 
-Row row_of(const json::Object& member) {
+Row member_row(const json::Object& member) {
   return {text_at(member, "name") + (flag_at(member, "revoked") ? " (half revoked)" : ""),
           format("{}/{}", number_at(member, "sandboxes"),
                  number_at(object_at(member, "quotas"), "sandboxes")),
@@ -91,7 +91,7 @@ Examples:
     auto broker = CO_TRY(Broker::find());
     const auto items = CO_TRY(co_await broker.list("/v1/tokens"));
     CO_TRY(print_listing(items, as_json_,
-                         {{"NAME", "SANDBOXES", "CREATED", "EGRESS CEILING"}, row_of}));
+                         {{"NAME", "SANDBOXES", "CREATED", "EGRESS CEILING"}, member_row}));
     co_return success;
   }
 

@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::string_view force_help = "Go on though a sandbox is writing to the workspace";
 
-class Import final : public Command {
+class WorkspaceImport final : public Command {
   void describe(Syntax& syntax) override {
     syntax.operand("W", into(workspace_));
     syntax.operand("DIR", into(path_));
@@ -46,7 +46,7 @@ Examples:
   bool as_json_ = false;
 };
 
-class Rollback final : public Command {
+class WorkspaceRollback final : public Command {
   void describe(Syntax& syntax) override {
     syntax.operand("W@N", into(name_));
     syntax.flag("-f,--force", force_, force_help);
@@ -80,7 +80,7 @@ Examples:
   bool force_ = false;
 };
 
-class Fork final : public Command {
+class WorkspaceFork final : public Command {
   void describe(Syntax& syntax) override {
     syntax.operand("W[@N]", into(origin_));
     syntax.operand("NEW", into_field(request_, "name"));
@@ -106,7 +106,7 @@ Examples:
   json::Object request_;
 };
 
-class Release final : public Command {
+class WorkspaceRelease final : public Command {
   void describe(Syntax& syntax) override {
     syntax.operand("W", into(workspace_));
     syntax.details = R"(
@@ -127,7 +127,7 @@ Example:
   std::string workspace_;
 };
 
-class Rm final : public Command {
+class WorkspaceRm final : public Command {
   void describe(Syntax& syntax) override {
     syntax.operand(
         "W[@N]", [this](const std::string& word) { return into(names_.emplace_back())(word); },
@@ -168,23 +168,23 @@ Example:
 }  // namespace
 
 std::unique_ptr<Command> make_workspace_import() {
-  return std::make_unique<Import>();
+  return std::make_unique<WorkspaceImport>();
 }
 
 std::unique_ptr<Command> make_workspace_rollback() {
-  return std::make_unique<Rollback>();
+  return std::make_unique<WorkspaceRollback>();
 }
 
 std::unique_ptr<Command> make_workspace_fork() {
-  return std::make_unique<Fork>();
+  return std::make_unique<WorkspaceFork>();
 }
 
 std::unique_ptr<Command> make_workspace_release() {
-  return std::make_unique<Release>();
+  return std::make_unique<WorkspaceRelease>();
 }
 
 std::unique_ptr<Command> make_workspace_rm() {
-  return std::make_unique<Rm>();
+  return std::make_unique<WorkspaceRm>();
 }
 
 }  // namespace berth::cli

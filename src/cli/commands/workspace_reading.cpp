@@ -21,7 +21,7 @@ Result<> require_empty(const std::string& path) {
               quote(path));
 }
 
-class Export final : public Command {
+class WorkspaceExport final : public Command {
   void describe(Syntax& syntax) override {
     syntax.operand("W[@N]", into(name_));
     syntax.operand("DIR", into(path_));
@@ -68,7 +68,7 @@ Row file_row(const json::Object& file) {
           human_time(text_at(file, "modifiedAt")), name};
 }
 
-class Ls final : public Command {
+class WorkspaceLs final : public Command {
   void describe(Syntax& syntax) override {
     syntax.operand("W[@N]", into(name_), Count::at_most_one);
     syntax.operand("PATH", into(path_), Count::at_most_one);
@@ -101,7 +101,7 @@ Examples:
   bool as_json_ = false;
 };
 
-class Cat final : public Command {
+class WorkspaceCat final : public Command {
   void describe(Syntax& syntax) override {
     syntax.operand("W[@N]", into(name_));
     syntax.operand("PATH", into(path_));
@@ -136,7 +136,7 @@ Row version_row(const json::Object& version) {
           note};
 }
 
-class Log final : public Command {
+class WorkspaceLog final : public Command {
   void describe(Syntax& syntax) override {
     syntax.operand("W", into(workspace_));
     add_json_flag(syntax, as_json_);
@@ -162,7 +162,7 @@ Example:
   bool as_json_ = false;
 };
 
-class Diff final : public Command {
+class WorkspaceDiff final : public Command {
   void describe(Syntax& syntax) override {
     syntax.operand("W[@A]", into(first_));
     syntax.operand("W[@B]", into(second_), Count::at_most_one);
@@ -199,23 +199,23 @@ Examples:
 }  // namespace
 
 std::unique_ptr<Command> make_workspace_export() {
-  return std::make_unique<Export>();
+  return std::make_unique<WorkspaceExport>();
 }
 
 std::unique_ptr<Command> make_workspace_ls() {
-  return std::make_unique<Ls>();
+  return std::make_unique<WorkspaceLs>();
 }
 
 std::unique_ptr<Command> make_workspace_cat() {
-  return std::make_unique<Cat>();
+  return std::make_unique<WorkspaceCat>();
 }
 
 std::unique_ptr<Command> make_workspace_log() {
-  return std::make_unique<Log>();
+  return std::make_unique<WorkspaceLog>();
 }
 
 std::unique_ptr<Command> make_workspace_diff() {
-  return std::make_unique<Diff>();
+  return std::make_unique<WorkspaceDiff>();
 }
 
 }  // namespace berth::cli

@@ -13,7 +13,7 @@ using json::Object;
 constexpr int minutes_without_broker = 60;  // After which Daytona stops the sandbox by itself.
 
 // A sandbox in `error` still has its disk, which is not for berth to give up.
-Phase phase_of(std::string_view state) {
+Phase daytona_phase(std::string_view state) {
   if (state == "started") return Phase::running;
   if (state == "stopped" || state == "archived" || state == "paused" || state == "error")
     return Phase::asleep;
@@ -88,7 +88,7 @@ class Daytona final : public Vendor {
           "/sandbox" +
           query_of({{"labels", json::serialize(labels())}, {"limit", "200"}, {"cursor", cursor}})));
       for (const json::Value& sandbox : list_at(page, {"items"})) {
-        if (const Phase phase = phase_of(text_at(sandbox, {"state"})); phase != Phase::gone)
+        if (const Phase phase = daytona_phase(text_at(sandbox, {"state"})); phase != Phase::gone)
           found.push_back({{text_at(sandbox, {"name"}), text_at(sandbox, {"id"})}, phase});
       }
       co_return text_at(page, {"nextCursor"});
@@ -108,7 +108,7 @@ class Daytona final : public Vendor {
     const bool is_due = (wanted == "stopped" && state == "started") ||
                         (wanted == "destroyed" && state != "destroyed") ||
                         (wanted == "started" && (state == "stopped" || state == "archived"));
-    co_return Status{is_due ? Phase::changing : phase_of(state), state_with_reason(sandbox)};
+    co_return Status{is_due ? Phase::changing : daytona_phase(state), state_with_reason(sandbox)};
   }
 
   Async<Result<>> start(Machine& machine, const Order& /*order*/) override {

@@ -12,7 +12,7 @@ using json::Object;
 
 constexpr std::uint16_t envd_port = 49983;
 
-Phase phase_of(std::string_view state) {
+Phase e2b_phase(std::string_view state) {
   if (state == "running") return Phase::running;
   return state == "paused" ? Phase::asleep : Phase::changing;
 }
@@ -71,7 +71,7 @@ class E2b final : public Vendor {
     const auto sandbox = co_await remote().get(path_of(machine));
     if (failed_with(sandbox, Errc::not_found)) co_return Status{Phase::gone, "gone"};
     const std::string state = text_at(CO_TRY(sandbox), {"state"});
-    co_return Status{phase_of(state), state};
+    co_return Status{e2b_phase(state), state};
   }
 
   Async<Result<>> start(Machine& machine, const Order& order) override {
@@ -212,7 +212,7 @@ class E2b final : public Vendor {
       for (const json::Value& sandbox : list_at(page.json)) {
         if (text_at(sandbox, {"metadata", key}) != value) continue;
         found.push_back({{text_at(sandbox, {"metadata", "name"}), text_at(sandbox, {"sandboxID"})},
-                         phase_of(text_at(sandbox, {"state"}))});
+                         e2b_phase(text_at(sandbox, {"state"}))});
       }
       co_return std::string(http::find_header(page.headers, "X-Next-Token").value_or(""));
     }));

@@ -13,7 +13,7 @@ constexpr std::string_view control_service = "/modal.client.ModalClient/";
 constexpr std::string_view router_service = "/modal.task_command_router.TaskCommandRouter/";
 
 // gRPC's statuses, by number.
-Errc code_for(int status) {
+Errc code_for_grpc(int status) {
   switch (status) {
     case 3:
     case 11:
@@ -59,7 +59,7 @@ std::optional<Refusal> judge_grpc(const http::Fetched& reply) {
   if (status == 0) return std::nullopt;
   const std::string_view message = http::find_header(reply.headers, "grpc-message").value_or("");
   const auto throttle = throttle_in(reply.headers);
-  return Refusal{throttle ? Errc::busy : code_for(*status),
+  return Refusal{throttle ? Errc::busy : code_for_grpc(*status),
                  format("answered with the gRPC status {}: {}", *status,
                         percent_decode(message).value_or(std::string(message))),
                  throttle};

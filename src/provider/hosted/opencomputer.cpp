@@ -14,7 +14,7 @@ constexpr const char* name_variable = "BERTH_MACHINE";
 constexpr std::size_t max_names = 10'000;
 constexpr Milliseconds clock_error = std::chrono::minutes(5);
 
-Phase phase_of(std::string_view status) {
+Phase opencomputer_phase(std::string_view status) {
   if (status == "running") return Phase::running;
   if (status == "hibernated") return Phase::asleep;
   return status == "stopped" || status == "error" ? Phase::gone : Phase::changing;
@@ -68,8 +68,9 @@ class OpenComputer final : public Vendor {
       Machine candidate{.id = text_at(sandbox, {"sandboxID"})};
       const auto started = parse_time(text_at(sandbox, {"startedAt"})).value_or(machine.asked_ms);
       const Milliseconds delay(started - machine.asked_ms);
-      if (others.contains(candidate.id) || phase_of(text_at(sandbox, {"status"})) == Phase::gone ||
-          delay < -clock_error || delay > clock_error + remote().long_patience())
+      if (others.contains(candidate.id) ||
+          opencomputer_phase(text_at(sandbox, {"status"})) == Phase::gone || delay < -clock_error ||
+          delay > clock_error + remote().long_patience())
         continue;
       if (!names_.contains(candidate.id)) {
         const auto said = co_await run(candidate, format("echo \"${}\"", name_variable));
@@ -86,8 +87,8 @@ class OpenComputer final : public Vendor {
     std::vector<Listed> found;
     for (const json::Value listing = CO_TRY(co_await listed());
          const json::Value& sandbox : list_at(listing)) {
-      found.push_back(
-          {{.id = text_at(sandbox, {"sandboxID"})}, phase_of(text_at(sandbox, {"status"}))});
+      found.push_back({{.id = text_at(sandbox, {"sandboxID"})},
+                       opencomputer_phase(text_at(sandbox, {"status"}))});
     }
     co_return found;
   }
@@ -99,9 +100,9 @@ class OpenComputer final : public Vendor {
     const std::string status = is_listed ? text_at(CO_TRY(sandbox), {"status"}) : "not listed";
     const auto woke_ms = parse_number<std::int64_t>(machine.access["wokeMs"]).value_or(0);
     const bool has_just_woken = unix_time_ms() - woke_ms < remote().patience().count();
-    if (has_just_woken && (!is_listed || phase_of(status) == Phase::asleep))
+    if (has_just_woken && (!is_listed || opencomputer_phase(status) == Phase::asleep))
       co_return Status{Phase::running, status};
-    co_return Status{is_listed ? phase_of(status) : Phase::gone, status};
+    co_return Status{is_listed ? opencomputer_phase(status) : Phase::gone, status};
   }
 
   // A command wakes it, and unlike `wake` succeeds if it is awake.

@@ -18,7 +18,7 @@ using json::Object;
 constexpr std::int64_t mib_per_vcpu = 2048;
 
 // A sandbox that is not persistent has nothing once it has stopped.
-Phase phase_of(std::string_view status) {
+Phase vercel_phase(std::string_view status) {
   if (status == "running") return Phase::running;
   const bool is_gone = status == "stopped" || status == "failed" || status == "aborted";
   return is_gone ? Phase::gone : Phase::changing;
@@ -106,7 +106,7 @@ class Vercel final : public Vendor {
                                                                    {"cursor", cursor}})));
       for (const json::Value& sandbox : list_at(page, {"sandboxes"})) {
         found.push_back({{text_at(sandbox, {"name"}), text_at(sandbox, {"currentSessionId"})},
-                         phase_of(text_at(sandbox, {"status"}))});
+                         vercel_phase(text_at(sandbox, {"status"}))});
       }
       co_return text_at(page, {"pagination", "next"});
     }));
@@ -117,7 +117,7 @@ class Vercel final : public Vendor {
     const auto found = co_await remote().get(session_path(machine));
     if (failed_with(found, Errc::not_found)) co_return Status{Phase::gone, "gone"};
     const std::string status = text_at(CO_TRY(found), {"session", "status"});
-    co_return Status{phase_of(status), status};
+    co_return Status{vercel_phase(status), status};
   }
 
   // Its snapshots stay.

@@ -14,7 +14,7 @@ using lifecycle::Presence;
 using lifecycle::Sighting;
 using Stage = Pod::Stage;
 
-constexpr Milliseconds time_to_leave = Seconds(10);
+constexpr Milliseconds errand_patience = Seconds(10);
 constexpr const char* exposure =
     "unenforced_policy is `accept`, so with no grant a sandbox may be able to reach other pods, "
     "the nodes, the cloud's metadata service and the internet";
@@ -154,7 +154,7 @@ class KubernetesProvider final : public Provider {
     guests_.erase(id);
     if (const Pod* pod = cluster_.mirror.find(name)) see_off_later(*pod);
     if (!errand) co_return Result<>{};
-    const async::Alarm alarm(time_to_leave, [&] { errand->abort(); });
+    const async::Alarm alarm(errand_patience, [&] { errand->abort(); });
     while (co_await errand->read()) {
     }
     co_return Result<>{};

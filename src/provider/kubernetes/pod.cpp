@@ -11,7 +11,7 @@ namespace {
 
 using Stage = Pod::Stage;
 
-constexpr std::size_t longest_message = 1000;
+constexpr std::size_t longest_explanation = 1000;
 constexpr std::array<std::string_view, 4> pull_failures{"ErrImagePull", "ImagePullBackOff",
                                                         "ErrImageNeverPull", "InvalidImageName"};
 constexpr auto passing_troubles = std::to_array<std::string_view>(
@@ -51,7 +51,7 @@ std::string account_of(const json::Value& state) {
   const std::string reason = text_at(state, {"reason"});
   const std::string message = text_at(state, {"message"});
   return printable(format("{}{}{}", reason, reason.empty() || message.empty() ? "" : ": ",
-                          trim(message).substr(0, longest_message)));
+                          trim(message).substr(0, longest_explanation)));
 }
 
 // The kubelet tries again by itself, and a burst of starts brings these on.

@@ -15,9 +15,6 @@ using testing::Ge;
 using testing::Lt;
 using testing::Not;
 
-constexpr Time second = 1000;
-constexpr Time minute = 60 * second;
-
 class Scenario : public testing::Test {
  protected:
   World& make(const std::string& provider, Terms terms = {}) {

@@ -11,8 +11,6 @@
 namespace berth::lifecycle::test {
 namespace {
 
-constexpr Time second = 1000;
-constexpr Time minute = 60 * second;
 constexpr int events_in_a_run = 60;
 
 // One sandbox's life, with calls, faults and crashes drawn from a seed.

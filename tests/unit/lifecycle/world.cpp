@@ -7,7 +7,6 @@
 namespace berth::lifecycle::test {
 namespace {
 
-constexpr Time minute = 60'000;
 constexpr int most_steps = 500;
 
 bool is_in_brokers_memory(Action action) {

@@ -13,6 +13,9 @@
 // clock. It checks the lifecycle's promises at each step, and fails the test if one is broken.
 namespace berth::lifecycle::test {
 
+inline constexpr Time second = 1000;
+inline constexpr Time minute = 60 * second;
+
 // Edits only ever add, so a version that lacks an earlier one's has lost them.
 using Edits = std::set<int>;
 
