@@ -42,7 +42,7 @@ TEST(Rule, AMistakeIsAnsweredWithAdvice) {
                                            {"a.com:65536", ":PORT"},
                                            {"10.0.0.0/33", "10.1.0.0/16"},
                                            {"a..com", "write example.com"},
-                                           {std::string(64, 'a') + ".com", "write example.com"}}) {
+                                           {std::string(64, 'a') + ".com", "with 63 between"}}) {
     EXPECT_TRUE(fails(Rule::parse(given), Errc::invalid_request, advice)) << given;
   }
 }
