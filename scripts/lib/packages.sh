@@ -15,6 +15,7 @@ build_packages=(
 )
 run_packages=(buildah e2fsprogs skopeo uidmap)
 unit_test_packages=(libclang-rt-19-dev libgtest-dev libgmock-dev librapidcheck-dev python3 git)
+thread_test_packages=(libclang-rt-19-dev llvm-19)  # The second puts names in its reports.
 system_test_packages=(
   python3-pytest python3-yaml python3-jsonschema python3-websocket
   busybox-static git gcc libc6-dev cmake curl procps e2fsprogs mount

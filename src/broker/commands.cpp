@@ -170,6 +170,7 @@ std::unique_ptr<Task> begin_awaited(Sandbox& sandbox, const Access& access,
 std::unique_ptr<Task> begin_hook(const Sandbox& sandbox, const Access& access,
                                  const CommandRequest& request, wire::TaskId id) {
   wire::StartCommand command = message_for(sandbox, request);
+  command.label = format("(the step {})", id);
   command.id = std::move(id);
   command.make_cwd = true;
   return std::make_unique<Task>(access.guest, command);

@@ -60,11 +60,11 @@ Async<std::shared_ptr<GuestClient>> Spares::take(const store::SandboxRecord& san
     return found != spares_.end() && found->second.state == Spare::State::lent &&
            found->second.machine == machine && !found->second.guest->why_closed();
   };
-  // A connection to another host may have died without a word.
-  if (is_usable() && spares_.at(sandbox.id).guest->is_distant()) {
+  // It may have died just now, and a connection to another host can do so without a word.
+  if (is_usable()) {
     const auto guest = spares_.at(sandbox.id).guest;
-    const auto answer =
-        co_await guest->send_aside(wire::Heartbeat{})->reply(Clock::now() + pulse_patience);
+    const auto deadline = Clock::now() + (guest->is_distant() ? pulse_patience : guest_patience);
+    const auto answer = co_await guest->send_aside(wire::Heartbeat{})->reply(deadline);
     if (!answer) guest->close(answer.error());
   }
   const bool is_safe =

@@ -65,7 +65,7 @@ Result<> Server::run() {
     for (Task& task : tasks_) task.advance(now);
     link_.flush();
     // While the broker reads the welcome, and not before it.
-    if (!session_.empty() && !std::exchange(has_prepared, true) && tasks_.empty())
+    if (!session_.empty() && tasks_.empty() && !std::exchange(has_prepared, true))
       supervisors_.prepare();
     forget_finished();
   }

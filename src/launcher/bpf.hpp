@@ -26,7 +26,8 @@ Code load_argument(unsigned index);
 Code if_equal(std::uint32_t value, const Code& then);
 Code if_any_bit(std::uint32_t mask, const Code& then);
 
-// The whole program. A call by another architecture's numbers kills its thread.
+// The whole program. A call by another architecture's numbers kills its thread, but x32's count as
+// unknown calls of x86-64.
 Code by_call(std::uint32_t architecture, const std::map<int, Code>& cases, const Code& otherwise);
 
 }  // namespace berth::launcher::bpf

@@ -78,7 +78,9 @@ Result<MachineRecord> read_record(const Host& host, const std::string& id) {
   const auto bytes = read_file(host.machines.get(), format("{}/{}", id, record_name));
   if (!bytes && bytes.error().code != Errc::file_not_found) return Failure(bytes.error());
   // A record that is cut short is from before a power loss, which ended all that it named.
-  return wire::decode<MachineRecord>(bytes.value_or("")).value_or(MachineRecord{});
+  auto record = wire::decode<MachineRecord>(bytes.value_or("")).value_or(MachineRecord{});
+  if (record.version <= MachineRecord{}.version) return record;
+  return fail(Errc::unsupported, "the machine was started by a newer berth; use that to stop it");
 }
 
 bool has_record(const Host& host, const std::string& id) {

@@ -12,6 +12,7 @@
 namespace berth::launcher {
 
 struct MachineRecord {
+  std::uint8_t version = 1;
   ProcessIdentity guest;
   std::vector<std::string> cgroups;
   std::string freezer;

@@ -24,7 +24,10 @@ Result<std::string> value_of(std::string_view text) {
   if (!text.starts_with("env:")) return std::string(text);
   const std::string name(trim(text.substr(4)));
   if (auto value = environment_variable(name.c_str())) return *value;
-  return fail(Errc::not_found, "berthd's variable {} is not set", quote(name));
+  return fail(Errc::not_found,
+              "berthd's variable {} is not set, and a private broker has none of yours; file:PATH "
+              "works with any",
+              quote(name));
 }
 
 }  // namespace

@@ -17,6 +17,7 @@ namespace {
 using lifecycle::Presence;
 
 struct GuestRecord {
+  std::uint8_t version = 1;
   ProcessIdentity process;
   std::int64_t started_ms = 0;
 };
@@ -34,7 +35,10 @@ lifecycle::Sighting sight(const std::string& folder) {
 
 // On SIGTERM the guest kills all that it started, and then exits.
 Result<> end_guest(const std::string& folder) {
-  if (const auto guest = PidFd::reattach(read_record(folder).process)) {
+  const GuestRecord record = read_record(folder);
+  if (record.version > GuestRecord{}.version)
+    return fail(Errc::unsupported, "the machine was started by a newer berth; use that to stop it");
+  if (const auto guest = PidFd::reattach(record.process)) {
     TRY(guest->signal(SIGTERM));
     TRY(guest->signal(SIGCONT));
     if (!guest->wait(Seconds(10))) TRY(guest->signal(SIGKILL));
@@ -76,8 +80,10 @@ Result<> start_guest(const std::string& folder, const MachineSpec& machine,
   const pid_t pid = TRY(spawn(argv, {}, fds));
 
   // A guest that gets no secret exits, so none can be left running without a record.
-  TRY(write_file(AT_FDCWD, folder + "/record",
-                 wire::encode(GuestRecord{TRY(identify(pid)), unix_time_ms()}), 0600));
+  TRY(write_file(
+      AT_FDCWD, folder + "/record",
+      wire::encode(GuestRecord{.process = TRY(identify(pid)), .started_ms = unix_time_ms()}),
+      0600));
   return write_all(secret.write.get(), machine.guest_secret);
 }
 

@@ -15,6 +15,12 @@ KIB = 1024
 FROM = "FROM host\n"
 
 
+@pytest.fixture(autouse=True)
+def bounded_memory(broker):
+    with broker.flat_memory():
+        yield
+
+
 def front_matter(size):
     """The newline that ends its opening line counts."""
     return "---" + "\nsandbox: coding\n#".ljust(size - 1, "x") + "\n---\n"

@@ -8,6 +8,12 @@ KIB = 1024
 YEAR = 365 * 24 * 60 * 60
 
 
+@pytest.fixture(autouse=True)
+def bounded_memory(broker):
+    with broker.flat_memory():
+        yield
+
+
 def served(reply):
     status, body = reply
     assert status < 300, body

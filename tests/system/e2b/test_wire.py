@@ -128,4 +128,4 @@ def test_berths_own_sandboxes_are_not_the_protocols(sandbox, wire):
 
 def test_a_host_that_names_no_sandbox_is_a_bad_gateway(wire):
     assert wire("GET", "/health", headers={"Host": "49983-.localhost"})[0] == 502
-    assert wire("GET", "/sandboxes")[0] == 200
+    assert wire("GET", "/v2/sandboxes")[0] == 200

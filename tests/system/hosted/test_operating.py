@@ -112,7 +112,6 @@ def test_a_sandboxs_own_ports_are_not_public(broker, api, vendor):
     assert status_of(vendor, host, f"Authorization: Bearer {record['access']['token']}") == 200
 
 
-@pytest.mark.full
 @on("e2b")
 def test_nothing_is_sent_to_a_server_that_is_not_trusted(start_broker, vendor):
     broker = start_broker({"egress": {}})

@@ -13,6 +13,12 @@ PING = {"jsonrpc": "2.0", "id": 1, "method": "ping"}
 PONG = {"jsonrpc": "2.0", "id": 1, "result": {}}
 
 
+@pytest.fixture(autouse=True)
+def bounded_memory(broker):
+    with broker.flat_memory(allowed=192 * MIB):
+        yield
+
+
 @pytest.fixture
 def use(api):
     """Calls a tool and returns the content. A refusal is expected if its words are given."""

@@ -13,8 +13,10 @@ pytestmark = pytest.mark.native
 
 FILTERED = ("EPERM", "ENOSYS", "EAFNOSUPPORT")
 FORBIDDEN_CALLS = ("clone-user clone3 unshare-user setns mount umount open_tree keyctl add_key bpf "
-                   "perf_event_open io_uring_setup userfaultfd socket-vsock").split()
-ALLOWED_CALLS = ["clone", "unshare-files", "trace-child", "socket-inet"]
+                   "perf_event_open io_uring_setup userfaultfd socket-vsock socket-netfilter "
+                   "pair-inet personality-exec").split()
+ALLOWED_CALLS = ("clone unshare-files trace-child socket-inet socket-route pair-unix "
+                 "personality-linux prlimit-self bind-80").split()
 
 
 @pytest.fixture(params=["readonly", "writable"])
@@ -52,6 +54,12 @@ def test_dangerous_system_calls_are_filtered(confined):
     assert [call for call in ALLOWED_CALLS if results[call] != "ok"] == [], results
 
 
+def test_shared_memory_may_take_a_quarter_of_the_limit(api, capabilities):
+    needs.setting(capabilities, "memoryMib")
+    pages = api.create(settings={"memoryMib": 64}).run("cat /proc/sys/kernel/shmall")
+    assert int(pages) * os.sysconf("SC_PAGESIZE") == 16 << 20
+
+
 def test_threads_and_process_pools_work_under_the_filter(sandbox):
     script = "import multiprocessing as m; print(m.Pool(2).map(abs, [-1, -2]))"
     assert sandbox.run(["python3", "-c", script]) == "[1, 2]"
@@ -60,6 +68,7 @@ def test_threads_and_process_pools_work_under_the_filter(sandbox):
 def test_the_guest_cannot_be_traced_or_read(confined):
     assert confined.run("./probe try trace-child") == "ok"
     assert confined.run("./probe try trace-init") == "EPERM"
+    assert confined.run("./probe try prlimit-init") == "ENOSYS"
     for look in (": < /proc/{}/mem", "cat /proc/{}/environ", "readlink /proc/{}/fd/0",
                  "ls /proc/{}/root/"):
         assert confined.succeeds(look.format("self")), look

@@ -60,6 +60,7 @@ def test_an_ordinary_user_gets_a_confined_sandbox(start_as_user, subordinate_ids
     assert not sandbox.succeeds(["test", "-e", str(broker.home)])
     assert not sandbox.succeeds("touch /etc/file")
     assert not sandbox.succeeds("cat /proc/1/environ")
+    assert sandbox.run("cat /proc/sys/net/ipv4/ip_unprivileged_port_start") == "0"
 
     process = sandbox.start(["sleep", "300"])
     assert host_uid("sleep") in (users.SUBORDINATE_IDS if subordinate_ids else [users.UID])

@@ -111,7 +111,6 @@ def test_a_spare_that_dies_costs_its_sandbox_nothing(broker, api):
     fill_pool(api)
     sandbox = api.create()
     broker.kill_machine(sandbox)
-    until(lambda: ready(api) == 1, "the broker has noticed, and made another")
     assert sandbox.run("echo alive") == "alive"
 
 

@@ -8,12 +8,15 @@
 #define _GNU_SOURCE
 #include <errno.h>
 #include <linux/keyctl.h>
+#include <linux/netlink.h>
+#include <netinet/in.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mount.h>
+#include <sys/personality.h>
 #include <sys/ptrace.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -68,6 +71,19 @@ static long attempt(const char* call) {
   if (is(call, "userfaultfd")) return syscall(SYS_userfaultfd, -1);
   if (is(call, "socket-inet")) return socket(AF_INET, SOCK_STREAM, 0);
   if (is(call, "socket-vsock")) return socket(AF_VSOCK, SOCK_STREAM, 0);
+  if (is(call, "socket-route")) return socket(AF_NETLINK, SOCK_RAW, NETLINK_ROUTE);
+  if (is(call, "socket-netfilter")) return socket(AF_NETLINK, SOCK_RAW, NETLINK_NETFILTER);
+  if (is(call, "pair-unix")) return socketpair(AF_UNIX, SOCK_STREAM, 0, (int[2]){0});
+  if (is(call, "pair-inet")) return socketpair(AF_INET, SOCK_STREAM, 0, (int[2]){0});
+  if (is(call, "personality-linux")) return personality(PER_LINUX);
+  if (is(call, "personality-exec")) return personality(READ_IMPLIES_EXEC);
+  if (is(call, "prlimit-self")) return syscall(SYS_prlimit64, (long)getpid(), 0, NULL, NULL);
+  // The kernel reads only the low half of the process id.
+  if (is(call, "prlimit-init")) return syscall(SYS_prlimit64, 1 + (1L << 32), 0, NULL, NULL);
+  if (is(call, "bind-80")) {
+    const struct sockaddr_in address = {.sin_family = AF_INET, .sin_port = htons(80)};
+    return bind(socket(AF_INET, SOCK_STREAM, 0), (const void*)&address, sizeof address);
+  }
   exit(2);
 }
 
