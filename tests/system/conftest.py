@@ -9,7 +9,6 @@ fails it when CI=true.
 import contextlib
 import copy
 import os
-import shutil
 import signal
 import subprocess
 import tempfile
@@ -195,7 +194,7 @@ def vm_stock(built_programs):
     try:
         yield vm.Stock(folder)
     finally:
-        shutil.rmtree(folder, ignore_errors=True)
+        host.remove_tree(folder)
 
 
 @pytest.fixture(scope="session")
@@ -257,7 +256,7 @@ def scratch():
         for process in host.descendants():
             process.kill()
         host.reap_orphans()
-        shutil.rmtree(folder, ignore_errors=True)
+        host.remove_tree(folder)
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from support import archives, openapi
+from support import archives, needs, openapi
 from support.client import Client
 from support.members import add_member
 from support.sessions import sign_in
@@ -229,6 +229,7 @@ def test_without_a_known_token_each_is_refused(api, things):
     assert things.picture() == before
 
 
+@needs.root_broker
 def test_what_one_member_owns_does_not_exist_for_another(things, second):
     before = things.picture()
     for call in ON_WHAT_IS_OWNED:
@@ -283,6 +284,7 @@ def test_the_operators_routes_are_refused_to_members(api, things, second):
         assert status < 300, (call, body)
 
 
+@needs.root_broker
 def test_a_session_counts_only_whole_and_gives_no_more_than_its_token(api, things, second):
     before = things.picture()
     session = sign_in(things.owner)

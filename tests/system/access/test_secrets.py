@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support import host
+from support import host, needs
 from support.client import refused
 from support.lifecycle import events
 from support.members import add_member
@@ -30,6 +30,7 @@ def test_a_sandbox_gets_only_those_that_are_named_for_it(berth):
     assert berth("run", *both, "--", "sh", "-c", script) == "one two\n"
 
 
+@needs.root_broker
 def test_a_value_is_in_no_reply_log_or_file(broker, api):
     replies = [put(api, "KEY", VALUE)]
     sandbox = api.create(secrets=["KEY"], workspace="app")

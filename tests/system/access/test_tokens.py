@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from support import archives, host
+from support import archives, host, needs
 from support.client import Client, refused
 from support.lifecycle import events, following, has_guest
 from support.members import acting_for, add_member
@@ -125,6 +125,7 @@ def test_creates_at_once_do_not_pass_the_quota(api, kind):
         assert [call.getresponse().status for call in calls].count(201) == 3
 
 
+@needs.root_broker
 def test_a_sandbox_is_no_larger_than_the_tokens_terms(api, berth):
     member = add_member(api, "ci", quotas={"memoryMib": 256})
     assert member.create().description["settings"]["memoryMib"] == 256

@@ -2,14 +2,13 @@
 
 import json
 import re
-import shutil
 import sys
 from pathlib import Path
 
 import pytest
 
 import nested_host
-from support import needs, programs
+from support import host, needs, programs
 from support.archives import busybox_root, tar
 
 pytestmark = pytest.mark.vm
@@ -49,9 +48,9 @@ def output(result):
 @pytest.fixture(scope="module")
 def vm(vm_stock, tmp_path_factory):
     scratch = tmp_path_factory.mktemp("vm")
-    with nested_host.running(vm_stock, scratch) as host:
-        yield host
-    shutil.rmtree(scratch)
+    with nested_host.running(vm_stock, scratch) as machine:
+        yield machine
+    host.remove_tree(scratch)
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from support import users
+from support import needs, users
 from support.archives import busybox_root, file, tar
 from support.checking import LIMITS, check, failures, not_held, row
 from support.cli import Cli
@@ -13,6 +13,7 @@ BROKEN_BROWSER = file("bin/chromium", b"#!/bin/sh\necho no libnss3 >&2\nexit 1\n
 ECHOING_BROWSER = file("bin/chromium", b'#!/bin/sh\necho "$@"\n', 0o755)
 
 
+@needs.root_broker
 @pytest.mark.native
 def test_all_holds_with_no_broker_running_and_none_is_left(private_berth):
     table, _, summary = private_berth("check").partition("\n\n")
@@ -27,6 +28,7 @@ def test_all_holds_with_no_broker_running_and_none_is_left(private_berth):
     assert list((private_berth.home / "native/machines").iterdir()) == []
 
 
+@needs.root_broker
 @pytest.mark.native
 @pytest.mark.parametrize("broker_config", [{"default_egress": "open"}])
 def test_it_needs_nothing_from_the_image_and_ignores_the_default_grant(api, berth):
@@ -39,6 +41,7 @@ def test_it_needs_nothing_from_the_image_and_ignores_the_default_grant(api, bert
     assert api.names() == [bystander.name] and bystander.read("/work/file") == b"content"
 
 
+@needs.root_broker
 @pytest.mark.native
 @pytest.mark.parametrize("image, browser, verdict, detail", [
     ("base", (), "failed", "no Chromium"),

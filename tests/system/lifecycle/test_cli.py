@@ -2,12 +2,14 @@ import json
 
 import pytest
 
+from support import needs
 from support.cli import read_until
 from support.lifecycle import wait_for_stop
 
 pytestmark = [pytest.mark.native, pytest.mark.model("in_place")]
 
 
+@needs.root_broker
 def test_start_pause_and_stop_say_what_happened(berth):
     berth("create", "dev", "--workspace", "app")
     assert berth("start", "dev") == "dev: started fresh from its image\n"
@@ -76,6 +78,7 @@ def test_events(berth):
     assert b"created" not in read_until(follower.stdout, b"sandbox.running  dev how=fresh")
 
 
+@needs.root_broker
 def test_the_capability_table(berth):
     headings, row = (line.split() for line in berth("providers").splitlines()[:2])
     assert dict(zip(headings, row)).items() >= {

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support import host, trees, users
+from support import host, needs, trees, users
 from support.archives import busybox_root, oci_layout
 from support.client import refused
 from support.lifecycle import has_guest, layer_of, snapshots_held
@@ -28,6 +28,7 @@ def settle(sandbox):
     sandbox.run("sleep 0.02")
 
 
+@needs.root_broker
 def test_forks_have_the_files_of_a_running_sandbox_and_are_independent(api, workspace):
     original = workspace.open(env={"WORD": "hi"}, labels={"a": "1"}, settings={"memoryMib": 256})
     original.run("echo 0 | tee file $HOME/file ignored /tmp/file; echo ignored > .berthignore")
@@ -65,6 +66,7 @@ def test_each_fork_has_a_private_workspace_branched_at_the_snapshot(broker, api,
     assert own < 500_000 < shared
 
 
+@needs.root_broker
 @in_place
 def test_a_forks_first_commit_reads_no_unchanged_file(sandbox):
     sandbox.run("head -c 30000000 /dev/urandom > big")
@@ -84,6 +86,7 @@ def test_a_forks_first_commit_reads_no_unchanged_file(sandbox):
     until(lambda: bytes_read() > 30_000_000, "a full commit shows in that count")
 
 
+@needs.root_broker
 @in_place
 def test_a_snapshot_copies_only_what_has_changed(broker, sandbox):
     sandbox.run("mkdir a b; touch a/1 a/2 b/1 b/2")
@@ -159,6 +162,7 @@ def test_random_edits_through_generations_of_forks(broker, api, full):
         last.remove()
 
 
+@needs.root_broker
 @in_place
 def test_a_folder_from_the_snapshot_can_be_renamed_and_forked_again(sandbox):
     rename = "import os, sys; os.rename(*sys.argv[1:])"
@@ -175,6 +179,7 @@ def test_a_folder_from_the_snapshot_can_be_renamed_and_forked_again(sandbox):
                                                          "./a/y/z/2"]
 
 
+@needs.root_broker
 @in_place
 @pytest.mark.parametrize("image", ["example", "host"])
 def test_a_writable_root_is_forked_also_when_its_layers_are_merged(api, image):
@@ -196,6 +201,7 @@ def test_a_writable_root_is_forked_also_when_its_layers_are_merged(api, image):
     assert expected.split()[:5] == ["/etc:", "group", "passwd", "/usr/new:", "2"]
 
 
+@needs.root_broker
 @in_place
 def test_a_snapshot_is_of_one_moment(sandbox):
     sandbox.run("mkdir between; cd between; seq 2000 | xargs touch")
@@ -337,6 +343,7 @@ def test_a_snapshots_version_is_spared_until_the_snapshot_goes(workspace):
     assert workspace.gc(keepVersions=1, keepForMs=0)["removedVersions"] == 1
 
 
+@needs.root_broker
 @in_place
 def test_a_fork_of_a_damaged_snapshot_gets_the_committed_files(broker, sandbox):
     sandbox.run("echo a > file")

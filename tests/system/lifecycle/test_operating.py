@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support import host
+from support import host, needs
 from support.client import refused
 from support.lifecycle import configured, events, following, metrics
 from support.wait import until
@@ -82,6 +82,7 @@ def test_a_hundred_creates_and_fifty_get_or_creates_at_once(api):
     assert (len(api.names()), len(same[0].read("log"))) == (101, 50)
 
 
+@needs.root_broker
 @native
 @in_place
 def test_settings_resolve_from_the_deployment_to_the_sandbox(broker, api):

@@ -2,13 +2,13 @@ import signal
 
 import pytest
 
-from support import host
+from support import host, needs
 from support.client import refused
 from support.lifecycle import is_frozen, wait_for_stop
 from support.sandbox import ending
 from support.wait import until
 
-pytestmark = pytest.mark.native
+pytestmark = [pytest.mark.native, needs.root_broker]
 
 COUNTER = "trap 'echo noticed' CONT; i=0; while :; do echo $((i += 1)); sleep 0.01; done"
 

@@ -2,14 +2,13 @@
 
 import http.client
 import os
-import shutil
 import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support import host
+from support import host, needs
 from support.client import Problem, refused
 from support.lifecycle import (configured, events, following, has_guest, is_frozen,
                                machine_folder, metrics, snapshots_held, wait_for_stop)
@@ -58,6 +57,7 @@ def test_a_command_whose_client_retries_after_a_crash_or_a_stop_runs_once(broker
     assert sandbox.read("log") == b"ran\n"
 
 
+@needs.root_broker
 def test_after_a_reboot_sandboxes_are_stopped_with_their_uncommitted_files(broker, workspace):
     sandbox = workspace.open()
     sandbox.run("echo 1 > saved")
@@ -153,6 +153,7 @@ def test_reconciling_removes_this_brokers_orphans_and_nobody_elses(broker, sandb
     assert sandbox.state() == "running"
 
 
+@needs.root_broker
 @native
 @configured(reconcile_interval="100ms")
 def test_reconciling_thaws_a_machine_that_was_frozen_behind_its_back(sandbox):
@@ -189,6 +190,7 @@ def test_repeated_failures_open_a_breaker_until_a_trial_succeeds(start_broker, b
     assert api.create().run("echo hi") == "hi"
 
 
+@needs.root_broker
 @native
 def test_a_transient_failure_is_retried(broker, api):
     [launcher] = host.running("berth-launcher")
@@ -206,9 +208,10 @@ def test_a_transient_failure_is_retried(broker, api):
 
 def damage_all_snapshots(broker):
     for folder in broker.home.glob("native/snapshots/*/work"):
-        shutil.rmtree(folder)
+        host.remove_tree(folder)
 
 
+@needs.root_broker
 @pytest.mark.parametrize("force", [False, True], ids=["plain", "forced"])
 def test_removal_works_from_every_state_and_twice(broker, api, capabilities, force):
     def lost(sandbox):
@@ -251,6 +254,7 @@ def test_unsaved_changes_on_a_damaged_snapshot_need_force(broker, workspace):
     assert workspace.names() == ["saved"]
 
 
+@needs.root_broker
 @configured(drain_timeout="60s")
 def test_sigterm_lets_calls_finish_and_takes_no_more(broker, api, sandbox):
     sandbox.wake()

@@ -1,6 +1,5 @@
 """Stopping, and what a sandbox has when it comes back."""
 
-import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -164,7 +163,7 @@ def test_if_the_provider_has_dropped_everything_it_starts_fresh_and_says_so(brok
     sandbox.run("echo kept > file; touch $HOME/gone")
     sandbox.stop()
     for folder in (machine_folder(broker, sandbox), *broker.home.glob("native/snapshots/*")):
-        shutil.rmtree(folder, ignore_errors=True)
+        host.remove_tree(folder)
     result = sandbox.exec("cat file; ls $HOME")
     assert (result["stdout"], result["wake"]["how"]) == ("kept\n", "fresh")
     [note] = result["wake"]["notes"]
@@ -195,7 +194,7 @@ def test_a_snapshot_older_than_the_head_does_not_undo_it(start_broker, broker_co
     until(lambda: "late" in Workspace(broker.api, "app").names(), "the timer commits")
     broker.kill_machine(sandbox)
     wait_for_stop(sandbox)
-    shutil.rmtree(machine_folder(broker, sandbox))
+    host.remove_tree(machine_folder(broker, sandbox))
     assert sandbox.wake()["how"] == "restored"
     assert (sandbox.names(), sandbox.names("/work")) == (["early", "late"], ["early"])
     assert not sandbox.checkpoint()["changed"]

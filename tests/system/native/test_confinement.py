@@ -19,7 +19,7 @@ ALLOWED_CALLS = ("clone unshare-files trace-child socket-inet socket-route pair-
                  "personality-linux prlimit-self bind-80").split()
 
 
-@pytest.fixture(params=["readonly", "writable"])
+@pytest.fixture(params=["readonly", pytest.param("writable", marks=needs.root_broker)])
 def confined(request, api, capabilities, probe):
     """A default sandbox, and one whose commands are root on a writable root."""
     if request.param == "writable":

@@ -18,6 +18,7 @@ def supported(capabilities):
     needs.capability(capabilities, "writableRootfs")
 
 
+@needs.root_broker
 def test_the_user_is_root_with_dockers_capabilities(api):
     status = host.parse_status(api.create(rootfs="writable").run("cat /proc/self/status"))
     assert status["Uid"] == ["0"] * 4
@@ -25,6 +26,7 @@ def test_the_user_is_root_with_dockers_capabilities(api):
     assert (status["NoNewPrivs"], status["Seccomp"]) == (["0"], ["2"])
 
 
+@needs.root_broker
 def test_root_is_unprivileged_on_the_host(api):
     api.create(rootfs="writable").start(["sleep", "300"])
     [process] = host.running("sleep")
@@ -49,6 +51,7 @@ def test_changes_to_an_imported_image_are_private(api):
     assert other.run("ls /data; cat /data/a") == "a\nb\nold"
 
 
+@needs.root_broker
 def test_all_65536_ids_are_mapped(api):
     sandbox = api.create(rootfs="writable")
     assert sandbox.run("touch file; chown 65535:65534 file; stat -c %u:%g file") == "65535:65534"
@@ -81,6 +84,7 @@ def test_the_operator_can_forbid_it(start_broker):
     api.create(rootfs="readonly").run(["true"])
 
 
+@needs.root_broker
 def test_a_move_across_mounts_keeps_owners_and_modes(api):
     sandbox = api.create(rootfs="writable")
     describe = "stat -c '%n %u %a' tree tree/tool"
@@ -90,6 +94,7 @@ def test_a_move_across_mounts_keeps_owners_and_modes(api):
     assert sandbox.run(describe) == before
 
 
+@needs.root_broker
 def test_root_cannot_lose_the_workspace_by_moving_it(api):
     sandbox = api.create(rootfs="writable")
     sandbox.write("file", b"kept")

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from support import host, stored
+from support import host, needs, stored
 from support.archives import busybox_root, tar
 from support.client import image_path
 from support.lifecycle import metrics
@@ -74,6 +74,7 @@ def test_one_start_makes_no_spare_and_spares_are_no_sandboxes(api):
     assert len(api.names()) == FIRST_STARTS
 
 
+@needs.root_broker
 @native
 def test_a_spare_serves_only_the_same_settings(api):
     fill_pool(api, settings={"memoryMib": 64})
@@ -114,6 +115,7 @@ def test_a_spare_that_dies_costs_its_sandbox_nothing(broker, api):
     assert sandbox.run("echo alive") == "alive"
 
 
+@needs.root_broker
 @native
 def test_only_the_latest_kinds_are_kept(api):
     kinds = [{"settings": {"memoryMib": size}} for size in (64, 65, 66)]

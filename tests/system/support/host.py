@@ -5,13 +5,17 @@ import ctypes
 import dataclasses
 import os
 import re
+import shutil
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
 
 PR_SET_CHILD_SUBREAPER = 36
 CGROUP_ROOT = Path("/sys/fs/cgroup")
+# Runs a command that may touch the files of this user's sandboxes.
+AS_OWNER = [] if os.geteuid() == 0 else ["unshare", "--map-auto", "--map-root-user"]
 
 # The pids of what serves many tests, such as a Docker engine. `descendants()` looks past them.
 SERVICES = set()
@@ -134,3 +138,10 @@ def v1_cgroups(pid="self"):
         for name in {"memory", "pids", "cpu"} & set(controllers.split(",")):
             folders[name] = CGROUP_ROOT / name / path.lstrip("/")
     return folders
+
+
+def remove_tree(folder):
+    """With what an ordinary user's sandboxes and images have left in it, under their own ids."""
+    shutil.rmtree(folder, ignore_errors=True)
+    if folder.exists():
+        subprocess.run([*AS_OWNER, "rm", "-rf", folder], capture_output=True)

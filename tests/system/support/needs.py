@@ -6,6 +6,10 @@ import shutil
 import pytest
 
 
+# For a test that needs cgroups, id-mapped mounts, or to look at what a sandbox's user owns.
+root_broker = pytest.mark.skipif(os.geteuid() != 0, reason="it needs a broker that is root")
+
+
 def that(condition, reason):
     """What a machine set up for testing has, so that CI must not pass without it."""
     if condition:

@@ -5,7 +5,7 @@ import os
 import shutil
 import subprocess
 
-from support import base_image, needs
+from support import base_image, host, needs
 from support.broker import Broker
 
 QEMU = "qemu-system-x86_64"
@@ -49,4 +49,4 @@ class Stock:
         shutil.copytree(self.home, home, copy_function=copy, dirs_exist_ok=True,
                         ignore=lambda folder, names: ["native"] if "native" in names else [])
         if with_roots:
-            subprocess.run(["cp", "-al", self.home / "native", home], check=True)
+            subprocess.run([*host.AS_OWNER, "cp", "-al", self.home / "native", home], check=True)

@@ -61,6 +61,7 @@ def test_file_calls_cannot_change_them(sandbox, feed):
 def test_commands_cannot_change_them(api, capabilities, feed, rootfs):
     if rootfs == "writable":
         needs.capability(capabilities, "writableRootfs")
+        needs.root()  # For the host image.
     sandbox = api.create(rootfs=rootfs)
     feed.supply(sandbox, 1, "given")
     sandbox.run(f"cp {feed.path}/* /work")

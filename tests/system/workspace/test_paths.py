@@ -29,6 +29,7 @@ def test_the_working_directory_can_be_elsewhere(workspace):
     assert workspace.names() == ["inside"]
 
 
+@needs.root_broker
 def test_any_path_will_do_under_a_writable_root(workspace, capabilities):
     needs.capability(capabilities, "writableRootfs")
     workspace.commit("echo one > file")
