@@ -8,7 +8,7 @@ from .broker import Broker, running_broker
 from .capacity import for_each, run_true, start
 from .latency import SANDBOX_SETTLE_SECONDS
 from .lifecycle import cold_create
-from .measure import Contender, Result, Unavailable, compare
+from .measure import Contender, Result, Timing, Unavailable, compare, ratio, time_in_turn
 
 
 def pss_mib(pids: list[int]) -> float:
@@ -36,16 +36,17 @@ def processes_of(broker: Broker) -> list[int]:
     return family(broker.pid)
 
 
-def slowdown(crowded: Broker, empty: Broker, rounds: int) -> list[Result]:
+def slowdown(crowded: Broker, empty: Broker, earlier: Timing, rounds: int) -> list[Result]:
     def warm_exec(title: str, broker: Broker) -> Contender:
         name = broker.start_sandbox()["name"]
         return Contender(title, lambda: broker.execute(name, "true"))
 
     crowded.reconnect()
     empty.reconnect()
-    return [compare("  a create on a crowded broker", cold_create(crowded, "crowded"),
-                    cold_create(empty, "empty"), reach=1.25, rounds=rounds,
-                    settle_seconds=SANDBOX_SETTLE_SECONDS),
+    among, beside = time_in_turn(cold_create(crowded, "crowded"), cold_create(empty, "empty"),
+                                 rounds=rounds, settle_seconds=SANDBOX_SETTLE_SECONDS)
+    return [ratio("  a create on a crowded broker", among, beside, reach=1.25),
+            ratio("  the same, against the host before it was crowded", among, earlier, reach=1.25),
             compare("  an exec on a crowded broker", warm_exec("crowded", crowded),
                     warm_exec("empty", empty), reach=1.25, rounds=10 * rounds,
                     settle_seconds=0.002)]
@@ -60,6 +61,9 @@ def crowd(quick: bool) -> list[Result]:
         for each in broker, empty:
             each.start_sandbox()
             each.remove_all()
+        rounds = 10 if quick else 100
+        [earlier] = time_in_turn(cold_create(empty, "empty host"), rounds=rounds,
+                                 settle_seconds=SANDBOX_SETTLE_SECONDS)
         free_before, pss_before = settled_free_mib(), pss_mib(processes_of(broker))
         for_each(broker, names, start)
         # The first round of commits follows their commands. Two rounds of heartbeats come next.
@@ -72,7 +76,7 @@ def crowd(quick: bool) -> list[Result]:
         seconds, before = 1 if quick else 60, cpu_seconds(pids)
         time.sleep(seconds)
         idle_share = (cpu_seconds(pids) - before) / seconds
-        slowed = slowdown(broker, empty, 10 if quick else 100)
+        slowed = slowdown(broker, empty, earlier, rounds)
 
         began = time.perf_counter()
         broker.restart()

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from support import archives, checking, host, trees
+from support import archives, checking, host, needs, trees
 from support.client import refused
 from support.members import add_member
 from support.workspaces import Workspace
@@ -155,6 +155,7 @@ def test_a_request_may_name_its_isolation_in_place_of_a_provider(start_broker):
         start_broker({"sandbox_provider": "native"}).api.create(isolation="vm")
 
 
+@needs.root_broker
 def test_memory_bursts_to_the_owners_ceiling(start_broker):
     api = start_broker({**BOTH, "sandbox_provider": "native"}).api
     burst = {"memoryMib": 16384, "memoryReservedMib": 128}
