@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 
 import { populate } from "./populate.js";
-import { button, expect, go, isFull, newPage, screenOf, signedIn, typeLine } from "./support.js";
+import { button, expect, go, newPage, screenOf, signedIn, typeLine } from "./support.js";
 
 await populate();
 
@@ -60,10 +60,8 @@ const tour = [
 const looks = {
   light: { colorScheme: "light" },
   narrow: { colorScheme: "dark", viewport: { width: 375, height: 740 }, hasTouch: true },
-  ...(isFull && {
-    dark: { colorScheme: "dark", deviceScaleFactor: 2 },
-    tablet: { viewport: { width: 768, height: 1024 } },
-  }),
+  dark: { colorScheme: "dark", deviceScaleFactor: 2 },
+  tablet: { viewport: { width: 768, height: 1024 } },
 };
 
 /** What sticks out of the window, and controls that have no name. */

@@ -8,7 +8,6 @@ import { expect as impatient, chromium } from "@playwright/test";
 
 const brokerUrl = process.env.SANDBOX_BROKER_URL ?? "";
 export const operatorToken = process.env.SANDBOX_BROKER_TOKEN;
-export const isFull = Boolean(process.env.FULL);
 if (!/^http:\/\/127\.0\.0\.1:\d+$/.test(brokerUrl)) {
   throw new Error("SANDBOX_BROKER_URL must name a berthd on loopback; run scripts/test console");
 }

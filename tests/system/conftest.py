@@ -29,7 +29,7 @@ from support.wait import until_empty  # noqa: E402
 
 PROVIDERS = ("native", "local", "docker", "vm", "kubernetes")
 # The short form runs one in so many of the shared tests on these.
-SAMPLES = {"vm": 8, "kubernetes": 20}
+SAMPLES = {"local": 3, "docker": 2, "vm": 8, "kubernetes": 20}
 HOSTED_SAMPLE = 10
 WORKSPACE_SUITE = Path(__file__).parent / "workspace"
 PROFILES_SUITE = Path(__file__).parent / "profiles"
@@ -75,19 +75,21 @@ def vendors_for(test):
             if test.config.getoption("--full") or vendors.NAMES.index(name) == share]
 
 
-def is_sampled(test, one_in):
-    return (zlib.crc32(test.name.encode()) % one_in == 0
-            and not test.path.is_relative_to(WORKSPACE_SUITE))
+def is_in_short_form(test, name):
+    if name == "native" or test.path.parent.name == "pool":
+        return True
+    if test.path.is_relative_to(PROFILES_SUITE):
+        return bool(test.get_closest_marker("always_on_docker"))
+    if test.path.is_relative_to(WORKSPACE_SUITE) and name != "local":
+        return False
+    return zlib.crc32(test.name.encode()) % SAMPLES[name] == 0
 
 
 def pytest_generate_tests(metafunc):
     test = metafunc.definition
     names = shared_by(test.path)
-    is_short = test.path.is_relative_to(PROFILES_SUITE) and not test.config.getoption("--full")
-    if is_short and not test.get_closest_marker("always_on_docker"):
-        names = ("native",)
-    if not test.config.getoption("--full") and test.path.parent.name != "pool":
-        names = [name for name in names if name not in SAMPLES or is_sampled(test, SAMPLES[name])]
+    if not test.config.getoption("--full"):
+        names = [name for name in names if is_in_short_form(test, name)]
     if names and not marked_providers(test):
         cases = [pytest.param(name, marks=getattr(pytest.mark, name)) for name in names]
         cases += [pytest.param(name, marks=pytest.mark.hosted) for name in vendors_for(test)]

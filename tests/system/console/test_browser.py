@@ -30,14 +30,13 @@ def broker(world, start_broker, broker_config):
 
 
 @pytest.fixture
-def in_browser(berth, full):
+def in_browser(berth):
     needs.programs("chromium")
     needs.that((programs.BUILD / "share/berth/console").exists(), "run scripts/build, with Node")
 
     def run(name, **variables):
         node.run_tests(berth, [TESTS / f"{name}.test.js"], CHROMIUM=shutil.which("chromium"),
-                       FULL="yes" * full, SCREENSHOTS=str(programs.BUILD.parent / "screenshots"),
-                       **variables)
+                       SCREENSHOTS=str(programs.BUILD.parent / "screenshots"), **variables)
 
     return run
 
@@ -60,7 +59,7 @@ def test_in_chromium(in_browser, name):
 
 
 @pytest.mark.native
-@pytest.mark.parametrize("name", ["builds", "pages"])
+@pytest.mark.parametrize("name", ["builds", pytest.param("pages", marks=pytest.mark.full)])
 def test_with_deployed_agents(in_browser, berth, coder, scratch, name):
     needs.programs("buildah")
     coder.change(prebuild=True)

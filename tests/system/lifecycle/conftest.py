@@ -1,4 +1,9 @@
-"""Each test here runs under every way of keeping state, unless it is marked with a provider."""
+"""Each test here runs under every way of keeping state, unless it is marked with a provider.
+
+The short form takes one way for each test.
+"""
+
+import zlib
 
 import pytest
 
@@ -15,7 +20,10 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("model", marker.args)
     else:
         is_native = metafunc.definition.get_closest_marker("native")
-        metafunc.parametrize("model", native if is_native else native + local)
+        models = native if is_native else native + local
+        if not metafunc.config.getoption("--full"):
+            models = [models[zlib.crc32(metafunc.definition.name.encode()) % len(models)]]
+        metafunc.parametrize("model", models)
 
 
 @pytest.fixture
