@@ -31,14 +31,13 @@ Async<Result<>> remove_folder(std::string path) {
 
 Async<Result<>> spool(const ByteSource& source, const std::string& path) {
   const auto file = CO_TRY(open_at(AT_FDCWD, path, O_WRONLY | O_CREAT | O_EXCL, 0600));
-  for (std::uint64_t size = 0; size <= max_archive_bytes;) {
+  for (std::uint64_t size = 0;;) {
     const std::string piece = CO_TRY(co_await source());
     if (piece.empty()) co_return Result<>{};
     size += piece.size();
+    CO_TRY(check_archive_size(size));
     CO_TRY(co_await async::offload(Lane::blocking, [&] { return write_all(file.get(), piece); }));
   }
-  co_return fail(Errc::too_large, "an image's archive may be {} GiB at most",
-                 max_archive_bytes / gib);
 }
 
 Async<> clear_away(provider::Provider& provider, std::string id) {
@@ -69,6 +68,11 @@ Failure no_image(const std::string& name) {
 }
 
 }  // namespace
+
+Result<> check_archive_size(std::uint64_t bytes) {
+  if (bytes <= max_archive_bytes) return {};
+  return fail(Errc::too_large, "an image's archive may be {} GiB at most", max_archive_bytes / gib);
+}
 
 ImageRecord complete(ImageRecord draft, provider::FoundImage found) {
   draft.env = std::move(found.env);

@@ -16,6 +16,8 @@ namespace berth::broker {
 // Gives the next piece of an upload; empty at its end.
 using ByteSource = std::function<Async<Result<std::string>>()>;
 
+Result<> check_archive_size(std::uint64_t bytes);
+
 // The record of an image that has just been made, from one that has only its id and names.
 store::ImageRecord complete(store::ImageRecord draft, provider::FoundImage found);
 

@@ -25,6 +25,10 @@ Async<Result<>> Exchange::invite_body() {
   co_return co_await connection_.write("HTTP/1.1 100 Continue\r\n\r\n");
 }
 
+BodyLength Exchange::body_length() const {
+  return connection_.body_length();
+}
+
 Async<Result<std::string>> Exchange::read_some() {
   CO_TRY(co_await invite_body());
   co_return co_await connection_.read_some();

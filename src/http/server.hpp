@@ -24,6 +24,9 @@ class Exchange {
 
   [[nodiscard]] const Request& request() const { return request_; }
 
+  // What the client says that it will send, so that too much can be refused unread.
+  [[nodiscard]] BodyLength body_length() const;
+
   // The next piece of the body; empty at its end.
   Async<Result<std::string>> read_some();
   Async<Result<std::string>> read_body(std::size_t limit);

@@ -88,7 +88,7 @@ Result<std::pair<std::int64_t, std::string>> append_message(Repository& reposito
 }
 
 Result<Entry> put_attachment(Repository& repository, const Key& key, const std::string& name,
-                             const tree::Source& content) {
+                             const tree::Source& content, std::uint64_t announced_size) {
   if (!tree::is_name(name)) {
     return fail(Errc::invalid_request,
                 "{} cannot be an attachment's name: use 1 to {} bytes, with no slash or NUL",
@@ -96,6 +96,7 @@ Result<Entry> put_attachment(Repository& repository, const Key& key, const std::
   }
   const Workspace workspace = TRY(repository.find(key));
   const tree::Totals quota = repository.quota_of(workspace);
+  if (announced_size > quota.bytes) return over_quota(tree::too_many_bytes(quota).error());
   Session objects(repository.pools.open(workspace.pool));
   std::uint64_t size = 0;
   const auto within_quota = [&]() -> Result<std::string> {

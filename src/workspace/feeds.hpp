@@ -17,9 +17,9 @@ Result<std::pair<std::int64_t, std::string>> append_message(Repository& reposito
                                                             const Message& message,
                                                             const Idempotency& idempotency);
 
-// Replaces one of the same name.
+// Replaces one of the same name. `announced_size` is 0 if the sender gave none.
 Result<tree::Entry> put_attachment(Repository& repository, const Key& key, const std::string& name,
-                                   const tree::Source& content);
+                                   const tree::Source& content, std::uint64_t announced_size);
 Result<> remove_attachment(Repository& repository, const Key& key, const std::string& name);
 
 }  // namespace berth::workspace

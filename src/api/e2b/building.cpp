@@ -178,14 +178,18 @@ Async<Result<>> receive_upload(Call& call) {
   broker::Context& context = call.broker.context;
   const std::string& token = call.path_value("token");
   const std::uint64_t earlier_bytes = CO_TRY(call.drafts.with_token(token)).owners_bytes;
+  const auto check_size = [&](std::uint64_t size) -> Result<> {
+    if (size <= image::max_context_bytes - std::min(earlier_bytes, image::max_context_bytes))
+      return {};
+    return fail(Errc::too_large, "the files that wait for builds may be {} at most",
+                human_size(image::max_context_bytes));
+  };
+  CO_TRY(check_size(call.exchange.body_length().value_or(0)));
   Drafts::Upload received{.scratch = CO_TRY(make_scratch(context))};
   const auto file = CO_TRY(open_at(AT_FDCWD, received.path(), O_WRONLY | O_CREAT | O_EXCL, 0600));
   for (std::string piece; !(piece = CO_TRY(co_await call.exchange.read_some())).empty();) {
     received.size += piece.size();
-    if (earlier_bytes + received.size > image::max_context_bytes) {
-      co_return fail(Errc::too_large, "the files that wait for builds may be {} at most",
-                     human_size(image::max_context_bytes));
-    }
+    CO_TRY(check_size(received.size));
     CO_TRY(check_floor(context));
     CO_TRY(co_await async::offload(Lane::blocking, [&] { return write_all(file.get(), piece); }));
   }

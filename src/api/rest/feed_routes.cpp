@@ -36,10 +36,11 @@ Async<Result<>> append(Call& call) {
 Async<Result<>> attach(Call& call) {
   const auto sandbox = CO_TRY(call.sandbox());
   const auto key = CO_TRY(co_await sandbox->open_feed(Kind::files));
+  const std::uint64_t size = call.exchange.body_length().value_or(0);
   const auto entry = CO_TRY(co_await with_repository(
       call,
       [&](Repository& repository) {
-        return put_attachment(repository, key, call.path_value("file"), blocking_body(call));
+        return put_attachment(repository, key, call.path_value("file"), blocking_body(call), size);
       },
       async::Lane::transfer));
   co_await sandbox->deliver(Kind::files);

@@ -32,6 +32,7 @@ Async<Result<>> inspect_image(Call& call) {
 }
 
 Async<Result<>> import_image(Call& call) {
+  CO_TRY(broker::check_archive_size(call.exchange.body_length().value_or(0)));
   const auto provider =
       call.query_value("provider").value_or(call.broker.context.policy.default_provider);
   const auto image = CO_TRY(co_await call.broker.images.import(call.owner, call.path_value("image"),

@@ -139,7 +139,6 @@ Async<> Builds::run(Handle build, Milliseconds timeout, Work work) {
   if (!done) {
     const Error error = build->why_aborted().value_or(done.error());
     if (context_.is_draining) build->record.phase = "interrupted";
-    co_await build->say(format("failed: {}", error.message));
     co_await build->close_log();
     ignore(co_await end(*build, BuildState::failed, error.message));
   }

@@ -269,3 +269,17 @@ def test_an_edit_at_the_very_end_cannot_grow_a_file_past_the_limit(sandbox):
     with refused(TOO_LARGE, mentioning="64"):
         replace_end("more")
     replace_end("new")
+
+
+@pytest.mark.parametrize("route, most, code, words", [
+    ("/v1/images/large", 64 << 30, TOO_LARGE, "64 GiB"),
+    ("{}/attachments/large", 2 << 30, "quota_exceeded", "2.0 GiB")], ids=["image", "attachment"])
+def test_an_upload_that_announces_too_much_is_not_read(api, sandbox, route, most, code, words):
+    def announce(size):
+        return "PUT", route.format(sandbox.url), None, None, {"Content-Length": str(size),
+                                                              "Expect": "100-continue"}
+
+    with refused(code, mentioning=words):
+        api.request(*announce(most + 1))
+    with api.sent(*announce(most)) as connection:
+        assert connection.sock.recv(100).startswith(b"HTTP/1.1 100 ")

@@ -1,5 +1,7 @@
 """A request at an E2B limit of docs/limits.md is served, and one just past it is told the limit."""
 
+from urllib.parse import urlsplit
+
 import pytest
 
 pytestmark = pytest.mark.native
@@ -104,3 +106,15 @@ def test_the_limits_of_a_template(wire):
 def test_100_builds_and_1000_uploads_may_await_their_steps(wire):
     check_count(100, "100 builds", lambda _: wire("POST", "/v3/templates", {"name": "app"}))
     check_count(1000, "1000 uploads", lambda n: wire("GET", f"/templates/app/files/{n:064}"))
+
+
+def test_an_upload_that_announces_over_8_gib_is_not_read(api, wire):
+    path = urlsplit(served(wire("GET", f"/templates/app/files/{0:064}"))["url"]).path
+
+    def announce(size):
+        return api.sent("PUT", path, headers={"Content-Length": size, "Expect": "100-continue"})
+
+    with announce((8 << 30) + 1) as connection:
+        assert b"8.0 GiB" in connection.getresponse().read()
+    with announce(8 << 30) as connection:
+        assert connection.sock.recv(100).startswith(b"HTTP/1.1 100 ")

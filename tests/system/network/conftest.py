@@ -18,11 +18,11 @@ def world(request, provider, scratch):
 
 @pytest.fixture
 def start_broker(world, start_broker):
-    def start(config=None, **options):
+    def start(config=None, wrapper=(), **options):
         config = config or {}
         egress = {"ca_file": str(world.authority.certificate), **config.get("egress", {})}
-        return start_broker({**config, "egress": egress}, wrapper=world.with_its_resolver(),
-                            **options)
+        return start_broker({**config, "egress": egress},
+                            wrapper=[*world.with_its_resolver(), *wrapper], **options)
 
     # On native, sandboxes have the host's programs.
     for name in ("curl", "node", "npm", "pip"):

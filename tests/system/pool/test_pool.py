@@ -1,12 +1,13 @@
 """Machines that are made before their sandboxes."""
 
+import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta
 
 import pytest
 
-from support import host, needs, stored
+from support import host, needs, programs, stored
 from support.archives import busybox_root, tar
 from support.client import image_path
 from support.lifecycle import metrics
@@ -141,6 +142,22 @@ def test_spares_go_when_their_kind_is_not_asked_for(broker, api):
 def test_a_broker_removes_the_spares_of_one_that_crashed(broker, api):
     fill_pool(api)
     broker.restart(signal.SIGKILL)
+    until_empty(host.guests, "spares left")
+
+
+@pytest.mark.full
+@native
+def test_a_spare_that_cannot_be_removed_does_not_keep_its_broker_from_ending(broker, api):
+    fill_pool(api)
+    [launcher] = [each for each in host.descendants(broker.process.pid)
+                  if each.program == programs.LAUNCHER.name]
+    os.kill(launcher.pid, signal.SIGSTOP)
+    try:
+        assert broker.stop() == 0
+        assert len(host.guests()) == 1
+    finally:
+        launcher.kill()
+    broker.start()
     until_empty(host.guests, "spares left")
 
 
