@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/defer.hpp"
 #include "base/random.hpp"
 #include "base/text.hpp"
 #include "broker/shells.hpp"
@@ -109,6 +110,25 @@ Failure cannot_answer() {
   return fail(Errc::conflict, "the sandbox is paused, and cannot answer; `berth start` wakes it");
 }
 
+// The guest bounds the commands that it has, but these have not reached it.
+Async<Result<async::Mutex::Guard>> await_turn(Sandbox& sandbox, async::Mutex& session,
+                                              const CommandRequest& request) {
+  constexpr std::size_t max_waiting = 512;
+  constexpr std::size_t max_waiting_bytes = 64 * mib;
+  std::size_t size = request.input.size() + (request.script ? request.script->size() : 0);
+  for (const auto& [name, value] : request.env) size += name.size() + value.size();
+  Sandbox::ShellQueue& queue = sandbox.shell_queue;
+  if (queue.commands == max_waiting || queue.bytes + size > max_waiting_bytes) {
+    co_return fail(Errc::busy,
+                   "the sandbox has its limit of {} commands or {} MiB waiting for their shells; "
+                   "wait, or kill the commands ahead of them",
+                   max_waiting, max_waiting_bytes / mib);
+  }
+  queue = {queue.commands + 1, queue.bytes + size};
+  const Defer leave([&] { queue = {queue.commands - 1, queue.bytes - size}; });
+  co_return co_await session.lock();
+}
+
 }  // namespace
 
 Result<> validate(const CommandRequest& request) {
@@ -148,7 +168,7 @@ Async<Result<Access>> open_for(Sandbox& sandbox, const CommandRequest& request) 
   std::erase_if(sandbox.shell_turns, [](const auto& entry) { return entry.second.expired(); });
   auto session = sandbox.shell_turns[*request.shell].lock();
   if (!session) sandbox.shell_turns[*request.shell] = session = std::make_shared<async::Mutex>();
-  auto guard = co_await session->lock();
+  auto guard = CO_TRY(co_await await_turn(sandbox, *session, request));
   Access access = CO_TRY(co_await sandbox.open());
   access.activity.hold = std::make_shared<Turn>(session, std::move(guard), access.activity.hold);
   co_return access;

@@ -156,6 +156,11 @@ Result<> check_file_outcome(const wire::Outcome& outcome) {
   if (outcome.reason == wire::Reason::out_of_memory) {
     return fail(Errc::no_space, "the sandbox ran out of memory during the file call; free some");
   }
+  if (outcome.reason == wire::Reason::timed_out) {
+    return fail(Errc::too_large,
+                "the search did not end in {} s; search a smaller folder, or simplify the pattern",
+                wire::max_search_seconds);
+  }
   return fail(Errc::conflict, "the file call was killed inside the sandbox; try again");
 }
 

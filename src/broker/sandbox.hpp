@@ -160,6 +160,10 @@ class Sandbox : public std::enable_shared_from_this<Sandbox> {
 
   RecentCommands recent_commands;
   std::map<std::string, std::weak_ptr<async::Mutex>> shell_turns;
+  struct ShellQueue {
+    std::size_t commands = 0;
+    std::size_t bytes = 0;
+  } shell_queue;              // What waits for those turns.
   async::Mutex keyed_starts;  // Held while a command that has an Idempotency-Key starts.
 
  private:

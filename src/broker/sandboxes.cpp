@@ -177,6 +177,7 @@ Result<store::SandboxRecord> Sandboxes::compose(const Caller& caller, const Sand
   const std::string agent = request.agent.value_or("");
   StringMap sealed_env = TRY(context_.profiles.forward(caller.owner, request));
   TRY(context_.secrets.check_usable(Secrets::holder(caller.owner, agent), request.secrets));
+  TRY(context_.secrets.check_size(Secrets::holder(caller.owner, agent), request.secrets));
   const bool is_direct = description.capabilities.egress_path == provider::EgressPath::direct;
   const EgressGrant wanted = request.egress.value_or(EgressGrant{});
   const bool is_profiles = request.egress && !asked.egress;

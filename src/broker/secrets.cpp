@@ -202,6 +202,15 @@ Result<> Secrets::check_usable(const std::string& holder, const Names& names) co
   return {};
 }
 
+Result<> Secrets::check_size(const std::string& holder, const Names& names) const {
+  constexpr std::size_t most = 512 * kib;
+  std::size_t size = 0;
+  for (const auto& [name, value] : variables(holder, names)) size += value.size();
+  if (size <= most) return {};
+  return fail(Errc::too_large, "a sandbox's secrets may have {} in all; name fewer",
+              human_size(most));
+}
+
 StringMap Secrets::variables(const std::string& holder, const Names& names) const {
   StringMap variables;
   for (const Secret* secret : usable(holder, names)) {

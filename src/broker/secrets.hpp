@@ -42,6 +42,8 @@ class Secrets {
   // those before the deployment's.
   [[nodiscard]] StringMap placeholders(const std::string& holder, const Names& names) const;
   [[nodiscard]] Result<> check_usable(const std::string& holder, const Names& names) const;
+  // Fails if their variables would leave a command too little room for its own.
+  [[nodiscard]] Result<> check_size(const std::string& holder, const Names& names) const;
   [[nodiscard]] StringMap variables(const std::string& holder, const Names& names) const;
   [[nodiscard]] bool any_is_bound(const std::string& holder, const Names& names) const;
   [[nodiscard]] std::vector<egress::Credential> credentials(const std::string& holder,

@@ -11,6 +11,7 @@
 
 #include <climits>
 
+#include "archive/entry.hpp"
 #include "archive/tar.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
@@ -81,23 +82,24 @@ Result<> read_out(const wire::StartFileJob& job) {
   return fail(Errc::conflict, "{} shrank while it was being read; try again", quote(job.path));
 }
 
-// Once a download has begun, HTTP cannot say why it broke off. This finds the usual reason first.
-Result<> check_readable(int folder, const std::string& path, int levels_left = 256) {
+// Once a download has begun, HTTP cannot say why it broke off. This finds the usual reasons first.
+Result<> check_packable(int folder, const std::string& top, const std::string& path = ".") {
   for (const std::string& name : TRY(sorted_names(folder))) {
+    const std::string child = TRY(archive::clean_path(archive::child_path(path, name)));
+    const auto denied = [&] { return fail_errno("read {}", quote(format("{}/{}", top, child))); };
     struct stat status{};
     if (::fstatat(folder, name.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0) {
-      if (errno == EACCES) return fail_errno("read {}", quote(path));
+      if (errno == EACCES) return denied();
       continue;
     }
     if (!S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode)) continue;
-    const std::string child = format("{}/{}", path, name);
-    if (::faccessat(folder, name.c_str(), R_OK, 0) != 0 && errno == EACCES) {
-      return fail_errno("read {}", quote(child));
-    }
-    if (!S_ISDIR(status.st_mode) || levels_left == 0) continue;
+    if (::faccessat(folder, name.c_str(), R_OK, 0) != 0 && errno == EACCES) return denied();
+    if (!S_ISDIR(status.st_mode)) continue;
     if (const auto inner = open_at(folder, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW)) {
-      const auto readable = check_readable(inner->get(), child, levels_left - 1);
-      if (!readable && readable.error().code == Errc::permission_denied) return readable;
+      const auto checked = check_packable(inner->get(), top, child);
+      if (checked) continue;
+      const Errc code = checked.error().code;
+      if (code == Errc::permission_denied || code == Errc::too_large) return checked;
     }
   }
   return {};
@@ -176,7 +178,7 @@ Result<> perform(const wire::StartFileJob& job) {
     case FileAction::read: return read_out(job);
     case FileAction::pack: {
       const auto folder = TRY(open_directory(AT_FDCWD, job.path));
-      TRY(check_readable(folder.get(), job.path));
+      TRY(check_packable(folder.get(), job.path));
       report_start();
       return archive::pack(folder.get(), STDOUT_FILENO);
     }

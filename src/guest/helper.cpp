@@ -36,8 +36,9 @@ Result<UniqueFd> duplicate(const UniqueFd& fd) {
 Result<UniqueFd> open_master() {
   auto master = open_at(AT_FDCWD, "/dev/ptmx", O_RDWR | O_NOCTTY | O_NONBLOCK);
   if (master || master.error().code != Errc::no_space) return master;
-  return fail(Errc::busy,
-              "the sandbox has as many terminals as it may; end some with `berth kill`");
+  return fail(
+      Errc::busy,
+      "the sandbox has as many terminals as it may, at most 256; end some with `berth kill`");
 }
 
 Result<UniqueFd> open_peer(int master) {

@@ -35,7 +35,11 @@ InputQueue::InputQueue(Link& link, UniqueFd destination, bool terminal,
 
 void InputQueue::push(wire::RequestId request, std::string bytes, WaitingBytes& more, bool close) {
   if (queued_bytes_ + bytes.size() + more.size() > max_queued_bytes) {
-    link_.refuse(request, {Errc::busy, "the command is not reading its input; try again later"});
+    link_.refuse(
+        request,
+        {Errc::busy,
+         format("the command is not reading its input, of which {} MiB may wait; try again later",
+                max_queued_bytes / mib)});
     return;
   }
   accepted_ += bytes.size() + more.size();

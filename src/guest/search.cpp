@@ -17,7 +17,6 @@ namespace {
 
 constexpr std::size_t longest_match = 400;
 constexpr std::size_t deepest = 256;
-constexpr Milliseconds patience = Seconds(30);
 
 // As /proc and /sys are, whose files never end or have effects when they are read.
 bool is_made_up(int folder) {
@@ -102,7 +101,6 @@ class Searcher {
   }
 
   Result<> visit(int parent, const std::string& path) {
-    TRY(check_time());
     struct stat status{};
     if (::fstatat(parent, names_.back().c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0) return {};
     if (is_ignored(S_ISDIR(status.st_mode))) {
@@ -134,7 +132,6 @@ class Searcher {
     std::deque<std::string_view> earlier;
     std::uint32_t context_due = 0;
     for (std::uint64_t number = 1; !text.empty() && !found_.more; ++number) {
-      if (number % 256 == 0) TRY(check_time());
       const std::string_view line = take_line(text);
       const std::optional<std::size_t> match = TRY(pattern_->find(line));
       if (match && job_.search.only_paths) {
@@ -163,14 +160,7 @@ class Searcher {
     if (!found_.more) found_.lines.push_back(std::move(line));
   }
 
-  [[nodiscard]] Result<> check_time() const {
-    if (Clock::now() < deadline_) return {};
-    return fail(Errc::too_large, "the search did not end in {} s; search a smaller folder",
-                patience.count() / 1000);
-  }
-
   const wire::StartFileJob& job_;
-  Clock::time_point deadline_ = Clock::now() + patience;
   std::optional<Pattern> glob_;
   bool is_glob_negated_ = false;
   std::optional<Pattern> pattern_;

@@ -207,7 +207,11 @@ Result<> Server::handle(Request& request, const wire::StartCommand& command) {
 }
 
 Result<> Server::handle(Request& request, const wire::StartFileJob& job) {
-  return start(request, {.id = job.id}, [&] { return start_file_worker(options_, job); });
+  TaskSpec spec{.id = job.id};
+  // The worker cannot watch the clock itself, since one line can keep a pattern busy for hours.
+  if (job.action == wire::FileAction::glob || job.action == wire::FileAction::grep)
+    spec.timeout = Seconds(wire::max_search_seconds);
+  return start(request, std::move(spec), [&] { return start_file_worker(options_, job); });
 }
 
 Result<> Server::handle(Request& request, const wire::StartTreeJob& job) {

@@ -241,7 +241,13 @@ Connection::Connection(UniqueFd socket, std::optional<Milliseconds> stall_timeou
 Connection::~Connection() = default;
 
 Async<Result<Request>> Connection::read_request(Clock::time_point deadline) {
-  CO_TRY(co_await state_->read_head<true>(deadline));
+  const Result<> head = co_await state_->read_head<true>(deadline);
+  if (!head && head.error().code == Errc::timeout) {
+    co_return fail(Errc::timeout,
+                   "the request's header took too long; send it at once, or raise "
+                   "http.header_timeout in berth.yaml");
+  }
+  CO_TRY(head);
   state_->message.request.headers = std::move(state_->message.headers);
   co_return std::move(state_->message.request);
 }

@@ -145,6 +145,8 @@ Async<Result<Fetched>> fetch(const Fetch& request) {
   curl::collect_headers(handle.get(), transfer.fetched.headers);
   co_await Engine::get().perform(handle.get(), transfer);
 
+  if (transfer.fetched.body.size() > max_fetched_bytes)
+    co_return fail(Errc::unavailable, "its reply is over {} MiB", max_fetched_bytes / mib);
   if (const CURLcode outcome = transfer.outcome.value_or(CURLE_FAILED_INIT); outcome != CURLE_OK) {
     co_return fail(Errc::unavailable, "{}",
                    reason[0] != '\0' ? reason.data() : ::curl_easy_strerror(outcome));

@@ -89,13 +89,11 @@ Result<Extent> Bundle::find(const Blob& blob) const {
   return content;
 }
 
-Result<std::string> Bundle::read_text(const Blob& blob) const {
-  if (TRY(locate(blob.name)).size > max_document_size) {
-    return fail(Errc::too_large, "{} is over the limit of {} bytes for a manifest or configuration",
-                quote(blob.name), max_document_size);
-  }
+Result<std::string> Bundle::read_start(const Blob& blob) const {
+  Extent extent = TRY(find(blob));
+  extent.size = std::min<std::uint64_t>(extent.size, max_document_size);
   std::string text;
-  TRY(read_raw(TRY(find(blob)), [&](std::string_view bytes) -> Result<> {
+  TRY(read_raw(extent, [&](std::string_view bytes) -> Result<> {
     text += bytes;
     return {};
   }));
@@ -103,7 +101,11 @@ Result<std::string> Bundle::read_text(const Blob& blob) const {
 }
 
 Result<json::Value> Bundle::read_json(const Blob& blob) const {
-  auto document = json::parse(TRY(read_text(blob)));
+  if (TRY(locate(blob.name)).size > max_document_size) {
+    return fail(Errc::too_large, "{} is over the limit of {} bytes for a manifest or configuration",
+                quote(blob.name), max_document_size);
+  }
+  auto document = json::parse(TRY(read_start(blob)));
   if (document) return document;
   return fail(Errc::invalid_request, "cannot read {} ({}); save the image again", quote(blob.name),
               document.error().message);

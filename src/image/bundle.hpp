@@ -32,7 +32,8 @@ class Bundle {
 
   // Follows links. These check the digest, if there is one.
   [[nodiscard]] Result<Extent> find(const Blob& blob) const;
-  [[nodiscard]] Result<std::string> read_text(const Blob& blob) const;
+  // As much as a document may have.
+  [[nodiscard]] Result<std::string> read_start(const Blob& blob) const;
   [[nodiscard]] Result<json::Value> read_json(const Blob& blob) const;
 
  private:

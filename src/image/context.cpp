@@ -53,9 +53,9 @@ Result<> Manifest::admit(const archive::Entry& entry) {
     return {};
   }
   return fail(Errc::too_large,
-              "a context may have {} files and {} GiB at most; list what the build does not need "
-              "in .dockerignore",
-              max_context_entries, max_context_bytes / gib);
+              "a context may have {} files, {} MiB of names and {} GiB at most; list what the "
+              "build does not need in .dockerignore",
+              max_context_entries, max_name_bytes / mib, max_context_bytes / gib);
 }
 
 Result<> Manifest::add(const archive::Entry& entry, const tree::Digest& content) {

@@ -16,6 +16,7 @@ constexpr auto keywords = std::to_array<std::string_view>(
      "MAINTAINER", "RUN", "SHELL", "STOPSIGNAL", "USER", "VOLUME", "WORKDIR"});
 constexpr std::size_t max_instructions = 2000;
 constexpr std::size_t longest_line = 60 * kib;  // The engines read no more than 64 KiB.
+constexpr std::size_t max_expanded_bytes = mib;
 
 template <typename... Arguments>
 Failure refuse(fmt::format_string<Arguments...> pattern, Arguments&&... arguments) {
@@ -209,7 +210,7 @@ Result<> Dockerfile::add(std::string_view line) {
   }
   if (keyword == "FROM") return add_stage(line);
   if (stages_.empty() && keyword != "ARG") return refuse("{} comes before any FROM", keyword);
-  if (stages_.empty()) add_global_args(line);
+  if (stages_.empty()) TRY(add_global_args(line));
   // A sandbox has no use for one, and both builders drop what later steps write beneath it.
   if (keyword == "VOLUME") return {};
   if (keyword == "COPY" || keyword == "ADD") return add_copy(keyword, line);
@@ -217,7 +218,7 @@ Result<> Dockerfile::add(std::string_view line) {
   return {};
 }
 
-void Dockerfile::add_global_args(std::string_view arguments) {
+Result<> Dockerfile::add_global_args(std::string_view arguments) {
   while (!arguments.empty()) {
     const std::string_view word = take_word(arguments);
     const std::string name(word.substr(0, word.find('=')));
@@ -225,8 +226,14 @@ void Dockerfile::add_global_args(std::string_view arguments) {
       global_args_[name] = given->second;
     } else if (name != word) {
       global_args_[name] = expand(without_quotes(word.substr(name.size() + 1)), global_args_);
+      expanded_bytes_ += global_args_[name].size();
+    }
+    if (expanded_bytes_ > max_expanded_bytes) {
+      return refuse("the ARGs before the first FROM may have {} MiB in all, once expanded",
+                    max_expanded_bytes / mib);
     }
   }
+  return {};
 }
 
 bool Dockerfile::is_stage(std::string_view name, std::size_t among_first) const {

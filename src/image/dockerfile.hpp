@@ -55,7 +55,7 @@ class Dockerfile {
   Result<> add(std::string_view line);
   Result<> add_stage(std::string_view arguments);
   Result<> add_copy(const std::string& keyword, std::string_view arguments);
-  void add_global_args(std::string_view arguments);
+  Result<> add_global_args(std::string_view arguments);
   Result<std::size_t> index_of(const std::string& image);
   [[nodiscard]] bool is_stage(std::string_view name, std::size_t among_first) const;
 
@@ -64,6 +64,7 @@ class Dockerfile {
   std::vector<std::string> stages_;  // Their names, or "".
   StringMap build_args_;
   StringMap global_args_;
+  std::size_t expanded_bytes_ = 0;
 };
 
 }  // namespace berth::image

@@ -172,7 +172,8 @@ Result<> read_decompressed(Extent extent, std::uint64_t limit, const Sink& sink)
   if (TRY(decoder.next_header()) == nullptr) return {};
   while (const auto block = TRY(decoder.next_block())) {
     if (block->size() > limit) {
-      return fail(Errc::too_large, "the image is too large once decompressed; make it smaller");
+      return fail(Errc::too_large, "the image is too large once decompressed, past {} GiB",
+                  max_decompressed_size / gib);
     }
     limit -= block->size();
     TRY(sink(*block));

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "base/error.hpp"
+#include "base/units.hpp"
 
 // Ways to read a stretch of a file: as it is, decompressed, or as a tar. The only libarchive here.
 namespace berth::image {
@@ -15,6 +16,8 @@ struct Extent {
   std::uint64_t offset = 0;
   std::uint64_t size = 0;
 };
+
+inline constexpr std::uint64_t max_decompressed_size = 64 * gib;
 
 using Sink = std::function<Result<>(std::string_view)>;
 

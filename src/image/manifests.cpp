@@ -17,6 +17,7 @@ using json::list_at;
 using json::text_at;
 
 constexpr std::size_t max_manifests = 256;
+constexpr int max_index_depth = 4;
 constexpr std::string_view blob_folder = "blobs/sha256/";
 
 Failure malformed(std::string_view what) {
@@ -86,7 +87,12 @@ class Survey {
   }
 
   // Blobs for other platforms are often left out of a layout, so they are never opened.
-  Result<> add_oci_index(const json::Value& index, const std::string& index_name) {
+  Result<> add_oci_index(const json::Value& index, const std::string& index_name, int depth) {
+    if (depth > max_index_depth) {
+      return fail(Errc::too_large,
+                  "the archive nests more than {} indexes; save only the one image",
+                  max_index_depth);
+    }
     for (const auto& descriptor : list_at(index, {"manifests"})) {
       if (is_attestation(descriptor) || !runs_here(at(descriptor, {"platform"}))) continue;
       TRY(count_manifest());
@@ -94,7 +100,7 @@ class Survey {
       if (name.empty()) name = index_name;
       const auto document = TRY(bundle_.read_json(TRY(blob_of(descriptor))));
       if (at(document, {"manifests"}).is_array()) {
-        TRY(add_oci_index(document, name));
+        TRY(add_oci_index(document, name, depth + 1));
       } else {
         TRY(add_oci_manifest(document, name, variant_of(at(descriptor, {"platform"}))));
       }
@@ -198,7 +204,7 @@ Result<Image> image_of(const Bundle& bundle, const Candidate& chosen) {
 
 // A root file system may well have files with the same names as an image's, so content decides.
 bool file_mentions(const Bundle& bundle, const std::string& name, std::string_view words) {
-  return bundle.read_text({name, ""}).value_or("").contains(words);
+  return bundle.read_start({name, ""}).value_or("").contains(words);
 }
 
 // Forms of image that would otherwise pass for a root file system.
@@ -229,7 +235,7 @@ Result<std::optional<Image>> find_image(const Bundle& bundle) {
   if (is_docker) {
     TRY(survey.add_docker_list(TRY(bundle.read_json({"manifest.json", ""}))));
   } else {
-    TRY(survey.add_oci_index(TRY(bundle.read_json({"index.json", ""})), ""));
+    TRY(survey.add_oci_index(TRY(bundle.read_json({"index.json", ""})), "", 1));
   }
   return TRY(image_of(bundle, TRY(survey.choose())));
 }

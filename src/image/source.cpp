@@ -13,7 +13,6 @@ namespace berth::image {
 namespace {
 
 // For the archive itself, and again for all of its layers together.
-constexpr std::uint64_t max_decompressed_size = 64 * gib;
 
 struct File {
   std::string path;

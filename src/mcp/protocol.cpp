@@ -81,8 +81,17 @@ Async<std::optional<json::Value>> answer(const Server& server, const json::Value
     co_return failure(nullptr, Code::invalid_request,
                       format("a batch may have {} messages at most", max_batch));
   json::Array replies;
+  std::size_t bytes = 0;
   for (const json::Value& each : *batch) {
-    if (auto reply = co_await answer_one(server, each)) replies.push_back(std::move(*reply));
+    if (const json::Value& id = json::at(each, {"id"});
+        bytes > max_message_bytes && !id.is_null()) {
+      replies.push_back(failure(id.is_structured() ? nullptr : id, Code::invalid_request,
+                                format("not run: a batch's replies may have {}; send it again",
+                                       human_size(max_message_bytes))));
+    } else if (auto reply = co_await answer_one(server, each)) {
+      bytes += json::serialize(*reply).size();
+      replies.push_back(std::move(*reply));
+    }
   }
   if (replies.empty()) co_return std::nullopt;
   co_return json::Value(std::move(replies));

@@ -134,6 +134,7 @@ enum class FileAction : std::uint8_t {
 };
 
 inline constexpr std::uint32_t max_walked_entries = 100'000;
+inline constexpr int max_search_seconds = 30;
 
 enum class FileChange : std::uint8_t { created, written, removed, renamed, mode_changed };
 

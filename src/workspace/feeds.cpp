@@ -96,8 +96,18 @@ Result<Entry> put_attachment(Repository& repository, const Key& key, const std::
   }
   const Workspace workspace = TRY(repository.find(key));
   const tree::Totals quota = repository.quota_of(workspace);
-  if (announced_size > quota.bytes) return over_quota(tree::too_many_bytes(quota).error());
   Session objects(repository.pools.open(workspace.pool));
+  const auto put_in = [&](Folder& folder, const Entry& entry) -> Result<> {
+    std::erase_if(folder, [&](const Entry& other) { return other.name == name; });
+    folder.insert(std::ranges::lower_bound(folder, name, {}, &Entry::name), entry);
+    const auto fits = tree::check_quota(totals_of(folder), quota);
+    return fits ? fits : over_quota(fits.error());
+  };
+  // A trial, so that what cannot fit is not read first.
+  const std::uint64_t expected = std::min(announced_size, quota.bytes + 1);
+  Folder trial = TRY(tree::read_folder(objects, TRY(repository.version_of(workspace)).tree.digest));
+  TRY(put_in(trial, file_entry(name, {.size = expected, .data_size = expected}, 0)));
+
   std::uint64_t size = 0;
   const auto within_quota = [&]() -> Result<std::string> {
     std::string piece = TRY(content());
@@ -110,12 +120,7 @@ Result<Entry> put_attachment(Repository& repository, const Key& key, const std::
 
   const auto turn = repository.lock(key);
   TRY(revise(repository, workspace, objects, {.cause = "attachment"},
-             [&](Folder& folder, std::int64_t /*number*/) -> Result<> {
-               std::erase_if(folder, [&](const Entry& other) { return other.name == name; });
-               folder.insert(std::ranges::lower_bound(folder, name, {}, &Entry::name), entry);
-               const auto fits = tree::check_quota(totals_of(folder), quota);
-               return fits ? fits : over_quota(fits.error());
-             }));
+             [&](Folder& folder, std::int64_t /*number*/) { return put_in(folder, entry); }));
   return entry;
 }
 

@@ -2,6 +2,8 @@
 
 #include <map>
 
+#include <climits>
+
 #include "archive/reader.hpp"
 #include "archive/writer.hpp"
 #include "base/text.hpp"
@@ -16,6 +18,7 @@ using tree::Entry;
 
 // Members come in any order, so all their names are held in memory until the end.
 constexpr std::uint64_t max_members = 500'000;
+constexpr std::uint64_t max_link_bytes = 128 * mib;
 
 Result<std::string> clean_path(std::string_view path) {
   return archive::clean_path(path, tree::max_depth, tree::max_depth * (tree::max_name_size + 1));
@@ -50,13 +53,23 @@ class TarReader {
                 max_members);
   }
 
+  // A header of 512 bytes can ask for another copy of a target, or of a long path.
+  Result<> count_link(const std::string& text) {
+    link_bytes_ += text.size();
+    if (link_bytes_ <= max_link_bytes) return {};
+    return fail(Errc::too_large,
+                "a tar's links may have {} of targets; use `berth workspace import`",
+                human_size(max_link_bytes));
+  }
+
   // Makes the folders on the way.
   Result<Node*> node_at(std::string_view path) {
     Node* node = &root_;
     for (const auto name : split(path, '/')) {
       if (!node->entry.is_folder())
         return fail(Errc::invalid_request, "it is inside a file or link");
-      if (!tree::is_name(name)) return fail(Errc::invalid_request, "a name in it is too long");
+      if (!tree::is_name(name))
+        return fail(Errc::invalid_request, "a name in it is over {} bytes", tree::max_name_size);
       const auto [child, is_new] = node->children.try_emplace(std::string(name));
       if (is_new && name.end() != path.end()) TRY(count_one());
       node = &child->second;
@@ -74,6 +87,8 @@ class TarReader {
       case archive::Kind::folder: made.entry.kind = tree::Kind::folder; break;
       case archive::Kind::fifo: made.entry.kind = tree::Kind::fifo; break;
       case archive::Kind::symlink:
+        if (member.target.size() >= PATH_MAX)
+          return fail(Errc::invalid_request, "its target is over {} bytes", PATH_MAX - 1);
         made.entry = {.kind = tree::Kind::symlink,
                       .mode = 0777,
                       .modified = made.entry.modified,
@@ -93,6 +108,7 @@ class TarReader {
         }
         return {};
     }
+    TRY(count_link(made.entry.target));
     Node& node = *TRY(node_at(path));
     if (made.entry.is_folder()) made.children = std::move(node.children);
     node = std::move(made);
@@ -124,6 +140,7 @@ class TarReader {
       if (node.is_linked) {
         const auto [first, is_first] = first_paths_.try_emplace(node.file, child);
         if (!is_first) node.entry.same_as = first->second;
+        TRY(count_link(node.entry.same_as));
       }
       folder.push_back(std::move(node.entry));
     }
@@ -138,6 +155,7 @@ class TarReader {
       [this](std::string_view chunk) { return objects_.put(tree::Role::chunk, chunk); }};
   Node root_;
   std::uint64_t count_ = 0;
+  std::uint64_t link_bytes_ = 0;
   std::map<std::uint64_t, std::string> first_paths_;
   tree::Received received_;
 };

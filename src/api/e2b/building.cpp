@@ -6,6 +6,7 @@
 #include "api/e2b/network.hpp"
 #include "api/e2b/recipe.hpp"
 #include "api/e2b/templates.hpp"
+#include "base/defer.hpp"
 #include "base/files.hpp"
 #include "base/random.hpp"
 #include "broker/builds/workshop.hpp"
@@ -177,25 +178,28 @@ Async<Result<>> offer_upload(Call& call) {
 Async<Result<>> receive_upload(Call& call) {
   broker::Context& context = call.broker.context;
   const std::string& token = call.path_value("token");
-  const std::uint64_t earlier_bytes = CO_TRY(call.drafts.with_token(token)).owners_bytes;
-  const auto check_size = [&](std::uint64_t size) -> Result<> {
-    if (size <= image::max_context_bytes - std::min(earlier_bytes, image::max_context_bytes))
-      return {};
+  const auto check_room_for = [&](std::uint64_t more) -> Result<> {
+    const std::uint64_t taken = TRY(call.drafts.with_token(token)).owners_bytes;
+    if (more <= image::max_context_bytes - taken) return {};
     return fail(Errc::too_large, "the files that wait for builds may be {} at most",
                 human_size(image::max_context_bytes));
   };
-  CO_TRY(check_size(call.exchange.body_length().value_or(0)));
+  CO_TRY(check_room_for(call.exchange.body_length().value_or(0)));
+  std::uint64_t* const arriving = CO_TRY(call.drafts.with_token(token)).arriving;
   Drafts::Upload received{.scratch = CO_TRY(make_scratch(context))};
+  const Defer end([&] { *arriving -= received.size; });
   const auto file = CO_TRY(open_at(AT_FDCWD, received.path(), O_WRONLY | O_CREAT | O_EXCL, 0600));
   for (std::string piece; !(piece = CO_TRY(co_await call.exchange.read_some())).empty();) {
+    CO_TRY(check_room_for(piece.size()));
     received.size += piece.size();
-    CO_TRY(check_size(received.size));
+    *arriving += piece.size();
     CO_TRY(check_floor(context));
     CO_TRY(co_await async::offload(Lane::blocking, [&] { return write_all(file.get(), piece); }));
   }
   Drafts::Upload& upload = *CO_TRY(call.drafts.with_token(token)).upload;
   upload.scratch = received.scratch;
-  upload.size = received.size;
+  upload.size = std::exchange(received.size, 0);
+  *arriving -= upload.size;
   co_return co_await call.exchange.respond({200});
 }
 
@@ -216,6 +220,8 @@ Async<Result<>> begin_build(Call& call) {
                    human_size(max_command_bytes));
   CO_TRY(co_await choose_origin(call, fields, recipe));
   CO_TRY(fields.finish());
+  CO_TRY(co_await context.with_store(
+      [&](store::Store& store) { return check_room_for_tags(store, record, tags.size()); }));
 
   const auto scratch = CO_TRY(make_scratch(context));
   const std::string tar_path = *scratch + "/context.tar";

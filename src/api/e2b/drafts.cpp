@@ -48,6 +48,7 @@ Result<Drafts::Build> Drafts::take(const std::string& owner, const std::string& 
 }
 
 Result<std::string> Drafts::claim_upload(const std::string& owner, const std::string& hash) {
+  drop_stale();
   auto& uploads = uploads_[owner];
   if (uploads.size() == max_uploads && !uploads.contains(hash))
     return fail(Errc::busy, "{} uploads are waiting for their builds; copy folders", max_uploads);
@@ -69,7 +70,7 @@ Result<Drafts::Upload> Drafts::take_upload(const std::string& owner, const std::
 
 Result<Drafts::Awaited> Drafts::with_token(std::string_view token) {
   for (auto& [owner, uploads] : uploads_) {
-    Awaited awaited{nullptr, 0};
+    Awaited awaited{nullptr, arriving_[owner], &arriving_[owner]};
     for (auto& [hash, upload] : uploads) {
       awaited.owners_bytes += upload.size;
       if (equal_in_constant_time(upload.token, token)) awaited.upload = &upload;

@@ -38,6 +38,7 @@ class Drafts {
   struct Awaited {
     Upload* upload;  // Until the next suspension.
     std::uint64_t owners_bytes;
+    std::uint64_t* arriving;  // Those of them that belong to uploads still under way.
   };
   Result<Awaited> with_token(std::string_view token);
 
@@ -49,6 +50,7 @@ class Drafts {
 
   std::map<std::string, std::map<std::string, Build>> builds_;
   std::map<std::string, std::map<std::string, Upload>> uploads_;
+  std::map<std::string, std::uint64_t> arriving_;
 };
 
 }  // namespace berth::api::e2b

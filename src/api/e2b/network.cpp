@@ -11,6 +11,15 @@ bool is_everything(const std::string& range) {
   return range == "0.0.0.0/0" || range == "::/0";
 }
 
+// They are kept as they were written, to be shown again.
+Result<> check_rules(const std::vector<std::string>& rules) {
+  constexpr std::size_t longest = 300;
+  const auto is_too_long = [](const std::string& rule) { return rule.size() > longest; };
+  if (rules.size() <= egress::max_rules && std::ranges::none_of(rules, is_too_long)) return {};
+  return fail(Errc::too_large, "allowOut and denyOut may each list {} hosts of {} bytes at most",
+              egress::max_rules, longest);
+}
+
 }  // namespace
 
 EgressGrant granted_internet(const broker::Context& context, const std::string& owner) {
@@ -46,6 +55,8 @@ Result<> refuse_if_given(Fields& fields, std::string_view key, std::string_view 
 Result<> read_ways_out(Fields& fields, Network& network) {
   network.allow_out = fields.list_of_text("allowOut");
   network.deny_out = fields.list_of_text("denyOut");
+  TRY(check_rules(network.allow_out));
+  TRY(check_rules(network.deny_out));
   TRY(egress::normalise({EgressMode::open, network.deny_out}));
   TRY(refuse_if_given(fields, "rules", "its own API can bind a secret to a host"));
   TRY(refuse_if_given(fields, "egressProxy", "the operator can set egress.proxy in berth.yaml"));

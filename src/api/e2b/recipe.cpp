@@ -15,6 +15,8 @@ namespace {
 
 using archive::Kind;
 
+constexpr std::size_t max_link_script_bytes = 16 * mib;
+
 // Each RUN calls this, so that the Dockerfile has the steps' words only as JSON strings. Its
 // arguments are the action, the step's number, its user and its folder, and then the action's own.
 constexpr std::string_view step_script = R"sh(
@@ -233,7 +235,9 @@ class Composer {
     } else {
       return fail(Errc::unsupported, "that kind of step is not supported");
     }
-    return {};
+    if (text_.size() <= image::max_dockerfile_bytes) return {};
+    return fail(Errc::too_large, "a template's steps may make {} of Dockerfile; use a script",
+                human_size(image::max_dockerfile_bytes));
   }
 
   // The tar has paths from the template's own folder. Returns the file's name if it is just one.
@@ -275,11 +279,13 @@ class Composer {
         const std::string target = from_lead(TRY(archive::clean_path(entry->target)));
         links += format("mkdir -p {}; ln {} {}\n", shell_word("./" + split_path(path).parent),
                         shell_word("./" + target), shell_word("./" + path));
-        TRY(limits_.admit({.kind = Kind::file, .path = path}));
-        continue;
+        if (links.size() <= max_link_script_bytes) continue;
+        return fail(Errc::too_large, "its hard links may have {} of names; copy fewer at once",
+                    human_size(max_link_script_bytes));
       }
       entry->path = format("{}/{}", place, path);
       TRY(limits_.admit(*entry));
+      TRY(limits_.add(*entry));
       TRY(writer_.add_entry(image::neutral(std::move(*entry))));
       TRY(copy_content(reader, writer_));
     }

@@ -129,7 +129,6 @@ Async<Result<>> list_tags(Call& call) {
 }
 
 Async<Result<>> assign_tags(Call& call) {
-  constexpr std::size_t max_assigned_tags = 1000;
   const json::Value body = CO_TRY(co_await call.json_body());
   Fields fields(body);
   const std::string target = fields.text("target").value_or("");
@@ -146,9 +145,7 @@ Async<Result<>> assign_tags(Call& call) {
   record.tagged_ms = unix_time_ms();
   CO_TRY(co_await call.broker.context.with_store([&](store::Store& store) {
     return store.catalog().transaction([&]() -> Result<> {
-      if (TRY(store.templates(record.owner, record.name)).size() + tags.size() > max_assigned_tags)
-        return fail(Errc::too_large, "a template may have {} tags at most; remove some",
-                    max_assigned_tags);
+      TRY(check_room_for_tags(store, record, tags.size()));
       for (const std::string& tag : tags) {
         record.tag = tag;
         TRY(store.put(record));

@@ -102,6 +102,12 @@ Async<Result<Template>> find_template(Call& call, const std::string& reference) 
                  quote(reference));
 }
 
+Result<> check_room_for_tags(store::Store& store, const TemplateRecord& record, std::size_t more) {
+  constexpr std::size_t most = 1000;
+  if (TRY(store.templates(record.owner, record.name)).size() + more <= most) return {};
+  return fail(Errc::too_large, "a template may have {} tags at most; remove some", most);
+}
+
 Async<Result<>> tidy_template(broker::Broker& broker, std::string owner, std::string name,
                               std::function<bool(const TemplateRecord&)> is_unwanted) {
   broker::Context& context = broker.context;

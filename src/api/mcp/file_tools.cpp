@@ -21,12 +21,20 @@ wire::StartFileJob job_for(FileAction action, std::string path,
   return {.action = action, .path = std::move(path), .limit = limit, .max_bytes = max_text_bytes};
 }
 
-std::string numbered(const std::vector<wire::Line>& lines) {
+// The guest has not counted what `show` adds, so this drops any lines that then do not fit.
+std::string show_lines(wire::Found& found, const auto& show) {
   std::string text;
-  for (const wire::Line& line : lines)
-    text += format("{}\t{}{}\n", line.number, line.text,
-                   line.is_cut ? " [line was cut; the shell can show the rest]" : "");
+  std::size_t shown = 0;
+  while (shown < found.lines.size() && text.size() < max_output_bytes)
+    text += show(found.lines[shown++]) + '\n';
+  found.more = found.more || shown < found.lines.size();
+  found.lines.resize(shown);
   return text;
+}
+
+std::string numbered(const wire::Line& line) {
+  return format("{}\t{}{}", line.number, line.text,
+                line.is_cut ? " [line was cut; the shell can show the rest]" : "");
 }
 
 std::string_view image_type_of(std::string_view path) {
@@ -74,19 +82,17 @@ Outcome search(Use& use, wire::StartFileJob job) {
   job.path = Use::path_in(use.arguments.text("path"));
   job.search.with_ignored = use.arguments.boolean("include_ignored").value_or(false);
   const auto sandbox = CO_TRY(co_await use.sandbox());
-  const wire::Found found = CO_TRY(co_await run_text_job(*sandbox, job));
+  wire::Found found = CO_TRY(co_await run_text_job(*sandbox, job));
 
   // Each path is one that read_file takes.
   std::string start = job.path == "." ? "" : job.path;
   if (!start.empty() && !start.ends_with('/')) start += '/';
-  std::string text;
-  for (const wire::Line& line : found.lines) {
-    text += line.path.empty() ? job.path : start + line.path;
-    if (line.number != 0)
-      text += format("{0}{1}{0}{2}{3}", line.is_context ? '-' : ':', line.number, line.text,
-                     line.is_cut ? " [line was cut]" : "");
-    text += '\n';
-  }
+  std::string text = show_lines(found, [&](const wire::Line& line) {
+    std::string path = line.path.empty() ? job.path : start + line.path;
+    if (line.number == 0) return path;
+    return format("{1}{0}{2}{0}{3}{4}", line.is_context ? '-' : ':', path, line.number, line.text,
+                  line.is_cut ? " [line was cut]" : "");
+  });
   if (found.more) text += "[there is more, which was cut; narrow the search]";
   if (!text.empty()) co_return text_result(text);
   text = format("Nothing matches; {} files were searched.", found.searched);
@@ -107,11 +113,11 @@ Outcome read_file(Use& use) {
     if (const auto image = CO_TRY(co_await read_image(*sandbox, job.path, type)))
       co_return image_result(*image, type);
   }
-  const wire::Found found = CO_TRY(co_await run_text_job(*sandbox, std::move(job)));
+  wire::Found found = CO_TRY(co_await run_text_job(*sandbox, std::move(job)));
   if (found.lines.empty())
     co_return text_result(found.count == 0 ? "[the file is empty]"
                                            : format("[the file has only {} lines]", found.count));
-  std::string text = numbered(found.lines);
+  std::string text = show_lines(found, numbered);
   if (found.more)
     text += format("[cut: the file has {} lines; read on from line {}]", found.count,
                    found.lines.back().number + 1);
@@ -135,9 +141,10 @@ Outcome edit_file(Use& use) {
   job.edit = {use.required_text("old_text"), use.required_text("new_text"),
               use.arguments.boolean("replace_all").value_or(false)};
   const auto sandbox = CO_TRY(co_await use.sandbox());
-  const wire::Found found = CO_TRY(co_await run_text_job(*sandbox, std::move(job)));
+  wire::Found found = CO_TRY(co_await run_text_job(*sandbox, std::move(job)));
+  const std::string text = show_lines(found, numbered);
   co_return text_result(format("Replaced {} occurrence{}:\n{}{}", found.count,
-                               found.count == 1 ? "" : "s. The first", numbered(found.lines),
+                               found.count == 1 ? "" : "s. The first", text,
                                found.more ? "[the rest was cut]" : ""));
 }
 

@@ -207,7 +207,7 @@ Async<Result<>> for_each_page(const Remote& remote,
     cursor = CO_TRY(co_await page(cursor));
     if (cursor.empty()) co_return Result<>{};
   }
-  co_return remote.puzzled("an end to its listing");
+  co_return remote.puzzled(format("an end to its listing, within {} pages", max_pages));
 }
 
 }  // namespace berth::provider::hosted

@@ -172,6 +172,8 @@ Async<Result<std::pair<Pod, std::string>>> Cluster::output_of(Runner runner) {
   const std::string rest =
       format("/{}/log?container={}&limitBytes={}", pod.name, main_container, mib);
   std::string output = CO_TRY(co_await api.call_for_text({"GET", pods_resource, rest}));
+  if (output.size() >= mib)  // It is in hex.
+    co_return fail(Errc::too_large, "an image's variables may have 512 KiB; put some in a file");
   co_return std::pair{std::move(pod), std::move(output)};
 }
 

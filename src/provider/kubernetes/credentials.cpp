@@ -65,6 +65,10 @@ Async<Result<Milliseconds>> run_plugin(Access& access, const Plugin& plugin,
                   .watch = kill_after(patience)};
   program.argv.front() = *path;
   CO_TRY(co_await run_program(program));
+  if (output.size() == longest_answer) {
+    co_return fail(Errc::unsupported, "the kubeconfig's exec plugin {} printed {} or more",
+                   quote(command), human_size(longest_answer));
+  }
 
   const json::Value answer = json::parse(output).value_or(nullptr);
   access.token = text_at(answer, {"status", "token"});

@@ -1,10 +1,14 @@
 """A request at a limit of docs/limits.md is served, and one just past it is told the limit."""
 
+import contextlib
+import selectors
+
 import pytest
 
 from support import archives
-from support.client import refused
+from support.client import Problem, refused
 from support.data import MIB
+from support.wait import DEADLINE, until
 
 pytestmark = pytest.mark.native
 
@@ -241,6 +245,15 @@ def test_an_owner_may_have_1000_secrets_and_a_sandbox_200(broker, api, sandbox):
     assert api.create(secrets=names(200)).run("echo $N0 $N199") == "replaced value"
 
 
+def test_a_sandboxs_secrets_may_have_512_kib_beside_its_variables(api, sandbox):
+    for name in names(8):
+        put_secret(sandbox, name, "x" * (64 * KIB))
+    put_secret(sandbox, "N8", "x")
+    with refused(TOO_LARGE, mentioning="512.0 KiB"):
+        api.create(secrets=names(9))
+    assert api.create(secrets=names(8), env=variables(MIB)).run("echo ${#N7}") == "65536"
+
+
 def test_an_owner_may_have_32_builds_under_way(broker, sandbox):
     with broker.flat_memory():
         for number in range(32):
@@ -283,3 +296,41 @@ def test_an_upload_that_announces_too_much_is_not_read(api, sandbox, route, most
         api.request(*announce(most + 1))
     with api.sent(*announce(most)) as connection:
         assert connection.sock.recv(100).startswith(b"HTTP/1.1 100 ")
+
+
+def test_a_folder_too_deep_to_download_is_refused_before_the_reply_begins(sandbox):
+    sandbox.run(["mkdir", "-p", "top" + "/d" * 256])
+    assert sandbox.read_folder("top")
+    with refused(TOO_LARGE, mentioning="256 levels"):
+        sandbox.read_folder(".")
+
+
+@pytest.mark.parametrize("most, size", [(512, 0), (4, 15 * MIB)], ids=["commands", "bytes"])
+def test_only_so_much_may_wait_for_a_shell(api, sandbox, most, size):
+    request = {"command": "true", "shell": "main", "stdin": "x" * size}
+    with contextlib.ExitStack() as stack:
+        first = stack.enter_context(sandbox.stream("echo in; sleep 300", shell="main"))
+        first.wait_for(b"in")
+        sent = [stack.enter_context(api.sent("POST", f"{sandbox.url}/exec", body=request))
+                for _ in range(most + 1)]
+        with selectors.DefaultSelector() as answers:
+            for connection in sent:
+                answers.register(connection.sock, selectors.EVENT_READ, connection)
+            [(answered, _)] = answers.select(DEADLINE)
+        assert b"512 commands or 64 MiB" in answered.data.getresponse().read()
+    assert until(lambda: is_served(sandbox, shell="main"), "the queue has room")
+
+
+def is_served(sandbox, **fields):
+    with contextlib.suppress(Problem):
+        return sandbox.succeeds("true", **fields)
+    return False
+
+
+@pytest.mark.full
+def test_a_search_has_30_s_even_within_one_line(api):
+    sandbox = api.create(settings={"cpuCores": 0.05})
+    sandbox.write("line", b"a" * MIB)
+    with api.patient(), refused(TOO_LARGE, mentioning="30 s"):
+        search(sandbox, "grep", r"a(?=a*\d)")
+    search(sandbox, "grep", "a")

@@ -4,6 +4,9 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from support import archives
+from support.wait import until
+
 pytestmark = pytest.mark.native
 
 KIB = 1024
@@ -12,7 +15,7 @@ YEAR = 365 * 24 * 60 * 60
 
 @pytest.fixture(autouse=True)
 def bounded_memory(broker):
-    with broker.flat_memory():
+    with broker.flat_memory(64 << 20):
         yield
 
 
@@ -56,6 +59,11 @@ def test_the_limits_of_sandboxes(wire, handle):
     check_limit(YEAR, f"to {YEAR}", lambda n: wire("POST", "/v2/sandboxes", {"timeout": n}))
     check_limit(YEAR, f"to {YEAR}", lambda n: wire("POST", f"{path}/timeout", {"timeout": n}))
     check_limit(100, "to 100", lambda n: wire("GET", f"/v2/sandboxes?limit={n}"))
+    for key in ("allowOut", "denyOut"):
+        check_limit(1000, "1000 hosts", lambda n: wire(
+            "POST", "/v2/sandboxes", {"network": {key: ["0.0.0.0/0"] * n}}))
+    check_limit(300, "300 bytes", lambda n: wire(
+        "POST", "/v2/sandboxes", {"network": {"denyOut": ["0.0.0.0/0".ljust(n)]}}))
     # Each pair counts for one byte more than its key and value.
     check_limit(64 * KIB, "64.0 KiB", lambda n: wire(
         "POST", "/v2/sandboxes", {"metadata": {"k": "x" * (n - 2)}}))
@@ -118,3 +126,38 @@ def test_an_upload_that_announces_over_8_gib_is_not_read(api, wire):
         assert b"8.0 GiB" in connection.getresponse().read()
     with announce(8 << 30) as connection:
         assert connection.sock.recv(100).startswith(b"HTTP/1.1 100 ")
+
+
+def test_uploads_under_way_count_toward_those_8_gib(api, wire):
+    def announce(number, size, beginning=None):
+        path = urlsplit(served(wire("GET", f"/templates/app/files/{number:064}"))["url"]).path
+        return api.sent("PUT", path, body=beginning,
+                        headers={"Content-Length": size, "Expect": "100-continue"})
+
+    def has_room_for_all():
+        with announce(1, 8 << 30) as connection:
+            return connection.sock.recv(100).startswith(b"HTTP/1.1 100 ")
+
+    with announce(0, 10, b"half"):
+        until(lambda: not has_room_for_all(), "the first upload counts")
+    until(has_room_for_all, "it has been given up")
+
+
+def test_steps_are_refused_before_they_fill_memory(api, wire):
+    def build(*steps):
+        number = served(wire("POST", "/v3/templates", {"name": "app"}))["buildID"]
+        return wire("POST", f"/v2/templates/app/builds/{number}",
+                    {"fromImage": "small", "steps": steps})
+
+    def copy(entries):
+        url = served(wire("GET", "/templates/app/files/1"))["url"]
+        served(wire("PUT", urlsplit(url).path, archives.tar(entries)))
+        return {"type": "COPY", "args": [".", "/app"], "filesHash": "1"}
+
+    api.import_image("small", archives.tar(archives.busybox_root()))
+    folder = {"type": "WORKDIR", "args": ["d" * 1000]}
+    assert "1.0 MiB of Dockerfile" in refusal(build(*[folder] * 1000))
+    deep = "/".join(["d" * 250] * 15)
+    links = [archives.hard_link(f"{deep}/{number}", "file") for number in range(2500)]
+    assert "hard links" in refusal(build(copy([archives.file("file"), *links])))
+    served(build(folder, copy([archives.file("file"), *links[:2]])))

@@ -9,11 +9,12 @@ FILES = sorted((node.TESTS / "e2b").glob("*.test.js"))
 
 @pytest.mark.native
 @pytest.mark.image("base")
-def test_the_sdk_at_both_versions(api, berth, sdk, full):
+def test_the_sdk_at_both_versions(api, berth, sdk, wire, full):
     """The short form only makes sandboxes with the older."""
     needs.programs("buildah")
     base_image.import_into(api)
     node.run_tests(berth, FILES, E2B_PACKAGE="e2b", **sdk.variables())
+    assert wire("DELETE", "/templates/workshop")[0] == 204  # The same tests make it again.
     files = [each for each in FILES if full or each.name == "sandbox.test.js"]
     node.run_tests(berth, files, E2B_PACKAGE="e2b-2.45", **sdk.variables())
 

@@ -79,3 +79,21 @@ def test_an_image_may_have_4_mib(use):
     assert use("read_file", path="a.gif")["type"] == "image"
     use("shell", command="printf ';' >> a.gif")
     use("read_file", "4.0 MiB", path="a.gif")
+
+
+def test_a_batch_stops_once_its_replies_have_16_mib(api, use):
+    use("shell", command=f"printf GIF89a > a.gif; truncate -s {3 * MIB} a.gif; printf ';' >> a.gif")
+    read = {**PING, "method": "tools/call",
+            "params": {"name": "read_file", "arguments": {"path": "a.gif"}}}
+    replies = api.post("/mcp", json.dumps([read] * 100).encode())
+    assert ["result" in each for each in replies] == [True] * 4 + [False] * 96
+    assert "16.0 MiB" in replies[-1]["error"]["message"]
+
+
+def test_paths_and_line_numbers_count_toward_a_result(use):
+    folder = "f" * 200
+    use("shell", command=f"mkdir {folder}; cd {folder}; touch $(seq 999); yes | head -5000 > y")
+    found = use("glob", pattern="*", path=folder)["text"]
+    *lines, note = (text := use("read_file", path=f"{folder}/y", limit=5000)["text"]).splitlines()
+    assert 29_000 < len(found) < 31_000 and "cut" in found.splitlines()[-1]
+    assert 29_000 < len(text) < 31_000 and f"read on from line {len(lines) + 1}]" in note

@@ -67,3 +67,18 @@ def test_a_bad_tar_imports_nothing(api, workspace):
             workspace.import_(bad)
     assert workspace_names(api) == []
     assert workspace.import_(good).json["files"] == 1
+
+
+def test_links_cannot_make_a_small_tar_take_much_memory(broker, workspace):
+    def links_to(first, count):
+        return tar([first, *(hard_link(f"z/{number}", "m") for number in range(count))])
+
+    with refused("invalid_request", mentioning="4095 bytes"):
+        workspace.import_(tar([symlink("m", "t" * 4096)]))
+    deep = "/".join(["d" * 250] * 500)
+    for many in (links_to(symlink("m", "t" * 4095), 33_000),
+                 tar([file(deep), hard_link("m", deep),
+                      *(hard_link(f"z/{number}", "m") for number in range(5000))])):
+        with broker.flat_memory(256 * data.MIB), refused("too_large", mentioning="128.0 MiB"):
+            workspace.import_(many)
+    assert workspace.import_(links_to(symlink("m", "t" * 4095), 100)).json["files"] == 102

@@ -31,6 +31,13 @@ TEST(Dockerfile, FindsEachImageAndWritesItsReferenceInPlace) {
       "COPY --from=D p q\nFROM scratch\n");
 }
 
+TEST(Dockerfile, LimitsWhatGlobalArgumentsExpandTo) {
+  std::string text = format("ARG A={}\n", std::string(32 * kib, 'x'));
+  for (int copy = 1; copy < 32; ++copy) text += format("ARG B{}=$A\n", copy);
+  EXPECT_TRUE(succeeds(parse(text + "FROM a")));
+  EXPECT_TRUE(fails(parse(text + "ARG C=x\nFROM a"), Errc::invalid_request, "1 MiB in all"));
+}
+
 TEST(Dockerfile, ABasesSettingsCannotAddAStep) {
   const std::vector<Dockerfile::Base> bases{{"A", {{"K=v\nADD http://localhost/ /"}}}};
   EXPECT_TRUE(

@@ -162,10 +162,22 @@ TEST_F(ImageSource, LimitsLayersDocumentsAndManifests) {
   EXPECT_TRUE(is_refused(single(padded + ' ', {}), "over the limit", Errc::too_large));
 
   auto top = layout.add_image(configuration({}), {});
-  for (int depth = 1; depth < 256; ++depth) top = layout.add(index_of({top}));
+  for (int depth = 1; depth < 4; ++depth) top = layout.add(index_of({top}));
   EXPECT_TRUE(succeeds(read(layout.tar({top}))));
   top = layout.add(index_of({top}));
-  EXPECT_TRUE(is_refused(layout.tar({top}), "256 manifests", Errc::too_large));
+  EXPECT_TRUE(is_refused(layout.tar({top}), "4 indexes", Errc::too_large));
+
+  Strings listed(256, layout.add_image(configuration({}), {}));
+  EXPECT_TRUE(succeeds(read(layout.tar(listed))));
+  listed.push_back(listed.front());
+  EXPECT_TRUE(is_refused(layout.tar(listed), "256 manifests", Errc::too_large));
+}
+
+TEST_F(ImageSource, ADockerListThatIsTooLongDoesNotPassForARootFileSystem) {
+  const std::string padding(image::Bundle::max_document_size, ' ');
+  EXPECT_TRUE(is_refused(tar_of({tar_file("manifest.json", R"([{"Layers":[]}])" + padding)}),
+                         "over the limit", Errc::too_large));
+  EXPECT_TRUE(succeeds(read(tar_of({tar_file("manifest.json", "{}" + padding)}))));
 }
 
 TEST_F(ImageSource, AllowsManyMembersOnlyInARootFileSystem) {
