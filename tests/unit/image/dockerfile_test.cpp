@@ -1,5 +1,7 @@
 #include "image/dockerfile.hpp"
 
+#include "base/text.hpp"
+#include "base/units.hpp"
 #include "image/dockerignore.hpp"
 #include "support/results.hpp"
 
