@@ -9,7 +9,7 @@ import pytest
 
 from support import host, needs, programs, stored
 from support.archives import busybox_root, tar
-from support.client import image_path
+from support.client import Problem, image_path
 from support.lifecycle import metrics
 from support.wait import until, until_empty
 from support.workspaces import Workspace
@@ -106,6 +106,25 @@ def test_no_two_sandboxes_share_a_spare(api):
         seen, ids = zip(*clients.map(live, range(60)))
     assert (list(map(int, seen)), len(set(ids))) == (list(range(60)), 60)
     assert taken(api) > 0
+
+
+@native
+def test_a_spare_goes_with_a_sandbox_that_is_removed_as_it_starts(api):
+    def use(sandbox):
+        try:
+            sandbox.exec(["true"])
+        except Problem as problem:
+            assert problem.document["code"] != "internal"
+
+    fill_pool(api)
+    with ThreadPoolExecutor(1) as client:
+        for _ in range(10):
+            sandbox = api.create()
+            using = client.submit(use, sandbox)
+            sandbox.state()
+            sandbox.remove()
+            using.result()
+            until(lambda: (ready(api), len(host.guests())) == (1, 1), "only a new spare is left")
 
 
 @native
