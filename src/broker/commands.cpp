@@ -111,8 +111,11 @@ Failure cannot_answer() {
 }
 
 // The guest bounds the commands that it has, but these have not reached it.
-Async<Result<async::Mutex::Guard>> await_turn(Sandbox& sandbox, async::Mutex& session,
+Async<Result<async::Mutex::Guard>> await_turn(Sandbox& sandbox,
+                                              const std::shared_ptr<async::Mutex>& session,
                                               const CommandRequest& request) {
+  const bool is_free = session.use_count() == 1;
+  if (is_free) co_return co_await session->lock();
   constexpr std::size_t max_waiting = 512;
   constexpr std::size_t max_waiting_bytes = 64 * mib;
   std::size_t size = request.input.size() + (request.script ? request.script->size() : 0);
@@ -126,7 +129,7 @@ Async<Result<async::Mutex::Guard>> await_turn(Sandbox& sandbox, async::Mutex& se
   }
   queue = {queue.commands + 1, queue.bytes + size};
   const Defer leave([&] { queue = {queue.commands - 1, queue.bytes - size}; });
-  co_return co_await session.lock();
+  co_return co_await session->lock();
 }
 
 }  // namespace
@@ -168,7 +171,7 @@ Async<Result<Access>> open_for(Sandbox& sandbox, const CommandRequest& request) 
   std::erase_if(sandbox.shell_turns, [](const auto& entry) { return entry.second.expired(); });
   auto session = sandbox.shell_turns[*request.shell].lock();
   if (!session) sandbox.shell_turns[*request.shell] = session = std::make_shared<async::Mutex>();
-  auto guard = CO_TRY(co_await await_turn(sandbox, *session, request));
+  auto guard = CO_TRY(co_await await_turn(sandbox, session, request));
   Access access = CO_TRY(co_await sandbox.open());
   access.activity.hold = std::make_shared<Turn>(session, std::move(guard), access.activity.hold);
   co_return access;

@@ -151,15 +151,15 @@ Async<Result<>> pack_tar(std::shared_ptr<GuestClient> guest, const std::string& 
 }
 
 Result<> check_file_outcome(const wire::Outcome& outcome) {
-  if (outcome.error) return Failure(tame(*outcome.error));
-  if (outcome.reason == wire::Reason::exited && outcome.exit_code == 0) return {};
-  if (outcome.reason == wire::Reason::out_of_memory) {
-    return fail(Errc::no_space, "the sandbox ran out of memory during the file call; free some");
-  }
   if (outcome.reason == wire::Reason::timed_out) {
     return fail(Errc::too_large,
                 "the search did not end in {} s; search a smaller folder, or simplify the pattern",
                 wire::max_search_seconds);
+  }
+  if (outcome.error) return Failure(tame(*outcome.error));
+  if (outcome.reason == wire::Reason::exited && outcome.exit_code == 0) return {};
+  if (outcome.reason == wire::Reason::out_of_memory) {
+    return fail(Errc::no_space, "the sandbox ran out of memory during the file call; free some");
   }
   return fail(Errc::conflict, "the file call was killed inside the sandbox; try again");
 }

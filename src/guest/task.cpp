@@ -194,8 +194,10 @@ void Task::begin_killing(Reason reason) {
     signal_tree(tree(), {SIGTERM, SIGCONT});
     return;
   }
-  // A worker that finds its streams closed takes back what it has half done.
-  killing_ = {reason, now + file_grace_period, now + killing_limit};
+  // A worker that finds its streams closed takes back what it has half done. One that is out of
+  // time is a search, which has changed nothing and would not notice.
+  killing_ = {reason, reason == Reason::timed_out ? now : now + file_grace_period,
+              now + killing_limit};
   input_.abandon();
   helper_.outputs = {};
   ::shutdown(helper_.control.get(), SHUT_WR);

@@ -17,6 +17,7 @@ struct Extent {
   std::uint64_t size = 0;
 };
 
+// For an archive itself, and again for all of its layers together.
 inline constexpr std::uint64_t max_decompressed_size = 64 * gib;
 
 using Sink = std::function<Result<>(std::string_view)>;

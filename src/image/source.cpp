@@ -12,8 +12,6 @@
 namespace berth::image {
 namespace {
 
-// For the archive itself, and again for all of its layers together.
-
 struct File {
   std::string path;
   UniqueFd fd;

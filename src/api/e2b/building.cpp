@@ -221,7 +221,7 @@ Async<Result<>> begin_build(Call& call) {
   CO_TRY(co_await choose_origin(call, fields, recipe));
   CO_TRY(fields.finish());
   CO_TRY(co_await context.with_store(
-      [&](store::Store& store) { return check_room_for_tags(store, record, tags.size()); }));
+      [&](store::Store& store) { return check_room_for_tags(store, record, tags); }));
 
   const auto scratch = CO_TRY(make_scratch(context));
   const std::string tar_path = *scratch + "/context.tar";

@@ -145,7 +145,7 @@ Async<Result<>> assign_tags(Call& call) {
   record.tagged_ms = unix_time_ms();
   CO_TRY(co_await call.broker.context.with_store([&](store::Store& store) {
     return store.catalog().transaction([&]() -> Result<> {
-      TRY(check_room_for_tags(store, record, tags.size()));
+      TRY(check_room_for_tags(store, record, tags));
       for (const std::string& tag : tags) {
         record.tag = tag;
         TRY(store.put(record));

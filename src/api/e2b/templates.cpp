@@ -102,9 +102,13 @@ Async<Result<Template>> find_template(Call& call, const std::string& reference) 
                  quote(reference));
 }
 
-Result<> check_room_for_tags(store::Store& store, const TemplateRecord& record, std::size_t more) {
+Result<> check_room_for_tags(store::Store& store, const TemplateRecord& record,
+                             std::span<const std::string> tags) {
   constexpr std::size_t most = 1000;
-  if (TRY(store.templates(record.owner, record.name)).size() + more <= most) return {};
+  std::set<std::string> names(tags.begin(), tags.end());
+  for (const TemplateRecord& row : TRY(store.templates(record.owner, record.name)))
+    names.insert(row.tag);
+  if (names.size() <= most) return {};
   return fail(Errc::too_large, "a template may have {} tags at most; remove some", most);
 }
 

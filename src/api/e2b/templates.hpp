@@ -17,7 +17,7 @@ struct TemplateName {
 bool is_built_in(std::string_view name);
 Result<> validate_tag(std::string_view tag);
 Result<> check_room_for_tags(store::Store& store, const store::TemplateRecord& record,
-                             std::size_t more);
+                             std::span<const std::string> tags);
 
 struct Template {
   Handle snapshot;

@@ -209,6 +209,19 @@ describe("templates", () => {
     assert.deepEqual((await Template.assignTags("workshop:default", "fine")).tags, ["fine"]);
   });
 
+  test("a template has 1,000 tags at most, and those can still be built again", async (t) => {
+    const room = 1000 - (await Template.getTags("workshop")).length;
+    const filling = Array.from({ length: room }, (_, n) => `n${n}`);
+    const build = (tag) => Template.build(workshop(context), `workshop:${tag}`, logged().options);
+    await Template.assignTags("workshop:default", filling);
+    t.after(() => Template.removeTags("workshop", filling));
+
+    await assert.rejects(Template.assignTags("workshop:default", "one-more"), /1000 tags/);
+    await assert.rejects(build("one-more"), /1000 tags/);
+    const rebuilt = await build("n0");
+    assertFields(await buildsByTag(), { n0: rebuilt.buildId, "one-more": undefined });
+  });
+
   test("a background build extends a template under a tag of its own", async (t) => {
     const extension = Template()
       .fromTemplate("workshop")

@@ -318,6 +318,7 @@ def test_only_so_much_may_wait_for_a_shell(api, sandbox, most, size):
                 answers.register(connection.sock, selectors.EVENT_READ, connection)
             [(answered, _)] = answers.select(DEADLINE)
         assert b"512 commands or 64 MiB" in answered.data.getresponse().read()
+        assert is_served(sandbox, shell="other", stdin="x" * size)
     assert until(lambda: is_served(sandbox, shell="main"), "the queue has room")
 
 
