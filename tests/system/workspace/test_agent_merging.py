@@ -105,6 +105,8 @@ def test_a_second_conflict_does_not_replace_the_first(api):
                                 "notes.conflict-second-2.md": "four"}
 
 
+# A text that the timer had saved would be the next sandbox's to replace, with no conflict.
+@pytest.mark.parametrize("broker_config", [{"workspaces": {"commit_interval": "24h"}}], ids=[""])
 def test_many_sandboxes_saving_at_once_lose_nothing(api, full):
     count, rounds = (24, 20) if full else (6, 4)
     sandboxes = [api.create(agent="coder") for _ in range(count)]
