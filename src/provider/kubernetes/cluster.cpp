@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 
 #include "base/random.hpp"
@@ -31,6 +32,23 @@ Error tame(Error error) {
   return error;
 }
 
+bool has_gone(const Mirror& mirror, const Pod& pod) {
+  const Pod* known = mirror.find(pod.name);
+  return known == nullptr || known->uid != pod.uid;
+}
+
+// A pod counts against a quota until the server has forgotten it, some seconds after its end.
+Async<> await_discarded(Mirror& mirror) {
+  std::vector<Pod> leaving;
+  for (const auto& [name, pod] : mirror.pods()) {
+    if (pod.stage == Stage::discarded) leaving.push_back(pod);
+  }
+  const auto have_gone = [&] {
+    return std::ranges::all_of(leaving, [&](const Pod& pod) { return has_gone(mirror, pod); });
+  };
+  co_await mirror.changed.until(have_gone, Clock::now() + time_to_leave);
+}
+
 }  // namespace
 
 Cluster::Cluster(Choices given, const std::string& home)
@@ -49,6 +67,7 @@ Async<Result<Pod>> Cluster::submit(Object manifest) {
   for (int count = 0; count < most_submissions; ++count) {
     const auto made = co_await api.call({"POST", pods_resource, "", manifest});
     if (made) co_return Pod::from_json(*made);
+    if (made.error().code == Errc::busy) co_await await_discarded(mirror);  // Before the next try.
     if (made.error().code != Errc::already_exists) co_return Failure(tame(made.error()));
     const auto found = co_await api.call({"GET", pods_resource, "/" + name});
     if (failed_with(found, Errc::not_found)) continue;
@@ -66,10 +85,7 @@ Async<Result<Pod>> Cluster::submit(Object manifest) {
 Async<Result<>> Cluster::see_off(Pod pod) {
   if (pod.stage != Stage::discarded) CO_TRY(co_await discard(pod.name));
   pod.stage = Stage::discarded;
-  const auto is_gone = [&] {
-    const Pod* known = mirror.find(pod.name);
-    return known == nullptr || known->uid != pod.uid;
-  };
+  const auto is_gone = [&] { return has_gone(mirror, pod); };
   if (!is_gone() && co_await mirror.changed.until(is_gone, Clock::now() + time_to_leave))
     co_return Result<>{};
   const Object at_once{{"gracePeriodSeconds", 0}, {"preconditions", Object{{"uid", pod.uid}}}};
